@@ -1,0 +1,107 @@
+import type { Claim, Grant, LockTerms } from '../driver.js';
+import type { LossReason } from '../errors.js';
+import { HeldLease } from './held-lease.js';
+import type { Line } from './line.js';
+import type { Waiter } from './waiter.js';
+
+/** How long after a grant it may still pass from one local caller to the next, while other processes wait. */
+const HAND_OFF_WINDOW_MS = 25;
+const RENEWAL_RETRY_MS = 100;
+
+/** The server's clock may run faster than ours, so a lease is trusted for a little less than its length. */
+const trustedMs = (leaseMs: number): number => leaseMs * 0.99 - 2;
+
+export const sameTerms = (a: LockTerms, b: LockTerms): boolean =>
+  a.mode === b.mode && a.leaseMs === b.leaseMs && a.renew === b.renew;
+
+/** One grant from the server and its watchdog. It serves a short run of writers in turn, or readers at once. */
+export class Hold {
+  private readonly leases = new Set<HeldLease>();
+  private validUntil: number;
+  private timer: NodeJS.Timeout | undefined;
+  private handOffs = 0;
+  private state: 'held' | 'lost' | 'over' = 'held';
+
+  constructor(
+    readonly line: Line,
+    readonly terms: LockTerms,
+    private readonly claim: Claim,
+    private readonly grant: Grant,
+    /** Taken before the request was sent, so never later than the server's start of the lease. */
+    private readonly askedAt: number,
+  ) {
+    this.validUntil = askedAt + trustedMs(terms.leaseMs);
+    this.watchIn(terms.renew ? askedAt + terms.leaseMs / 3 - performance.now() : Infinity);
+  }
+
+  admit(waiter: Waiter): void {
+    const lease = new HeldLease(this.grant.token + this.handOffs, this, waiter.terms, waiter.askedAt);
+    this.leases.add(lease);
+    waiter.grant(lease);
+  }
+
+  /** False if the server says that the lock had been lost. */
+  leave(lease: HeldLease): Promise<boolean> | boolean {
+    this.leases.delete(lease);
+    if (this.leases.size > 0) return true;
+    const next = this.line.first;
+    if (next && this.mayHandTo(next)) {
+      this.handOffs++;
+      this.admit(next);
+      return true;
+    }
+    this.state = 'over';
+    clearTimeout(this.timer);
+    const released = this.line.table.release(this.claim, this.terms.leaseMs);
+    this.line.vacate(this);
+    return released;
+  }
+
+  expireBy(now: number): void {
+    if (now >= this.validUntil) this.lose('expired');
+  }
+
+  lose(reason: LossReason): void {
+    if (this.state !== 'held') return;
+    this.state = 'lost';
+    for (const lease of this.leases) lease.lose(reason);
+  }
+
+  private mayHandTo(next: Waiter): boolean {
+    const { mode, renew, leaseMs } = this.terms;
+    return (
+      this.state === 'held' &&
+      mode === 'exclusive' &&
+      renew &&
+      sameTerms(this.terms, next.terms) &&
+      this.handOffs < (this.grant.spareTokens ?? 0) &&
+      performance.now() - this.askedAt < Math.min(HAND_OFF_WINDOW_MS, leaseMs / 10)
+    );
+  }
+
+  private watchIn(ms: number): void {
+    clearTimeout(this.timer);
+    const delayMs = Math.ceil(Math.min(ms, this.validUntil - performance.now()));
+    this.timer = setTimeout(() => this.watch(), Math.max(delayMs, 1)).unref();
+  }
+
+  private watch(): void {
+    this.expireBy(performance.now());
+    if (this.state !== 'held') return;
+    // Armed before the renewal is sent, so that one that hangs cannot put off the loss.
+    this.watchIn(this.terms.renew ? this.terms.leaseMs / 3 : Infinity);
+    if (this.terms.renew) void this.renew();
+  }
+
+  private async renew(): Promise<void> {
+    const { leaseMs } = this.terms;
+    const sentAt = performance.now();
+    try {
+      if (await this.claim.renew()) this.validUntil = Math.max(this.validUntil, sentAt + trustedMs(leaseMs));
+      else this.lose('revoked');
+    } catch {
+      // Unknown is not lost: the lease stands until the clock says otherwise.
+      if (this.state === 'held') this.watchIn(Math.min(RENEWAL_RETRY_MS, leaseMs / 10));
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import { LockUsageError } from '../errors.js';
+import type { ParameterName } from './parameter-names.js';
+
+type Reader = (args: unknown[]) => string;
+
+const PLACEHOLDER = /<([^<>]*)>/;
+const PATH = /^[^\s.]+(\.[^\s.]+)*$/;
+const WAYS_OUT = 'Name it by position, as in <0> or <0.id>, or pass a key function';
+
+/** Turns `lock:<productId>` into a function of a method's arguments. It throws rather than guess a value. */
+export function compileKeyTemplate(
+  template: string,
+  parameters: ParameterName[],
+  where: string,
+): (...args: unknown[]) => string {
+  if (typeof template !== 'string' || template === '') {
+    throw new LockUsageError(`${where} needs a key template or a key function`);
+  }
+  const parts = template.split(PLACEHOLDER).map((part, index): Reader => {
+    if (index % 2 === 1) return compilePlaceholder(part.trim(), parameters, `${where}: <${part}>`);
+    // Left as text, a mistyped placeholder would give every call the same key.
+    if (/[<>]|\$\{/.test(part)) {
+      throw new LockUsageError(`${where}: write each placeholder of "${template}" as <name>`);
+    }
+    return () => part;
+  });
+  return (...args) => parts.reduce((key, read) => key + read(args), '');
+}
+
+function compilePlaceholder(path: string, parameters: ParameterName[], where: string): Reader {
+  if (!PATH.test(path)) throw new LockUsageError(`${where} must be a name, a position or a dotted path`);
+  const [root, ...rest] = path.split('.') as [string, ...string[]];
+  const positions = /^\d+$/.test(root)
+    ? [Number(root)]
+    : parameters.filter(({ name }) => name === root).map(({ index }) => index);
+
+  return (args) => {
+    const roots =
+      positions.length > 0
+        ? positions.map((index) => args[index])
+        : args.map((argument) => property(argument, root)).filter((value) => value !== undefined);
+    if (roots.length === 0) {
+      throw new LockUsageError(
+        `${where} is neither a parameter nor a property of an argument. Check its spelling and that the ` +
+          `caller gave it. If the code is minified, names are gone. ${WAYS_OUT}`,
+      );
+    }
+    const [text, ...others] = roots.map((value) => asText(rest.reduce(property, value), where));
+    if (others.some((other) => other !== text)) {
+      throw new LockUsageError(
+        `${where} is ambiguous: several arguments give it, and they differ. ${WAYS_OUT}`,
+      );
+    }
+    return text!;
+  };
+}
+
+function property(owner: unknown, name: string): unknown {
+  return typeof owner === 'object' && owner !== null ? Reflect.get(owner, name) : undefined;
+}
+
+function asText(value: unknown, where: string): string {
+  if (value === undefined || value === null || value === '') {
+    throw new LockUsageError(`${where} has no value in this call. Pass one, or validate it before the call`);
+  }
+  if (typeof value === 'string') return value;
+  if (typeof value === 'bigint' || Number.isFinite(value)) return (value as number | bigint).toString();
+  const found = typeof value === 'number' ? value : `of type ${typeof value}`;
+  throw new LockUsageError(
+    `${where} must be a string, a number or a bigint, but is ${found}. ` +
+      'Name one of its properties, as in <order.id>, or pass a key function',
+  );
+}

@@ -1,0 +1,75 @@
+export type LockMode = 'exclusive' | 'shared';
+
+/**
+ * What a lock server does, and nothing else. Waiting, retries, deadlines, renewal, reentrancy and
+ * shutdown belong to LockService. A driver connects in the background and reconnects by itself.
+ */
+export interface LockDriver {
+  /** The lease of calls that name none, where 10 s does not suit the backend. */
+  readonly defaultLeaseMs?: number;
+  /** Throws a LockUsageError for terms that the backend cannot honour. Runs at start-up and before each call. */
+  check?(terms: LockTerms): void;
+  /** Makes the state of one contender, with an owner id of its own. Sends nothing yet. */
+  claim(request: LockRequest): Claim;
+  /** Resolves if the backend could grant a lock now. */
+  ping(): Promise<void>;
+  /** Closes every connection that the driver opened, promptly even if the server is silent. */
+  close(): Promise<void>;
+}
+
+export interface LockTerms {
+  readonly mode: LockMode;
+  readonly leaseMs: number;
+  /** False for a fixed lease. LockService releases one when it runs out, if this process is running. */
+  readonly renew: boolean;
+}
+
+export interface LockRequest extends LockTerms {
+  /** Any text, with the module's `keyPrefix` already before it. */
+  readonly key: string;
+  /** Call when another attempt may succeed. It is harmless at any time, also during an attempt. */
+  readonly wake: () => void;
+  /** Call if the driver learns between renewals that the granted lock is gone. */
+  readonly lose: () => void;
+}
+
+/**
+ * One contender's life: attempts, one at a time, until one is granted; then renewals; then a release.
+ * Each method rejects when the answer is unknown, and must be safe to call again after that. Each should
+ * settle within a few seconds on a silent server, and at once on one that is known to be down.
+ */
+export interface Claim {
+  /**
+   * Asks once, without waiting for the holder; it does wait for the driver's first connection. If the lock
+   * is taken and `queue` is set, takes or keeps a place in the server's line. A grant starts a whole
+   * lease, even if this claim held the lock already. A rejection is tried again, unless it is a LockError.
+   */
+  attempt(queue: boolean): Promise<Grant | Refusal>;
+  /** Starts a whole lease again. False if the lock is no longer this claim's; never takes it anew. */
+  renew(): Promise<boolean>;
+  /**
+   * Gives up whatever the claim may have: the lock, a place in line or nothing. Never called during an
+   * attempt, though a renewal may be in flight. False only if it is certain that the lock was not held.
+   */
+  release(): Promise<boolean>;
+}
+
+export interface Grant {
+  /** A safe integer. If exclusive, above every token that the key has had, spare ones included. */
+  token: number;
+  /** How many integers after `token` are reserved too. Each lets one local waiter take over with no round trip. */
+  spareTokens?: number;
+}
+
+export interface Refusal {
+  /** When to attempt again if `wake` is not called first. */
+  retryInMs: number;
+}
+
+/** What the module's options say to a driver that is opened from a URL. */
+export interface DriverSettings {
+  keyPrefix: string;
+  /** The module's lease, if it names one. */
+  leaseMs: number | undefined;
+  minReplicas: number;
+}

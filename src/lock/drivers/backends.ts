@@ -1,0 +1,69 @@
+import { parseRedisUrl } from '../../redis/redis-url.js';
+import type { DriverSettings, LockDriver } from '../driver.js';
+import { LockUsageError } from '../errors.js';
+import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
+
+interface Backend {
+  /** The URL schemes that choose it. Messages show the first. */
+  schemes: string[];
+  /** Throws for a bad URL, without quoting it. It must not load the backend's client library. */
+  checkUrl: (url: string) => unknown;
+  /** Imports the driver, so that a client library is loaded only by those who use it. Waits for no server. */
+  open: (url: string, settings: DriverSettings) => Promise<LockDriver>;
+  /** Set if it honours `minReplicas`, which is otherwise refused. */
+  replicas?: true;
+}
+
+const BACKENDS: Backend[] = [
+  {
+    schemes: ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
+    checkUrl: parseRedisUrl,
+    open: async (url, settings) => (await import('./redis/redis-driver.js')).openRedis(url, settings),
+    replicas: true,
+  },
+  {
+    schemes: ['memory'],
+    checkUrl: (url) => /^memory:(\/\/)?$/i.test(url) || fail('Nothing may follow memory: in the URL'),
+    open: async () => new (await import('./memory/memory-driver.js')).MemoryLockDriver(),
+  },
+];
+
+/** Throws a LockUsageError, which never quotes the URL, unless a lock backend can be opened from it. */
+export function checkLockUrl(url: string): void {
+  backendOf(url);
+}
+
+export async function openDriver(options: LockModuleOptions): Promise<LockDriver> {
+  const { url, client, driver, keyPrefix = '', minReplicas = 0 } = options;
+  if ([url, client, driver].filter(Boolean).length !== 1) {
+    fail("The lock needs exactly one of url, client and driver, as in { url: 'redis://127.0.0.1:6379' }");
+  }
+  if (typeof keyPrefix !== 'string') refuse('keyPrefix', 'a string', keyPrefix);
+  if (!Number.isInteger(minReplicas) || minReplicas < 0) refuse('minReplicas', 'a whole number', minReplicas);
+  const leaseMs = options.leaseMs === undefined ? undefined : resolveTerms(DEFAULT_TERMS, options).leaseMs;
+  const settings = { keyPrefix, leaseMs, minReplicas };
+
+  if (client) return (await import('./redis/redis-driver.js')).borrowRedis(client, settings);
+  const backend = url ? backendOf(url) : undefined;
+  if (minReplicas > 0 && !backend?.replicas) fail('minReplicas works only on Redis, Sentinel and Cluster');
+  return driver ?? backend!.open(url!.trim(), settings);
+}
+
+function backendOf(text: string): Backend {
+  const url = String(text).trim();
+  const scheme = /^[a-z+]+(?=:)/i.exec(url)?.[0].toLowerCase() ?? '';
+  const backend = BACKENDS.find(({ schemes }) => schemes.includes(scheme));
+  if (!backend) {
+    fail(`The lock URL must start with one of ${BACKENDS.map(({ schemes }) => `${schemes[0]}:`).join(' ')}`);
+  }
+  try {
+    backend.checkUrl(url);
+  } catch (error) {
+    fail((error as Error).message);
+  }
+  return backend;
+}
+
+function fail(message: string): never {
+  throw new LockUsageError(message);
+}

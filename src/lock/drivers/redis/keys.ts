@@ -1,0 +1,32 @@
+import { hashTag, slotOf, SLOTS } from '../../../redis/slot.js';
+import { RESERVED_PREFIX } from '../../options.js';
+
+export type LockKeys = [lock: string, line: string, lapses: string, readers: string, lastToken: string];
+
+/**
+ * The lock's key and its companions, all in one Cluster slot. `key` starts with `keyPrefix`, and ioredis
+ * will put `clientPrefix` before each name.
+ */
+export function lockKeys(key: string, keyPrefix: string, clientPrefix: string): LockKeys {
+  const stem = `${keyPrefix}${RESERVED_PREFIX}{${tagInSlotOf(clientPrefix + key)}}${key.slice(keyPrefix.length)}`;
+  return [key, `${stem}:line`, `${stem}:lapses`, `${stem}:readers`, `${stem}:token`];
+}
+
+function tagInSlotOf(key: string): string {
+  if (!key.includes('}')) return key;
+  // A tag cannot hold a closing brace, so such a key borrows a number that falls in the same slot.
+  return hashTag(key) ?? String((numberInSlot ??= findNumbers())[slotOf(key)]);
+}
+
+let numberInSlot: Uint32Array | undefined;
+
+function findNumbers(): Uint32Array {
+  const numbers = new Uint32Array(SLOTS);
+  for (let number = 1, found = 0; found < SLOTS; number++) {
+    const slot = slotOf(String(number));
+    if (numbers[slot] !== 0) continue;
+    numbers[slot] = number;
+    found++;
+  }
+  return numbers;
+}

@@ -1,0 +1,59 @@
+import type { Redis } from 'ioredis';
+import type { RedisClient } from '../../../redis/connection.js';
+
+const CONNECTING_MS = 2000;
+
+/** One Redis connection, and why it cannot be used if it cannot. */
+export class Link {
+  private lastError: Error | undefined;
+  private connecting: Promise<unknown> | undefined;
+
+  constructor(
+    readonly client: RedisClient,
+    /** A user's client is theirs to close, and its errors are theirs to hear. */
+    readonly borrowed = false,
+  ) {
+    if (!borrowed) {
+      client.on('error', (error: Error) => (this.lastError = error));
+      client.on('ready', () => (this.lastError = undefined));
+    }
+  }
+
+  get ready(): boolean {
+    return this.client.status === 'ready';
+  }
+
+  /** Waits for a connection that is being made, unless the last try failed. Throws if there is none. */
+  async connected(): Promise<void> {
+    if (this.client.status === 'wait') this.client.connect().catch(() => undefined);
+    if (!this.ready && !this.lastError) await (this.connecting ??= this.nextOutcome());
+    // The error is not kept as a cause: ioredis attaches the failed command, password and all.
+    if (!this.ready) throw new Error(this.lastError ? describe(this.lastError) : 'not connected to Redis');
+  }
+
+  /** Differs between two moments if ioredis may have sent a command twice in between. */
+  get epoch(): unknown {
+    if (!this.borrowed) return 0;
+    return this.client.isCluster ? Symbol() : (this.client as Redis).stream;
+  }
+
+  close(): void {
+    if (!this.borrowed) this.client.disconnect();
+  }
+
+  private nextOutcome(): Promise<void> {
+    const outcomes = this.borrowed ? ['ready', 'close', 'end'] : ['ready', 'close', 'end', 'error'];
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        clearTimeout(timer);
+        for (const outcome of outcomes) this.client.off(outcome, finish);
+        this.connecting = undefined;
+        resolve();
+      };
+      const timer = setTimeout(finish, CONNECTING_MS).unref();
+      for (const outcome of outcomes) this.client.on(outcome, finish);
+    });
+  }
+}
+
+const describe = (error: NodeJS.ErrnoException): string => error.message || String(error.code);

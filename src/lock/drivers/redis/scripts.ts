@@ -1,0 +1,14 @@
+import { Script } from '../../../redis/script.js';
+
+/** A token, or the waiter's ticket and the ms until the lock lapses. */
+export type AcquireReply = number | [ticket: string, lapsesInMs: number];
+
+export const ACQUIRE = new Script<AcquireReply>(new URL('./acquire.lua', import.meta.url));
+export const RENEW = new Script<number>(new URL('./renew.lua', import.meta.url));
+export const RELEASE = new Script<number>(new URL('./release.lua', import.meta.url));
+
+/** acquire.lua reserves 16 tokens with each grant. */
+export const SPARE_TOKENS = 15;
+
+/** How often a waiter shows that it is alive, which also finds a lock that was freed with no message. */
+export const HEARTBEAT_MS = 250;

@@ -1,0 +1,163 @@
+import type { OnApplicationShutdown } from '@nestjs/common';
+import type { Frame } from './core/call-chain.js';
+import type { Work } from './core/held-lease.js';
+import { LockTable, shuttingDown } from './core/lock-table.js';
+import { within } from './core/time-limit.js';
+import type { LockDriver } from './driver.js';
+import { openDriver } from './drivers/backends.js';
+import { LockTimeoutError, LockUnavailableError, LockUsageError } from './errors.js';
+import type { Lease } from './lease.js';
+import { checkKey, DEFAULT_TERMS, distinctKeys, duration, resolveTerms } from './options.js';
+import type { LockModuleOptions, LockOptions, Terms } from './options.js';
+
+const PING_MS = 1000;
+
+/**
+ * Locks that hold across processes.
+ *
+ * @example await this.locks.withLock(`account:${id}`, (lease) => this.settle(id, lease.token));
+ */
+export class LockService implements OnApplicationShutdown {
+  // Truly private, since a logged provider would otherwise show the connection's password.
+  readonly #table: LockTable;
+  readonly #defaults: Terms;
+  readonly #shutdownWaitMs: number;
+  #closing: Promise<void> | undefined;
+
+  private constructor(driver: LockDriver, options: LockModuleOptions) {
+    const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
+    this.#table = new LockTable(driver, options.keyPrefix ?? '');
+    this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
+    this.#shutdownWaitMs = duration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
+    driver.check?.(this.#defaults);
+  }
+
+  /** For a script or a test with no Nest application. It does not wait for the backend. End with `close()`. */
+  static async create(options: LockModuleOptions): Promise<LockService> {
+    const driver = await openDriver(options);
+    try {
+      return new LockService(driver, options);
+    } catch (error) {
+      await driver.close();
+      throw error;
+    }
+  }
+
+  /** Runs `work` as the holder of `key`. Inside a holder of that key, it re-enters. */
+  async withLock<Result>(key: string, work: Work<Result>, options?: LockOptions): Promise<Result> {
+    const terms = this.#terms(options);
+    const frame = this.#holderOf(key, terms);
+    if (frame) return frame.lease.reenter(frame, work, terms);
+    const lease = await this.#table.acquireAny([key], terms);
+    return await lease.runAndRelease(work);
+  }
+
+  /** Holds all of `keys`, taken under one deadline. `leases` is in the order of `keys`. */
+  async withLocks<Result>(
+    keys: readonly string[],
+    work: (leases: Lease[]) => Result | PromiseLike<Result>,
+    options?: LockOptions,
+  ): Promise<Result> {
+    const terms = this.#terms(options);
+    // Everyone takes keys in the same order, so no two callers can each hold what the other wants.
+    const ordered = distinctKeys(keys).sort();
+    const asked = [...keys];
+    const deadline = performance.now() + terms.waitMs;
+    const held = new Map<string, Lease>();
+    const takeFrom = (index: number): Result | PromiseLike<Result> => {
+      const key = ordered[index];
+      if (key === undefined) {
+        // An early key may have been lost during the wait for a later one.
+        for (const lease of held.values()) lease.signal.throwIfAborted();
+        return work(asked.map((each) => held.get(each)!));
+      }
+      const waitMs = terms.waitMs && Math.max(deadline - performance.now(), 1);
+      const next = (lease: Lease): Result | PromiseLike<Result> => {
+        held.set(key, lease);
+        return takeFrom(index + 1);
+      };
+      return this.withLock(key, next, { ...terms, waitMs });
+    };
+    return takeFrom(0);
+  }
+
+  /** Holds whichever of `keys` is free first: `lease.key` says which. Inside a holder of one, it re-enters. */
+  async withAnyLock<Result>(
+    keys: readonly string[],
+    work: Work<Result>,
+    options?: LockOptions,
+  ): Promise<Result> {
+    const terms = this.#terms(options);
+    const choices = distinctKeys(keys);
+    if (choices.length === 0) throw new LockUsageError('withAnyLock needs at least one key');
+    for (const key of choices) {
+      const frame = this.#holderOf(key, terms);
+      if (frame) return frame.lease.reenter(frame, work, terms);
+    }
+    const fromRandomStart = choices.splice(Math.floor(Math.random() * choices.length)).concat(choices);
+    const lease = await this.#table.acquireAny(fromRandomStart, terms);
+    return await lease.runAndRelease(work);
+  }
+
+  /** A lease that you must release. It never re-enters. */
+  async acquire(key: string, options?: LockOptions): Promise<Lease> {
+    const terms = this.#terms(options);
+    this.#holderOf(key, terms);
+    return await this.#table.acquireAny([key], terms);
+  }
+
+  /** Like `acquire`, but null at once if the lock is taken. */
+  async tryAcquire(key: string, options?: Omit<LockOptions, 'waitMs'>): Promise<Lease | null> {
+    try {
+      return await this.acquire(key, { ...options, waitMs: 0 });
+    } catch (error) {
+      if (error instanceof LockTimeoutError) return null;
+      throw error;
+    }
+  }
+
+  /** The lease that this call chain holds on `key`, or its innermost one. */
+  current(key?: string): Lease | undefined {
+    return this.#table.chain.find(key)?.lease;
+  }
+
+  /** For a readiness check: rejects with LockUnavailableError, within a second, unless the backend answers. */
+  async ping(): Promise<void> {
+    if (this.#table.state !== 'open') throw shuttingDown();
+    try {
+      await within(PING_MS, this.#table.driver.ping(), () => {
+        throw new Error(`no answer within ${PING_MS} ms`);
+      });
+    } catch (error) {
+      throw LockUnavailableError.from(error);
+    }
+  }
+
+  /** Refuses waiters, lets holders finish and closes the connections. Nest calls it at shutdown. */
+  close(): Promise<void> {
+    return (this.#closing ??= this.#table.close(this.#shutdownWaitMs));
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.close();
+  }
+
+  #terms(options: LockOptions | undefined): Terms {
+    const terms = options ? resolveTerms(this.#defaults, options) : this.#defaults;
+    if (options) this.#table.driver.check?.(terms);
+    terms.signal?.throwIfAborted();
+    return terms;
+  }
+
+  /** The callback of this chain that holds `key`, if any. Throws if the key cannot be asked for. */
+  #holderOf(key: string, terms: Terms): Frame | undefined {
+    checkKey(key);
+    const frame = this.#table.chain.find(key);
+    if (frame?.lease.mode === 'shared' && terms.mode === 'exclusive') {
+      throw new LockUsageError(
+        `This call chain holds "${key}" shared, so it would wait on itself for exclusive. Take it exclusive first`,
+      );
+    }
+    return frame;
+  }
+}
