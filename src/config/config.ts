@@ -1,0 +1,130 @@
+import { hostname } from 'node:os';
+import express from 'express';
+import { checkLockUrl } from '../lock/index.js';
+import { parseRedisUrl } from '../redis/redis-url.js';
+import { fail, Variables, type Environment } from './variables.js';
+
+export { ConfigError } from './variables.js';
+
+const LOG_LEVELS = ['silent', 'fatal', 'error', 'warn', 'info', 'debug', 'trace'] as const;
+const HEADER_TEXT = /^[ -~]{1,512}$/;
+
+/** The validated environment. docs/configuration.md explains each variable. */
+export abstract class Config {
+  abstract readonly PORT: number;
+  abstract readonly HOST: string;
+  abstract readonly REDIS_URL: string;
+  abstract readonly LOCK_URL: string;
+  abstract readonly KEY_PREFIX: string;
+  abstract readonly ADMIN_TOKEN: string;
+  abstract readonly BUYER_JWT_SECRET?: string;
+  abstract readonly BUYER_JWKS_URL?: URL;
+  abstract readonly BUYER_JWT_ISSUER?: string;
+  abstract readonly BUYER_JWT_AUDIENCE?: string;
+  abstract readonly LOCK_LEASE_MS: number;
+  abstract readonly LOCK_WAIT_MS: number;
+  abstract readonly QUEUE_LIMIT: number;
+  abstract readonly REDIS_MIN_REPLICAS: number;
+  /** 0 is off. */
+  abstract readonly RATE_LIMIT_PER_MINUTE: number;
+  abstract readonly WEBHOOK_URL?: URL;
+  abstract readonly WEBHOOK_SECRET?: string;
+  abstract readonly CORS_ORIGINS: string[];
+  abstract readonly TRUST_PROXY: boolean | number | string;
+  abstract readonly SHUTDOWN_DELAY_MS: number;
+  abstract readonly LOG_LEVEL: (typeof LOG_LEVELS)[number];
+  abstract readonly LOG_FORMAT: 'json' | 'pretty';
+  abstract readonly DEMO: boolean;
+  abstract readonly DEMO_STOCK: number;
+  abstract readonly INSTANCE_NAME: string;
+}
+
+/** Throws a ConfigError that names every bad variable. */
+export function loadConfig(environment: Environment): Config {
+  const read = new Variables(environment);
+  const PORT = read.integer('PORT', 1, 65535) ?? 8888;
+  const REDIS_URL = read.parsed('REDIS_URL', passing(parseRedisUrl)) ?? '';
+  const config: Config = {
+    PORT,
+    HOST: read.text('HOST') ?? '127.0.0.1',
+    REDIS_URL,
+    LOCK_URL: read.parsed('LOCK_URL', passing(checkLockUrl)) ?? REDIS_URL,
+    KEY_PREFIX:
+      read.matching('KEY_PREFIX', /^[^{}]{1,128}$/, 'must be at most 128 characters, with no braces') ?? '',
+    ADMIN_TOKEN: read.matching('ADMIN_TOKEN', HEADER_TEXT, 'must be at most 512 ASCII characters') ?? '',
+    BUYER_JWT_SECRET: read.text('BUYER_JWT_SECRET'),
+    BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),
+    BUYER_JWT_ISSUER: read.text('BUYER_JWT_ISSUER'),
+    BUYER_JWT_AUDIENCE: read.text('BUYER_JWT_AUDIENCE'),
+    LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', 100, 600_000) ?? 2000,
+    LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', 0, 600_000) ?? 5000,
+    QUEUE_LIMIT: read.integer('QUEUE_LIMIT', 1, 100_000) ?? 10_000,
+    REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', 0, 100) ?? 0,
+    RATE_LIMIT_PER_MINUTE:
+      read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
+    WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
+    WEBHOOK_SECRET: read.matching(
+      'WEBHOOK_SECRET',
+      /^(whsec_)?(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
+      'must be whsec_ and a base64 key, such as whsec_$(openssl rand -base64 32)',
+    ),
+    CORS_ORIGINS: read.parsed('CORS_ORIGINS', origins) ?? [],
+    TRUST_PROXY: read.parsed('TRUST_PROXY', proxies) ?? false,
+    SHUTDOWN_DELAY_MS: read.integer('SHUTDOWN_DELAY_MS', 0, 600_000) ?? 1000,
+    LOG_LEVEL: read.oneOf('LOG_LEVEL', LOG_LEVELS) ?? 'info',
+    LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty']) ?? 'json',
+    DEMO: read.flag('DEMO'),
+    DEMO_STOCK: read.integer('DEMO_STOCK', 0, 1e9) ?? 100,
+    INSTANCE_NAME:
+      read.matching('INSTANCE_NAME', HEADER_TEXT, 'goes in a header, so it must be ASCII') ??
+      `${encodeURIComponent(hostname())}:${PORT}`,
+  };
+  checkTogether(read);
+  read.throwFaults();
+  return config;
+}
+
+function checkTogether(read: Variables): void {
+  read.require('REDIS_URL', 'set it to a URL such as redis://127.0.0.1:6379, or run `seckill demo`');
+  read.require('ADMIN_TOKEN', 'set it to a long random secret, such as the output of `openssl rand -hex 24`');
+  if (read.text('WEBHOOK_URL'))
+    read.require('WEBHOOK_SECRET', 'WEBHOOK_URL is set, and deliveries are signed');
+
+  const verifiers = ['BUYER_JWT_SECRET', 'BUYER_JWKS_URL'].filter((name) => read.text(name));
+  if (verifiers.length > 1) read.fault('Set BUYER_JWT_SECRET or BUYER_JWKS_URL, not both.');
+  for (const name of ['BUYER_JWT_ISSUER', 'BUYER_JWT_AUDIENCE']) {
+    if (read.text(name) && verifiers.length === 0)
+      read.fault(`${name} needs BUYER_JWT_SECRET or BUYER_JWKS_URL.`);
+  }
+}
+
+function passing(check: (text: string) => unknown): (text: string) => string {
+  return (text) => {
+    check(text);
+    return text;
+  };
+}
+
+function httpUrl(text: string): URL {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol)) fail('must be a URL that starts with http:// or https://');
+  return url.username || url.password ? fail('must not hold a user name or a password') : url;
+}
+
+function origins(text: string): string[] {
+  return text
+    .split(/[\s,]+/)
+    .filter(Boolean)
+    .map((origin) => (origin === '*' ? origin : httpUrl(origin).origin));
+}
+
+function proxies(text: string): boolean | number | string {
+  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
+  if (/^\d+$/.test(text)) return Number(text);
+  try {
+    express().set('trust proxy', text);
+    return text;
+  } catch {
+    return fail('must be a number of proxies, or a list of their addresses or subnets');
+  }
+}
