@@ -1,0 +1,75 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
+import type { Request, Response } from 'express';
+import { Config } from '../config/config.js';
+import { BuyerTokens } from './buyer-tokens.js';
+import { Problem } from './problem.js';
+
+/**
+ * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
+ * `customers` are buyers where buyer tokens are on, and anyone where they are off.
+ */
+export type Audience = 'anyone' | 'customers' | 'buyers' | 'shop';
+
+export const OpenTo = Reflector.createDecorator<Audience>();
+
+export type Caller = { role: 'nobody' | 'shop'; buyerId?: undefined } | { role: 'buyer'; buyerId: string };
+
+const NOBODY: Caller = { role: 'nobody' };
+const SHOP: Caller = { role: 'shop' };
+
+export function callerOf(response: Response): Caller {
+  return (response.locals.caller as Caller | undefined) ?? NOBODY;
+}
+
+export const CalledBy = createParamDecorator((_: unknown, context: ExecutionContext) =>
+  callerOf(context.getArgByIndex<Response>(1)),
+);
+
+/** The buyer that a request is about: the token's, which a named one must match. */
+export function buyerFor(caller: Caller, named: string | undefined): string | undefined {
+  if (caller.role !== 'buyer' || named === undefined || named === caller.buyerId)
+    return caller.buyerId ?? named;
+  throw new Problem('forbidden', "buyerId differs from the token's buyer.");
+}
+
+@Injectable()
+export class AccessGuard implements CanActivate {
+  private readonly adminDigest: Buffer;
+
+  constructor(
+    config: Config,
+    private readonly tokens: BuyerTokens,
+    private readonly reflector: Reflector,
+  ) {
+    this.adminDigest = digest(config.ADMIN_TOKEN);
+  }
+
+  canActivate(context: ExecutionContext): boolean | Promise<boolean> {
+    const audience = this.reflector.get(OpenTo, context.getHandler()) ?? 'shop';
+    if (audience === 'anyone') return true;
+
+    const [request, response] = context.getArgs<[Request, Response]>();
+    const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    if (token !== undefined && timingSafeEqual(digest(token), this.adminDigest)) {
+      response.locals.caller = SHOP;
+      return true;
+    }
+    if (audience === 'customers' && !this.tokens.enabled) return true;
+    if (token === undefined)
+      throw new Problem('unauthorized', 'Send the header Authorization: Bearer <token>.');
+    if (!this.tokens.enabled) throw new Problem('unauthorized', 'The token is not the admin token.');
+
+    return this.tokens.buyerOf(token).then((buyerId) => {
+      if (audience === 'shop') throw new Problem('forbidden', 'Only the shop may do this.');
+      response.locals.caller = { role: 'buyer', buyerId } satisfies Caller;
+      return true;
+    });
+  }
+}
+
+/** Digests are of one length, so comparing them takes the same time for any token. */
+function digest(token: string): Buffer {
+  return hash('sha256', token, 'buffer');
+}

@@ -1,0 +1,59 @@
+import { parse as parseForm } from 'node:querystring';
+import express, { type Request, type RequestHandler } from 'express';
+import { Problem } from './problem.js';
+
+export const BODY_LIMIT_BYTES = 16 * 1024;
+
+const readText = express.text({ type: () => true, limit: BODY_LIMIT_BYTES, inflate: false });
+
+/** Leaves the fields of a JSON or form body in `request.body`: always an object, and empty with no body. */
+export const readBody: RequestHandler = (request, response, next) => {
+  readText(request, response, (error?: unknown) => {
+    if (error) return next(error);
+    try {
+      request.body = fieldsOf(request);
+    } catch (problem) {
+      return next(problem);
+    }
+    next();
+  });
+};
+
+function fieldsOf(request: Request): object {
+  const text = (request.body as string | undefined)?.trim();
+  if (!text) return {};
+  // autocannon sends no Content-Type.
+  const type = request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() || 'application/json';
+  if (type === 'application/json' || type.endsWith('+json')) return parseJson(text);
+  if (type !== 'application/x-www-form-urlencoded') {
+    throw new Problem('unsupported_media_type', `The body must be JSON or a form. ${asJson(request)}`);
+  }
+  if (/^'?[{[]/.test(text))
+    throw Problem.invalid(`The body looks like JSON but is labelled as a form. ${asJson(request)}`);
+  return parseForm(text);
+}
+
+function parseJson(text: string): object {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    const advice = 'For a form, send Content-Type: application/x-www-form-urlencoded.';
+    throw Problem.invalid(
+      `The body is not valid JSON: ${(error as Error).message}.${/^\w+=/.test(text) ? ` ${advice}` : ''}`,
+    );
+  }
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
+  throw Problem.invalid('The body must be a JSON object.');
+}
+
+function asJson(request: Request): string {
+  const own = request.path === '/seckill' ? '{"productId":"product001"}' : '{…}';
+  return `Send it as: ${exampleCall(request, request.method, own)}`;
+}
+
+/** A curl line for the route that was called. */
+export function exampleCall(request: Request, method: string, body: string): string {
+  const url = `${request.protocol}://${request.headers.host ?? 'localhost'}${request.path}`;
+  return `curl -X ${method} '${url.replaceAll("'", '%27')}' -H 'Content-Type: application/json' -d '${body}'`;
+}

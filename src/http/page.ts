@@ -1,0 +1,21 @@
+import { IsCursor, IsWhole } from './fields.js';
+import { Problem } from './problem.js';
+
+export const MAX_PAGE = 1000;
+
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+export class PageQuery {
+  @IsCursor()
+  cursor?: string;
+
+  @IsWhole(1, MAX_PAGE)
+  limit: number = 100;
+}
+
+export function cursorInvalid(): Problem {
+  return new Problem('cursor_invalid', 'The log no longer has that place. Read it from the start.');
+}

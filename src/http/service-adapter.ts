@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import { Server as Listener } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Express } from 'express';
+import type { Config } from '../config/config.js';
+import { readBody } from './body.js';
+import { answerClientError } from './client-error.js';
+import { TunedAdapter } from './tuned-adapter.js';
+
+const MAX_CONNECTIONS = 20_000;
+/** How long a client may take to send its request. */
+const REQUEST_MS = 10_000;
+/** Longer than a balancer's usual 60 s, so that it is never we who close an idle connection under it. */
+const KEEP_ALIVE_MS = 75_000;
+/** How long an idle connection may still bring a request once the listener has closed. */
+const LINGER_MS = 500;
+/** How long, beyond a buyer's wait, accepted requests get to finish. */
+const FINISH_MS = 5000;
+
+const EXPOSED_HEADERS = ['Seckill-Instance', 'Idempotent-Replayed', 'Retry-After'];
+
+/** The service's HTTP server: its limits, what runs before every route, and how it stops. */
+export class ServiceAdapter extends TunedAdapter {
+  /** The instance is going away, and says so on /health/ready. */
+  leaving = false;
+  private closing = false;
+
+  constructor(private readonly config: Config) {
+    super();
+  }
+
+  override initHttpServer(): void {
+    const server = this.createServer({
+      requestTimeout: REQUEST_MS,
+      headersTimeout: REQUEST_MS,
+      connectionsCheckingInterval: 1000,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+    });
+    server.maxConnections = MAX_CONNECTIONS;
+    server.on('clientError', answerClientError);
+    this.httpServer = server;
+  }
+
+  /** Nest calls this where its own body parsers would go. */
+  override registerParserMiddleware(): void {
+    const { INSTANCE_NAME, TRUST_PROXY, CORS_ORIGINS } = this.config;
+    const app = this.getInstance<Express>().set('trust proxy', TRUST_PROXY);
+    app.use((_request, response, next) => {
+      response.setHeader('Seckill-Instance', INSTANCE_NAME);
+      if (this.closing) response.setHeader('Connection', 'close');
+      next();
+    });
+    if (CORS_ORIGINS.length > 0) {
+      const origin = CORS_ORIGINS.includes('*') ? '*' : CORS_ORIGINS;
+      this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
+    }
+    app.use(readBody);
+  }
+
+  /** Opens the port, or rejects with what to do about it. */
+  async open(): Promise<void> {
+    const { PORT, HOST } = this.config;
+    // With Node's backlog of 511, a crowd's connections are dropped and retried a second later.
+    this.server.listen({ port: PORT, host: HOST, backlog: MAX_CONNECTIONS });
+    await once(this.server, 'listening').catch(({ code }: NodeJS.ErrnoException) => {
+      if (code === 'EADDRINUSE')
+        throw new Error(`Port ${PORT} is in use. Stop what uses it, or set PORT to another.`);
+      throw new Error(`Cannot listen on ${HOST}:${PORT} (${code}). Check HOST and PORT.`);
+    });
+  }
+
+  /** Goes unready, stops accepting, and resolves once every accepted request is answered. */
+  async drain(): Promise<void> {
+    this.leaving = true;
+    await sleep(this.config.SHUTDOWN_DELAY_MS);
+
+    // http's own close() would also cut idle connections at once, under requests that are on their way.
+    // Instead, a connection in use is closed by its next answer, which tells the client so.
+    const closed = once(this.server, 'close');
+    this.closing = true;
+    Listener.prototype.close.call(this.server);
+    const reaper = setInterval(() => this.server.closeIdleConnections(), LINGER_MS);
+    const cutOff = setTimeout(() => this.server.closeAllConnections(), this.config.LOCK_WAIT_MS + FINISH_MS);
+    await closed;
+    clearInterval(reaper);
+    clearTimeout(cutOff);
+  }
+
+  private get server(): Server {
+    return this.httpServer;
+  }
+}
