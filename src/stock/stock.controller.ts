@@ -1,0 +1,72 @@
+import { randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  All,
+  Controller,
+  Header,
+  HttpCode,
+  Post,
+  Query,
+  Req,
+  Res,
+  UseFilters,
+  UseGuards,
+} from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { OpenTo } from '../http/access.js';
+import { Problem } from '../http/problem.js';
+import { Locked } from '../lock/index.js';
+import { DemoGuard, LockErrorFilter } from './api/demo-route.js';
+import { DeductStockQuery } from './api/dtos.js';
+import { PurchaseOf, workingCall, type Purchase } from './api/purchase.js';
+import { RateLimit } from './api/rate-limit.js';
+import { orderView, type OrderView } from './books/views.js';
+import { StockService } from './stock.service.js';
+import { randomId } from './store/random-id.js';
+
+@Controller()
+export class StockController {
+  constructor(
+    private readonly stock: StockService,
+    private readonly rateLimit: RateLimit,
+  ) {}
+
+  @Post('seckill')
+  @OpenTo('customers')
+  async seckill(
+    @PurchaseOf() purchase: Purchase,
+    @Res({ passthrough: true }) response: Response,
+  ): Promise<{ order: OrderView; remaining: number }> {
+    if (this.rateLimit.enabled) await this.rateLimit.admit(purchase);
+    const { productId, command, isGone } = purchase;
+    const { order, remaining, repeated } = await this.stock.run(productId, command, isGone);
+    if (repeated) response.setHeader('Idempotent-Replayed', 'true');
+    return { order: orderView(productId, order), remaining };
+  }
+
+  @All('seckill')
+  @OpenTo('anyone')
+  wrongMethod(@Req() request: Request): never {
+    throw Problem.methodNotAllowed(['POST'], workingCall(request));
+  }
+
+  /** The tutorial's way to sell: one request, one lock, and slow enough to watch. */
+  @All('deduct-stock')
+  @OpenTo('anyone')
+  @UseGuards(DemoGuard)
+  @UseFilters(LockErrorFilter)
+  @HttpCode(200)
+  @Header('Content-Type', 'text/plain; charset=utf-8')
+  @Locked('lock:<productId>', { waitMs: 0, onTimeout: () => 'error' })
+  async deductStock(@Query() query: DeductStockQuery): Promise<string> {
+    await sleep(query.workMs ?? randomInt(3) * 1000);
+    try {
+      const command = { type: 'buy', quantity: 1, buyerId: null, nonce: randomId() } as const;
+      const { remaining } = await this.stock.runHoldingLock(query.productId, command);
+      return `success,current stock:${remaining}`;
+    } catch (error) {
+      if (error instanceof Problem && error.code === 'sold_out') return 'sold out';
+      throw error;
+    }
+  }
+}
