@@ -1,0 +1,58 @@
+import 'reflect-metadata';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Logger } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { AppModule } from './app.module.js';
+import { loadConfig, type Config } from './config/config.js';
+import { readEnvironment } from './config/environment.js';
+import { createLogger } from './config/logger.js';
+import { BuyerTokens } from './http/buyer-tokens.js';
+import { ServiceAdapter } from './http/service-adapter.js';
+import { Opening } from './stock/opening.js';
+
+/** How long the port stays shut for Redis to answer. After that it opens, and the instance is unready. */
+const OPENING_MS = 2000;
+
+/** Runs one instance from the environment until SIGTERM or SIGINT. */
+export async function serve(): Promise<void> {
+  try {
+    await start(loadConfig(readEnvironment()));
+  } catch (error) {
+    exitWith(error as Error);
+  }
+}
+
+async function start(config: Config): Promise<void> {
+  const http = new ServiceAdapter(config);
+  const app = await NestFactory.create(AppModule.of(config), http, {
+    logger: createLogger(config),
+    abortOnError: false,
+  });
+  await app.init();
+  await Promise.race([app.get(Opening).run().catch(exitWith), sleep(OPENING_MS, undefined, { ref: false })]);
+  await http.open();
+
+  const logger = new Logger('Service');
+  logger.log(`Listening on http://${config.HOST}:${config.PORT}`);
+  if (!app.get(BuyerTokens).enabled) {
+    logger.warn(
+      'Purchases are open to anyone, under any buyerId. Set BUYER_JWT_SECRET or BUYER_JWKS_URL to close them.',
+    );
+  }
+  if (config.DEMO) logger.warn('DEMO is on: anyone can buy product001 through /deduct-stock.');
+
+  const stop = (): void => {
+    if (http.leaving) return;
+    logger.log('Shutting down');
+    http
+      .drain()
+      .then(() => app.close())
+      .catch(exitWith);
+  };
+  process.on('SIGTERM', stop).on('SIGINT', stop);
+}
+
+function exitWith(error: Error): never {
+  console.error(error.message);
+  process.exit(1);
+}
