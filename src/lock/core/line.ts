@@ -1,4 +1,4 @@
-import type { Claim, Grant, LockTerms } from '../driver.js';
+import type { Claim, Grant, LockMode, LockTerms } from '../driver.js';
 import { LockError, LockUnavailableError } from '../errors.js';
 import { Fifo, type Place } from './fifo.js';
 import { Hold, sameTerms } from './hold.js';
@@ -45,8 +45,8 @@ export class Line {
     this.waiters.remove(place);
     this.uninformed.delete(place.item);
     if (!wasFirst || this.writer || (this.first && sameTerms(this.first.terms, place.item.terms))) return;
-    // The contender now stands for nobody.
-    this.obstacle = undefined;
+    // The contender now stands for nobody, and what refused it may not refuse the next.
+    if (this.obstacle === 'taken' || !this.first) this.obstacle = undefined;
     this.wake();
   }
 
@@ -82,7 +82,8 @@ export class Line {
         const answer = await claim.attempt(queue);
         if (!this.firstOn(terms)) break;
         if ('retryInMs' in answer) {
-          this.report('taken');
+          // A writer that takes no place in line is no obstacle to readers.
+          this.report('taken', queue || mode === 'shared' ? undefined : mode);
           if (queue) await this.pause(answer.retryInMs);
         } else if (performance.now() - askedAt < leaseMs / 2) {
           hold = this.seat(terms, claim, answer, askedAt);
@@ -127,9 +128,10 @@ export class Line {
     return first && sameTerms(first.terms, terms) ? first : undefined;
   }
 
-  private report(obstacle: 'taken' | LockUnavailableError): void {
-    this.obstacle = obstacle;
+  private report(obstacle: 'taken' | LockUnavailableError, onlyTo?: LockMode): void {
+    this.obstacle = onlyTo ? undefined : obstacle;
     for (const waiter of this.uninformed) {
+      if (onlyTo && waiter.terms.mode !== onlyTo) continue;
       this.uninformed.delete(waiter);
       waiter.blocked(obstacle);
     }

@@ -1,4 +1,6 @@
+import { types } from 'node:util';
 import { Inject } from '@nestjs/common';
+import { isObservable } from 'rxjs';
 import { LockTimeoutError, LockUsageError } from '../errors.js';
 import { LockService } from '../lock.service.js';
 import { DEFAULT_TERMS, resolveTerms, type LockOptions } from '../options.js';
@@ -12,26 +14,20 @@ export interface LockedOptions extends LockOptions {
   /** Called, with the method's arguments, if the lock is not free in time. Its result or error is the call's. */
   onTimeout?: (this: any, error: LockTimeoutError, ...args: any[]) => unknown;
 }
-
-type AsyncMethod = (...args: any[]) => PromiseLike<unknown>;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
 /** Nest injects the application's own LockService here, so the class declares nothing and nothing is global. */
 const LOCKS = Symbol('the LockService of @Locked');
 
 /**
- * Runs an async method of a controller or provider while holding a lock.
+ * Runs a method of a controller or provider while holding a lock. Declare it `async`: it now returns a promise.
  *
  * @example
  * class Stock { \@Locked('lock:<productId>') async deduct(productId: string) { … } }
  */
-export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = {}) {
-  return <Method extends AsyncMethod>(
-    prototype: object,
-    name: string | symbol,
-    descriptor: TypedPropertyDescriptor<Method>,
-  ): void => {
-    const method = descriptor?.value;
+export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = {}): MethodDecorator {
+  return (prototype, name, descriptor: PropertyDescriptor) => {
+    const method = descriptor?.value as ((...args: unknown[]) => unknown) | undefined;
     if (typeof prototype === 'function' || typeof method !== 'function') {
       throw new LockUsageError(`@Locked needs an instance method, which ${String(name)} is not`);
     }
@@ -50,9 +46,9 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
         );
       }
       let entered = false;
-      const work = (): unknown => {
+      const work = async (): Promise<unknown> => {
         entered = true;
-        return method!.apply(this, args);
+        return refuseLazy(await method!.apply(this, args), where);
       };
       try {
         return await locks.withLock(keyOf.apply(this, args), work, callOptions);
@@ -68,7 +64,15 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
       Reflect.defineMetadata(entry, Reflect.getOwnMetadata(entry, method), locked);
     }
     Object.defineProperties(locked, { name: { value: method.name }, length: { value: method.length } });
-    descriptor.value = locked as unknown as Method;
+    descriptor.value = locked;
     Inject(LockService)(prototype, LOCKS);
   };
+}
+
+function refuseLazy(result: unknown, where: string): unknown {
+  if (!isObservable(result) && !types.isGeneratorObject(result)) return result;
+  throw new LockUsageError(
+    `${where} returned an Observable or a generator, whose work would run after the release. ` +
+      'Await the work inside the method, as with lastValueFrom',
+  );
 }

@@ -2,6 +2,7 @@ import { parseRedisUrl } from '../../redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
 import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
+import { parseRedlockUrl } from './redlock/redlock-url.js';
 
 interface Backend {
   /** The URL schemes that choose it. Messages show the first. */
@@ -20,6 +21,12 @@ const BACKENDS: Backend[] = [
     checkUrl: parseRedisUrl,
     open: async (url, settings) => (await import('./redis/redis-driver.js')).openRedis(url, settings),
     replicas: true,
+  },
+  {
+    schemes: ['redlock', 'redlocks'],
+    checkUrl: parseRedlockUrl,
+    open: async (url, settings) =>
+      new (await import('./redlock/redlock-driver.js')).RedlockDriver(url, settings),
   },
   {
     schemes: ['memory'],

@@ -2,7 +2,7 @@
 -- Gives up an owner's hold or its place in line, and wakes whoever is first.
 --
 -- KEYS    the lock; its line; when each place lapses; its readers
--- ARGV    owner; start of the wake-up channels' names
+-- ARGV    owner; start of the wake-up channels' names ("" wakes nobody)
 -- Result  1 if the owner held the lock, else 0
 local lock, line, lapses, readers = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local owner, channels = ARGV[1], ARGV[2]
@@ -25,5 +25,7 @@ end
 
 local first = redis.call('ZRANGE', line, '0', '0')[1]
 -- An account that may not publish still releases: waiters also ask again by themselves.
-if first then redis.pcall('PUBLISH', channels .. string.match(first, '^.([^:]*)'), first) end
+if first and channels ~= '' then
+  redis.pcall('PUBLISH', channels .. string.match(first, '^.([^:]*)'), first)
+end
 return held

@@ -1,0 +1,149 @@
+import { connectRedis } from '../../../redis/connection.js';
+import { Script } from '../../../redis/script.js';
+import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
+import { LockUsageError } from '../../errors.js';
+import { RESERVED_PREFIX } from '../../options.js';
+import { lockKeys, type LockKeys } from '../redis/keys.js';
+import { Link } from '../redis/link.js';
+import { ACQUIRE, HEARTBEAT_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
+import { WakeUps } from '../redis/wake-ups.js';
+import { parseRedlockUrl } from './redlock-url.js';
+import { vote, type Outcome } from './vote.js';
+
+const RAISE_TOKEN = new Script<number>(new URL('./raise-token.lua', import.meta.url));
+const MAX_SPLIT_RETRY_MS = 50;
+
+/** The single-Redis lock on each of several independent servers. It is held while a majority agree. */
+export class RedlockDriver implements LockDriver {
+  readonly nodes: Link[];
+  readonly wakeUps: WakeUps;
+  private readonly keyPrefix: string;
+  private readonly runIds = new Map<Link, string>();
+
+  constructor(url: string, { keyPrefix }: DriverSettings) {
+    const targets = parseRedlockUrl(url);
+    this.keyPrefix = keyPrefix;
+    this.nodes = targets.map((target) => new Link(connectRedis(target)));
+    this.wakeUps = new WakeUps(`${keyPrefix}${RESERVED_PREFIX}wake:`, () =>
+      targets.map((target) => connectRedis(target)),
+    );
+    for (const node of this.nodes) node.client.on('ready', () => void this.greet(node));
+  }
+
+  claim(request: LockRequest): Claim {
+    return new RedlockClaim(this, request, lockKeys(request.key, this.keyPrefix, ''));
+  }
+
+  async ping(): Promise<void> {
+    await vote(
+      this.nodes.map((node) => node.connected().then(async () => Boolean(await node.client.ping()))),
+    );
+    this.checkIndependence();
+  }
+
+  close(): Promise<void> {
+    this.wakeUps.close();
+    for (const node of this.nodes) node.close();
+    return Promise.resolve();
+  }
+
+  /** One server under two names would vote twice. */
+  checkIndependence(): void {
+    if (new Set(this.runIds.values()).size < this.runIds.size) {
+      throw new LockUsageError('Two addresses in the Redlock URL lead to the same server');
+    }
+  }
+
+  /** These go ahead of any lock on the connection. A script sent again after NOSCRIPT could pass its own release. */
+  private async greet(node: Link): Promise<void> {
+    const identify = (info: string): unknown => {
+      const runId = /^run_id:(\w+)/m.exec(info)?.[1];
+      return runId && this.runIds.set(node, runId);
+    };
+    await Promise.allSettled([
+      node.client.info('server').then(identify),
+      ...[ACQUIRE, RENEW, RELEASE, RAISE_TOKEN].map(({ source }) => node.client.script('LOAD', source)),
+    ]);
+  }
+}
+
+class RedlockClaim implements Claim {
+  private readonly owner: string;
+  /** From this process's clock, so that every node puts waiters in the same order and votes seldom split. */
+  private readonly ticket = String(Date.now() * 1000);
+  /** Changes with each attempt and at the release, so that a slow node's part in an old one does nothing. */
+  private round = 0;
+  private known = false;
+
+  constructor(
+    private readonly driver: RedlockDriver,
+    private readonly request: LockRequest,
+    private readonly keys: LockKeys,
+  ) {
+    this.owner = driver.wakeUps.newOwner(request.mode);
+  }
+
+  async attempt(queue: boolean): Promise<Grant | Refusal> {
+    const { nodes, wakeUps } = this.driver;
+    const round = ++this.round;
+    const args = [this.owner, this.request.leaseMs, queue ? this.ticket : '', wakeUps.channels];
+    const tokens: number[] = [];
+    if (queue) wakeUps.waiting.set(this.owner, this.request.wake);
+    const ballots = nodes.map(async (node) => {
+      if (!node.ready) await node.connected();
+      if (round !== this.round) return false;
+      this.known = true;
+      const reply = await ACQUIRE.run(node.client, this.keys, args);
+      if (!Array.isArray(reply)) tokens.push(reply);
+      return !Array.isArray(reply);
+    });
+
+    let grant: Grant | undefined;
+    try {
+      const outcome = await vote(ballots);
+      this.driver.checkIndependence();
+      if (outcome === 'yes') grant = await this.settleOn(Math.max(...tokens));
+    } finally {
+      if (!grant) nodes.forEach((node, index) => void this.withdraw(node, ballots[index]!, round));
+    }
+    if (grant) {
+      wakeUps.waiting.delete(this.owner);
+      return grant;
+    }
+    if (queue) wakeUps.listen();
+    return { retryInMs: tokens.length > 0 ? Math.ceil(Math.random() * MAX_SPLIT_RETRY_MS) : HEARTBEAT_MS };
+  }
+
+  async renew(): Promise<boolean> {
+    const [lock, , , readers] = this.keys;
+    const outcome = await this.askAll(RENEW, [lock, readers], [this.owner, this.request.leaseMs]);
+    if (outcome === 'split') throw new Error('no majority of Redlock nodes confirmed the renewal');
+    return outcome === 'yes';
+  }
+
+  async release(): Promise<boolean> {
+    const { wakeUps } = this.driver;
+    this.round++;
+    wakeUps.waiting.delete(this.owner);
+    if (!this.known) return false;
+    return (await this.askAll(RELEASE, this.keys.slice(0, 4), [this.owner, wakeUps.channels])) !== 'no';
+  }
+
+  /** The highest token of one majority may be unknown to the next, until it is written back to a majority. */
+  private async settleOn(token: number): Promise<Grant | undefined> {
+    if (this.request.mode === 'shared') return { token };
+    const [lock, , , , lastToken] = this.keys;
+    const outcome = await this.askAll(RAISE_TOKEN, [lock, lastToken], [this.owner, token + SPARE_TOKENS]);
+    return outcome === 'yes' ? { token, spareTokens: SPARE_TOKENS } : undefined;
+  }
+
+  /** Unlocks a node that granted, or may have. It wakes nobody, or two losers would keep waking each other. */
+  private async withdraw(node: Link, ballot: Promise<boolean>, round: number): Promise<void> {
+    if (!(await ballot.catch(() => true)) || round !== this.round) return;
+    await RELEASE.run(node.client, this.keys.slice(0, 4), [this.owner, '']).catch(() => undefined);
+  }
+
+  private askAll(script: Script<number>, keys: string[], args: (string | number)[]): Promise<Outcome> {
+    return vote(this.driver.nodes.map(async ({ client }) => (await script.run(client, keys, args)) === 1));
+  }
+}

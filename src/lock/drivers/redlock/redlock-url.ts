@@ -1,0 +1,21 @@
+import type { RedisTarget } from '../../../redis/redis-url.js';
+import { parseServerUrl } from '../../../redis/server-url.js';
+
+/** Reads `redlock://user:password@h1:p,h2:p,h3:p/db` as one target for each node. `redlocks` turns on TLS. */
+export function parseRedlockUrl(text: string): RedisTarget[] {
+  const { scheme, addresses, username, password, path, query } = parseServerUrl(text);
+  const nodes = addresses.map(({ host, port }) => ({ host: host.toLowerCase(), port: port ?? 6379 }));
+  const names = nodes.map(({ host, port }) => `${host}:${port}`);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+
+  if (repeated) throw new Error(`The URL names ${repeated} twice. Redlock needs independent servers`);
+  if (nodes.length < 3 || nodes.length % 2 === 0) {
+    throw new Error(`Redlock needs an odd number of servers, three or more, and the URL has ${nodes.length}`);
+  }
+  if (!/^\d*$/.test(path.join('/')))
+    throw new Error('The path of the URL must be a database number, such as /0');
+  if (query.size > 0) throw new Error('A Redlock URL takes no options');
+
+  const shared = { tls: scheme === 'redlocks', username, password, db: Number(path[0] ?? 0) };
+  return nodes.map((node) => ({ topology: 'single', addresses: [node], ...shared }));
+}
