@@ -1,0 +1,76 @@
+import { Command } from 'commander';
+import { commandLine } from './installation.js';
+import { productPath, Refusal, type Product, type ShopClient } from './shop-client.js';
+import { findInstances, tokenOption } from './target.js';
+import { counted } from './wording.js';
+
+interface AuditOptions {
+  url?: string;
+  token?: string;
+  json?: boolean;
+}
+
+interface Audit {
+  productId: string;
+  ok: boolean;
+  problems: { code: string; detail: string }[];
+  problemCount: number;
+  checked: { orders: number; events: number; buyers: number };
+}
+
+const AUDIT_TIMEOUT_MS = 300_000;
+
+export const auditCommand = new Command('audit')
+  .description("check a product's counters, orders and events against each other; exit 1 on a finding")
+  .argument('[id]', 'the product (default: every one)')
+  .option('--url <url>', "an instance (default: the running demo's, else HOST and PORT)")
+  .addOption(tokenOption)
+  .option('--json', 'print the result as JSON')
+  .action(audit);
+
+async function audit(id: string | undefined, { url, token, json }: AuditOptions): Promise<void> {
+  const [shop] = findInstances(url ? [url] : [], token);
+  const products: Audit[] = [];
+  for await (const product of id === undefined ? shop.list<Product>('/products') : [{ id }]) {
+    const result = await auditProduct(shop, product.id);
+    // One that was deleted since it was listed has no books to check.
+    if (!result) continue;
+    products.push(result);
+    if (!json) console.log(describe(result));
+  }
+  if (id !== undefined && products.length === 0) {
+    throw new Error(
+      `${shop.url} has no product ${JSON.stringify(id)}. Leave out the id to check every one: ${commandLine('audit')}`,
+    );
+  }
+
+  const ok = products.every((product) => product.ok);
+  if (json) console.log(JSON.stringify({ ok, products }, null, 2));
+  else if (products.length === 0) console.log(`${shop.url} has no products to check.`);
+  else if (!ok) console.log('\nPause each product that failed, and export its orders before changing it.');
+  if (!ok) process.exitCode = 1;
+}
+
+async function auditProduct(shop: ShopClient, productId: string): Promise<Audit | undefined> {
+  try {
+    const path = `${productPath(productId)}/audit`;
+    const result = await shop.call<Omit<Audit, 'productId'>>('GET', path, { timeoutMs: AUDIT_TIMEOUT_MS });
+    return { productId, ...result };
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'unknown_product') return undefined;
+    throw error;
+  }
+}
+
+function describe({ productId, ok, problems, problemCount, checked }: Audit): string {
+  const { orders, events, buyers } = checked;
+  const scope = `${counted(orders, 'order')}, ${counted(events, 'event')} and ${counted(buyers, 'buyer')}`;
+  if (ok) return `PASS  ${productId}: ${scope} agree with the counters`;
+
+  const unlisted = problemCount - problems.length;
+  return [
+    `FAIL  ${productId}: ${counted(problemCount, 'problem')} in ${scope}`,
+    ...problems.map(({ code, detail }) => `      ${code}: ${detail}`),
+    ...(unlisted > 0 ? [`      and ${unlisted} more`] : []),
+  ].join('\n');
+}

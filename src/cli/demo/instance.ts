@@ -1,0 +1,38 @@
+import { fileURLToPath } from 'node:url';
+import { localUrl } from '../target.js';
+import { TetheredProcess } from './tethered-process.js';
+
+const MAIN = fileURLToPath(new URL('../../main.js', import.meta.url));
+const READY_WITHIN_MS = 30_000;
+const PROBE_TIMEOUT_MS = 2000;
+
+/** One process of the service. Its log goes to the demo's terminal. */
+export class DemoInstance {
+  readonly url: string;
+  readonly process: TetheredProcess;
+
+  constructor(port: number, env: Record<string, string>) {
+    this.url = localUrl(env.HOST, port);
+    this.process = new TetheredProcess([process.execPath, MAIN], {
+      env: { ...env, PORT: `${port}`, INSTANCE_NAME: `${env.INSTANCE_NAME ?? 'demo'}:${port}` },
+    });
+  }
+
+  async ready(signal: AbortSignal): Promise<void> {
+    if (await this.process.started(() => this.canSell(), signal, READY_WITHIN_MS)) return;
+    throw new Error(
+      this.process.running
+        ? `${this.url} was not ready within ${READY_WITHIN_MS / 1000} s. Check the servers that ` +
+            'REDIS_URL and LOCK_URL name, or unset both to let the demo run its own Redis.'
+        : `${this.url} did not start. Mend what it says above, then try again.`,
+    );
+  }
+
+  private canSell(): Promise<boolean> {
+    const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+    return fetch(`${this.url}/health/ready`, { method: 'HEAD', signal }).then(
+      (response) => response.ok,
+      () => false,
+    );
+  }
+}

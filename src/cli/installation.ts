@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const manifest = fileURLToPath(new URL('../../package.json', import.meta.url));
+
+export const { version } = JSON.parse(readFileSync(manifest, 'utf8')) as { version: string };
+
+const CHECKOUT_SCRIPTS: Record<string, string> = { demo: 'npm start', load: 'npm run load' };
+
+/** What to type here for a command: an npm script in a checkout, and `npx seckill` where it is installed. */
+export function commandLine(command: string, ...args: string[]): string {
+  if (resolve('package.json') !== manifest) return ['npx seckill', command, ...args].join(' ');
+  const script = CHECKOUT_SCRIPTS[command];
+  if (!script) return ['npm run seckill --', command, ...args].join(' ');
+  return args.length > 0 ? [script, '--', ...args].join(' ') : script;
+}

@@ -1,0 +1,61 @@
+import { commandLine } from '../installation.js';
+import { counted, figure, table } from '../wording.js';
+import type { Books } from './books.js';
+import type { Ending } from './crowd.js';
+import type { Measurements } from './meter.js';
+
+/** What `--json` prints. */
+export interface Report extends Measurements, Books {
+  ok: boolean;
+  urls: string[];
+  productId: string;
+  stock: number;
+  connections: number;
+  requests: number;
+  endedBy: Ending;
+  /** Purchases that were sent again to learn their outcome. */
+  repeated: number;
+  salesByInstance: Record<string, number>;
+}
+
+const EARLY_ENDINGS: Partial<Record<Ending, string>> = {
+  stalled: 'The run ended early: purchases were no longer being sold or refused.',
+  interrupted: 'The run was interrupted.',
+};
+
+function listed(counts: Record<string, number>): string {
+  const entries = Object.entries(counts).map(([name, count]) => `${name} ${figure(count)}`);
+  return entries.join('   ') || 'none';
+}
+
+export function describeReport(report: Report): string {
+  const { requests, stock, connections, seconds, repeated } = report;
+  const heading =
+    `${counted(requests, 'request')} for ${counted(stock, 'unit')} in ${seconds} s, ` +
+    `over ${counted(connections, 'connection')} to ${report.urls.join(', ')}`;
+  const figures = table([
+    ['Orders/s', figure(report.ordersPerSecond)],
+    ['Refusals/s', figure(report.refusalsPerSecond)],
+    ['Latency, ms', listed(report.latencyMs)],
+    ['Answers', listed(report.answers)],
+    ['Sales by instance', listed(report.salesByInstance)],
+  ]);
+  const repeats = repeated > 0 && `Sent again to learn the outcome: ${counted(repeated, 'purchase')}.`;
+  return [heading, figures, EARLY_ENDINGS[report.endedBy], repeats, verdict(report)]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function verdict({ ok, ordersAcknowledged, ordersStored, unitsGone, problems }: Report): string {
+  const totals = [
+    `${counted(ordersAcknowledged, 'order')} acknowledged`,
+    `${counted(ordersStored, 'order')} stored`,
+    `${counted(unitsGone, 'unit')} gone`,
+  ];
+  if (ok) return `PASS  ${totals.join(' = ')}`;
+  return [
+    `FAIL  ${totals.join(', ')}`,
+    ...problems.map((problem) => `      ${problem}`),
+    `Read the instances' logs, and check their Redis: ${commandLine('doctor')}`,
+  ].join('\n');
+}

@@ -1,0 +1,67 @@
+import { productPath, Refusal, type ShopClient } from '../shop-client.js';
+import type { Instances } from '../target.js';
+import { checkBooks } from './books.js';
+import { sendCrowd, type Plan } from './crowd.js';
+import { Ledger } from './ledger.js';
+import type { Report } from './report.js';
+import { settle } from './settle.js';
+
+export async function runLoad(instances: Instances, plan: Plan, interrupted: AbortSignal): Promise<Report> {
+  const ledger = new Ledger();
+  const path = productPath(ledger.productId);
+  await instances[0].call('PUT', path, { body: { stock: plan.stock } });
+  try {
+    await requireOneDeployment(instances, path);
+    const measurements = await sendCrowd(instances, plan, ledger, interrupted);
+    const repeated = ledger.open.size;
+    await settle(instances, ledger);
+    const books = await onAny(instances, (shop) => checkBooks(shop, ledger, plan.stock));
+    return {
+      ok: books.problems.length === 0,
+      urls: instances.map(({ url }) => url),
+      productId: ledger.productId,
+      stock: plan.stock,
+      connections: plan.connections,
+      requests: ledger.sent,
+      ...measurements,
+      repeated,
+      salesByInstance: Object.fromEntries([...ledger.salesByInstance].sort()),
+      ...books,
+    };
+  } finally {
+    await erase(instances, path);
+  }
+}
+
+/** Asks for the orders, as that tries each instance's token too. */
+async function requireOneDeployment(instances: Instances, path: string): Promise<void> {
+  for (const instance of instances) {
+    await instance.call('GET', `${path}/orders`).catch((error: unknown) => {
+      if (!(error instanceof Refusal && error.code === 'unknown_product')) throw error;
+      throw new Error(
+        `${instance.url} does not see a product made on ${instances[0].url}. ` +
+          'Give every instance the same REDIS_URL and KEY_PREFIX.',
+      );
+    });
+  }
+}
+
+async function erase(instances: Instances, path: string): Promise<void> {
+  await onAny(instances, (shop) => shop.call('DELETE', `${path}?force=true`)).catch((error: unknown) => {
+    if (error instanceof Refusal && error.code === 'unknown_product') return;
+    console.error(`The throwaway product is still there. Erase it later with DELETE ${path}?force=true`);
+  });
+}
+
+/** An instance may have been stopped during the run, on purpose. */
+async function onAny<Result>(
+  [first, ...others]: Instances,
+  task: (shop: ShopClient) => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await task(first);
+  } catch (error) {
+    if (others.length === 0) throw error;
+    return onAny(others as Instances, task);
+  }
+}

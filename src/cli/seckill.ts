@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { auditCommand } from './audit.js';
+import { demoCommand } from './demo.js';
+import { version } from './installation.js';
+import { loadCommand } from './load.js';
+import { serveCommand } from './serve.js';
+
+const program = new Command('seckill')
+  .description('A flash-sale service that sells exactly its stock.')
+  .version(version)
+  .showHelpAfterError('Add --help to see the usage.');
+
+for (const command of [demoCommand, serveCommand, loadCommand, auditCommand]) {
+  program.addCommand(command.copyInheritedSettings(program));
+}
+
+// A reader that has gone, as in `seckill audit | head`, must not cut the cleaning up short.
+process.stdout.on('error', () => undefined);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  process.exitCode = 1;
+}
