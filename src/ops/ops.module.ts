@@ -1,6 +1,14 @@
 import { Module } from '@nestjs/common';
 import { StockModule } from '../stock/stock.module.js';
 import { HealthController } from './health.controller.js';
+import { AnswerMeter } from './metrics/answer-meter.js';
+import { MetricsController } from './metrics/metrics.controller.js';
+import { StoreMetrics } from './metrics/store-metrics.js';
+import { Survey } from './survey.js';
 
-@Module({ imports: [StockModule], controllers: [HealthController] })
+@Module({
+  imports: [StockModule],
+  controllers: [HealthController, MetricsController],
+  providers: [AnswerMeter, StoreMetrics, Survey],
+})
 export class OpsModule {}

@@ -5,6 +5,7 @@ import { Injectable } from '@nestjs/common';
 @Injectable()
 export class Activity extends EventEmitter<{
   batch: [size: number];
+  orders: [count: number];
   conflict: [];
   replicaWait: [ms: number];
 }> {}

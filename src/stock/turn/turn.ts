@@ -40,6 +40,8 @@ export class Turn {
       if (verdict === 'conflict') this.activity.emit('conflict');
       if (verdict === 'conflict' || verdict === 'late') return { again: batch, writes: true };
       this.activity.emit('batch', batch.length);
+      if (verdict === 'applied' && changes.kind === 'write')
+        this.activity.emit('orders', changes.product.orderCount - (head.product?.orderCount ?? 0));
       if (verdict === 'applied')
         return { again: this.answers.give(productId, batch, results, position), writes: true };
       this.answers.doubt(batch, results, 'Redis did not answer in time.');

@@ -1,0 +1,35 @@
+import { Controller, Get, Res } from '@nestjs/common';
+import type { Response } from 'express';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { OpenTo } from '../../http/access.js';
+import { Activity } from '../../stock/store/activity.js';
+import { Batcher } from '../../stock/turn/batcher.js';
+import { AnswerMeter } from './answer-meter.js';
+import { registerAnswers } from './answer-metrics.js';
+import { registerSale } from './sale-metrics.js';
+import { StoreMetrics } from './store-metrics.js';
+
+@Controller()
+export class MetricsController {
+  private readonly own = new Registry();
+
+  constructor(
+    meter: AnswerMeter,
+    activity: Activity,
+    batcher: Batcher,
+    private readonly store: StoreMetrics,
+  ) {
+    registerAnswers(this.own, meter);
+    registerSale(this.own, activity, batcher);
+    // The default, 10 ms, would keep an idle instance awake.
+    collectDefaultMetrics({ register: this.own, eventLoopMonitoringPrecision: 50 });
+  }
+
+  @Get('metrics')
+  @OpenTo('shop')
+  async metrics(@Res({ passthrough: true }) response: Response): Promise<string> {
+    const registry = Registry.merge([this.own, await this.store.read()]);
+    response.type(registry.contentType);
+    return registry.metrics();
+  }
+}
