@@ -1,0 +1,236 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { LockLostError, LockUnavailableError, type LockModuleOptions } from '../../src/lock/index.js';
+import { FaultProxy } from '../support/proxy.js';
+import { RedisServer } from '../support/redis-server.js';
+import { until } from '../support/until.js';
+import { aborted, failure, gate, queueFor, Services } from './support.js';
+
+const services = new Services();
+const clients: Redis[] = [];
+let redis: RedisServer;
+let proxy: FaultProxy;
+
+beforeEach(async () => {
+  redis = await RedisServer.start();
+  proxy = await FaultProxy.start(redis.port);
+});
+afterEach(async () => {
+  await services.close();
+  clients.splice(0).forEach((client) => client.disconnect());
+  await proxy.stop();
+  await redis.stop();
+});
+
+const direct = (options?: LockModuleOptions) => services.open({ url: redis.url, ...options });
+const usersClient = (options = {}) => {
+  clients.push(new Redis({ host: '127.0.0.1', port: proxy.port, ...options }).on('error', () => undefined));
+  return clients.at(-1)!;
+};
+const CONNECTIONS = [
+  ['its own connection', () => ({ url: proxy.redisUrl })],
+  ["a user's client", () => ({ client: usersClient() })],
+] as const;
+
+/** A service behind the proxy, connected and with its scripts loaded. */
+async function warm(options: LockModuleOptions) {
+  const locks = await services.open(options);
+  await locks.withLock('warm', () => undefined);
+  return locks;
+}
+
+function cutNextReply() {
+  proxy.onReply = () => (proxy.heal(), 'cut');
+}
+
+const scriptRuns = async () =>
+  Number(/evalsha:calls=(\d+)/.exec(await redis.client.info('commandstats'))![1]);
+
+describe.each(CONNECTIONS)('over %s', (_name, connection) => {
+  test('a grant whose reply is lost is one hold, and one release frees it', async () => {
+    const locks = await warm({ ...connection(), leaseMs: 60_000 });
+    cutNextReply();
+    const lease = await locks.acquire('a');
+    expect(await redis.client.exists('a')).toBe(1);
+    await lease.release();
+    expect(await redis.client.exists('a')).toBe(0);
+  });
+
+  test('a release whose reply is lost leaves the result alone', async () => {
+    const locks = await warm(connection());
+    expect(await locks.withLock('a', () => (cutNextReply(), 'done'))).toBe('done');
+  });
+
+  test('a grant that arrives after the wait was cancelled is released', async () => {
+    const locks = await warm({ ...connection(), leaseMs: 60_000 });
+    const [deliver, quit] = [gate(), new AbortController()];
+    proxy.onReply = () => deliver.opened;
+    const call = failure(locks.acquire('a', { signal: quit.signal }));
+    await until('the grant', () => redis.client.exists('a'));
+    quit.abort('enough');
+    expect(await call).toBe('enough');
+    deliver.open();
+    await until('the release', async () => !(await redis.client.exists('a')));
+  });
+
+  test('every call to a silent server ends as unavailable', async () => {
+    const [connected, held] = [await warm(connection()), gate()];
+    const holder = connected.withLock('held', () => (held.open(), sleep(10, 'done')));
+    await held.opened;
+    proxy.onRequest = () => 'swallow';
+    const calls = [connected, await services.open(connection())].flatMap((locks) => [
+      locks.acquire('a', { waitMs: 300 }),
+      locks.withAnyLock(['b', 'c'], () => 'in', { waitMs: 300 }),
+      locks.withLocks(['d', 'e'], () => 'in', { waitMs: 300 }),
+      locks.tryAcquire('f'),
+      locks.ping(),
+    ]);
+    expect(await Promise.all(calls.map(failure))).toEqual(calls.map(() => expect.any(LockUnavailableError)));
+    expect(await holder).toBe('done');
+  });
+});
+
+test('an uncontended lock costs two commands, and a first try waits for the connection', async () => {
+  const locks = await services.open({ url: proxy.redisUrl });
+  await locks.withLock('a', () => undefined, { waitMs: 0 });
+  const sent: string[] = [];
+  proxy.onRequest = (bytes) => (sent.push(...bytes.toString().match(/^\*\d+\r\n.*\r\n\w+/gm)!), 'pass');
+  await locks.withLock('a', () => undefined);
+  expect(sent).toEqual([expect.stringMatching(/evalsha$/), expect.stringMatching(/evalsha$/)]);
+});
+
+test('a lease outlives a renewal that fails', async () => {
+  const locks = await warm({ url: proxy.redisUrl, leaseMs: 2000 });
+  const lease = await locks.acquire('a');
+  let cut = false;
+  proxy.onRequest = () => (proxy.heal(), (cut = true), 'cut');
+  await sleep(2200);
+  expect([cut, lease.signal.aborted, await redis.client.exists('a')]).toEqual([true, false, 1]);
+});
+
+test('a lock that was taken away is not made again, and its new holder is left alone', async () => {
+  const locks = await direct({ leaseMs: 1500 });
+  const [deleted, stolen] = [await locks.acquire('a'), await locks.acquire('b')];
+  await redis.client.multi().del('a').set('b', 'theirs').exec();
+  await Promise.all([aborted(deleted.signal), aborted(stolen.signal)]);
+  await stolen.release();
+  await locks.close();
+  expect(await redis.client.mget('a', 'b')).toEqual([null, 'theirs']);
+  expect(await redis.client.pttl('b')).toBe(-1);
+});
+
+test('a loss that only the release discovers is still reported', async () => {
+  const error = await failure((await direct()).withLock('a', () => redis.client.set('a', 'theirs')));
+  expect(error).toBeInstanceOf(LockLostError);
+  expect([error.result, await redis.client.get('a')]).toEqual(['OK', 'theirs']);
+});
+
+test.each(['exclusive', 'shared'] as const)(
+  'a %s lock and a foreign SET NX exclude each other',
+  async (mode) => {
+    const locks = await direct({ mode });
+    await redis.client.set('a', 'theirs', 'PX', 60_000, 'NX');
+    const { granted } = await queueFor(locks, 'a');
+    await redis.client.del('a');
+    const lease = await granted;
+    expect(await redis.client.set('a', 'theirs', 'NX')).toBeNull();
+    await lease.release();
+    expect(await redis.client.set('a', 'theirs', 'PX', 200, 'NX')).toBe('OK');
+    await locks.acquire('a');
+  },
+);
+
+test('a crowd in one process waits as one contender that asks a few times a second', async () => {
+  await (await direct()).acquire('a');
+  const locks = await direct();
+  await Promise.all(Array.from({ length: 50 }, () => queueFor(locks, 'a')));
+  const [before, startedAt] = [await scriptRuns(), performance.now()];
+  await sleep(600);
+  expect((await scriptRuns()) - before).toBeLessThan(3 + (performance.now() - startedAt) / 200);
+});
+
+test('a waiter is woken by a message to its own process, under both prefixes', async () => {
+  const client = usersClient({ keyPrefix: 'app:', lazyConnect: true });
+  const locks = await services.open({ client, keyPrefix: 'shop:' });
+  const lease = await (await direct({ keyPrefix: 'app:shop:' })).acquire('a');
+  const { granted } = await queueFor(locks, 'a');
+  await until('the subscription', async () => (await redis.client.pubsub('CHANNELS', 'app:shop:*')).length);
+  let woken = false;
+  proxy.onReply = (bytes) => ((woken ||= bytes.includes('message')), 'pass');
+  expect((await redis.client.keys('*')).filter((key) => !key.startsWith('app:shop:'))).toEqual([]);
+  await lease.release();
+  await granted;
+  await until('the message', () => woken);
+  await locks.close();
+  expect(await client.ping()).toBe('PONG');
+});
+
+test('an account with no channels still takes turns', async () => {
+  await redis.client.call('ACL', 'SETUSER', 'ann', 'on', '>p@ss', '~*', '+@all', 'resetchannels');
+  const url = `redis://ann:p%40ss@127.0.0.1:${redis.port}`;
+  const lease = await (await direct({ url })).acquire('a');
+  const { granted } = await queueFor(await direct({ url }), 'a');
+  await lease.release();
+  expect((await granted).token).toBeGreaterThan(lease.token);
+  await expect((await direct({ url: url.replace('p%40', '') })).tryAcquire('a')).rejects.toThrow(/WRONGPASS/);
+});
+
+test('a waiter whose place lapsed gets it back, ahead of a later one', async () => {
+  const lease = await (await direct()).acquire('a');
+  const early = await queueFor(await direct(), 'a');
+  const line = '__lock:{a}a:line';
+  const [owner] = await redis.client.zrange(line, 0, '0');
+  const late = await queueFor(await direct(), 'a');
+  await redis.client.zrem(line, owner!);
+  await until('it to ask again', () => redis.client.zscore(line, owner!));
+  await lease.release();
+  expect(await Promise.race([early.granted.then(() => 'early'), late.granted.then(() => 'late')])).toBe(
+    'early',
+  );
+});
+
+test('it starts while Redis is down, survives a restart that forgets everything, and tokens grow', async () => {
+  await redis.kill();
+  const locks = await direct({ leaseMs: 2000 });
+  for (const call of [
+    () => locks.ping(),
+    () => locks.tryAcquire('a'),
+    () => locks.acquire('a', { waitMs: 300 }),
+  ]) {
+    expect(await failure(call())).toBeInstanceOf(LockUnavailableError);
+  }
+  const patient = locks.acquire('a');
+  await redis.revive();
+  const before = await patient;
+  await redis.kill();
+  await redis.revive();
+  expect((await locks.acquire('a')).token).toBeGreaterThan(before.token);
+  expect(before.signal.aborted).toBe(true);
+});
+
+test("tokens grow though Redis's clock is behind the last one", async () => {
+  const ahead = (Date.now() + 3_600_000) * 1000;
+  await redis.client.set('__lock:{a}a:token', ahead);
+  const locks = await direct();
+  const take = () => locks.withLock('a', ({ token }) => token);
+  expect([await take(), await take()]).toEqual([ahead + 1, ahead + 17]);
+  expect(await redis.client.pttl('__lock:{a}a:token')).toBeGreaterThan(3_500_000);
+});
+
+test('locks work on a Redis that is out of memory', async () => {
+  await redis.client.config('SET', 'maxmemory', '1');
+  await expect(redis.client.set('x', 1)).rejects.toThrow(/OOM/);
+  const lease = await (await direct()).acquire('a');
+  const { granted } = await queueFor(await direct(), 'a');
+  await lease.release();
+  expect((await granted).token).toBeGreaterThan(lease.token);
+});
+
+test("a dead reader's lease ends though another reader stays renewed", async () => {
+  const dead = await (await warm({ url: proxy.redisUrl })).acquire('a', { mode: 'shared', leaseMs: 500 });
+  proxy.onRequest = () => 'swallow';
+  const living = await (await direct()).acquire('a', { mode: 'shared', leaseMs: 60_000 });
+  await aborted(dead.signal);
+  await living.release();
+  expect(await (await direct()).withLock('a', () => 'in')).toBe('in');
+});
