@@ -59,6 +59,8 @@ export interface Grant {
   token: number;
   /** How many integers after `token` are reserved too. Each lets one local waiter take over with no round trip. */
   spareTokens?: number;
+  /** The lease, where the server sets it. A driver refuses the grant instead if the user named another. */
+  leaseMs?: number;
 }
 
 export interface Refusal {

@@ -17,6 +17,7 @@ export const sameTerms = (a: LockTerms, b: LockTerms): boolean =>
 /** One grant from the server and its watchdog. It serves a short run of writers in turn, or readers at once. */
 export class Hold {
   private readonly leases = new Set<HeldLease>();
+  private readonly leaseMs: number;
   private validUntil: number;
   private timer: NodeJS.Timeout | undefined;
   private handOffs = 0;
@@ -30,8 +31,9 @@ export class Hold {
     /** Taken before the request was sent, so never later than the server's start of the lease. */
     private readonly askedAt: number,
   ) {
-    this.validUntil = askedAt + trustedMs(terms.leaseMs);
-    this.watchIn(terms.renew ? askedAt + terms.leaseMs / 3 - performance.now() : Infinity);
+    this.leaseMs = grant.leaseMs ?? terms.leaseMs;
+    this.validUntil = askedAt + trustedMs(this.leaseMs);
+    this.watchIn(terms.renew ? askedAt + this.leaseMs / 3 - performance.now() : Infinity);
   }
 
   admit(waiter: Waiter): void {
@@ -52,7 +54,7 @@ export class Hold {
     }
     this.state = 'over';
     clearTimeout(this.timer);
-    const released = this.line.table.release(this.claim, this.terms.leaseMs);
+    const released = this.line.table.release(this.claim, this.leaseMs);
     this.line.vacate(this);
     return released;
   }
@@ -68,14 +70,14 @@ export class Hold {
   }
 
   private mayHandTo(next: Waiter): boolean {
-    const { mode, renew, leaseMs } = this.terms;
+    const { mode, renew } = this.terms;
     return (
       this.state === 'held' &&
       mode === 'exclusive' &&
       renew &&
       sameTerms(this.terms, next.terms) &&
       this.handOffs < (this.grant.spareTokens ?? 0) &&
-      performance.now() - this.askedAt < Math.min(HAND_OFF_WINDOW_MS, leaseMs / 10)
+      performance.now() - this.askedAt < Math.min(HAND_OFF_WINDOW_MS, this.leaseMs / 10)
     );
   }
 
@@ -89,12 +91,12 @@ export class Hold {
     this.expireBy(performance.now());
     if (this.state !== 'held') return;
     // Armed before the renewal is sent, so that one that hangs cannot put off the loss.
-    this.watchIn(this.terms.renew ? this.terms.leaseMs / 3 : Infinity);
+    this.watchIn(this.terms.renew ? this.leaseMs / 3 : Infinity);
     if (this.terms.renew) void this.renew();
   }
 
   private async renew(): Promise<void> {
-    const { leaseMs } = this.terms;
+    const { leaseMs } = this;
     const sentAt = performance.now();
     try {
       if (await this.claim.renew()) this.validUntil = Math.max(this.validUntil, sentAt + trustedMs(leaseMs));

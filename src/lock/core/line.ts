@@ -85,7 +85,7 @@ export class Line {
           // A writer that takes no place in line is no obstacle to readers.
           this.report('taken', queue || mode === 'shared' ? undefined : mode);
           if (queue) await this.pause(answer.retryInMs);
-        } else if (performance.now() - askedAt < leaseMs / 2) {
+        } else if (performance.now() - askedAt < (answer.leaseMs ?? leaseMs) / 2) {
           hold = this.seat(terms, claim, answer, askedAt);
         } else if (slowGrants++ > 0) {
           // One slow grant, behind a new connection or a pause, is simply asked for again.
