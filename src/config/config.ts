@@ -21,7 +21,8 @@ export abstract class Config {
   abstract readonly BUYER_JWKS_URL?: URL;
   abstract readonly BUYER_JWT_ISSUER?: string;
   abstract readonly BUYER_JWT_AUDIENCE?: string;
-  abstract readonly LOCK_LEASE_MS: number;
+  /** Undefined leaves it to the server. */
+  abstract readonly LOCK_LEASE_MS?: number;
   abstract readonly LOCK_WAIT_MS: number;
   abstract readonly QUEUE_LIMIT: number;
   abstract readonly REDIS_MIN_REPLICAS: number;
@@ -44,11 +45,14 @@ export function loadConfig(environment: Environment): Config {
   const read = new Variables(environment);
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
   const REDIS_URL = read.parsed('REDIS_URL', passing(parseRedisUrl)) ?? '';
+  const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? REDIS_URL;
+  // ZooKeeper has a shortest lease of its own, 4 s as shipped.
+  const defaultLeaseMs = /^zookeeper/i.test(LOCK_URL) ? undefined : 2000;
   const config: Config = {
     PORT,
     HOST: read.text('HOST') ?? '127.0.0.1',
     REDIS_URL,
-    LOCK_URL: read.parsed('LOCK_URL', passing(checkLockUrl)) ?? REDIS_URL,
+    LOCK_URL,
     KEY_PREFIX:
       read.matching('KEY_PREFIX', /^[^{}]{1,128}$/, 'must be at most 128 characters, with no braces') ?? '',
     ADMIN_TOKEN: read.matching('ADMIN_TOKEN', HEADER_TEXT, 'must be at most 512 ASCII characters') ?? '',
@@ -56,7 +60,7 @@ export function loadConfig(environment: Environment): Config {
     BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),
     BUYER_JWT_ISSUER: read.text('BUYER_JWT_ISSUER'),
     BUYER_JWT_AUDIENCE: read.text('BUYER_JWT_AUDIENCE'),
-    LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', 100, 600_000) ?? 2000,
+    LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', 100, 600_000) ?? defaultLeaseMs,
     LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', 0, 600_000) ?? 5000,
     QUEUE_LIMIT: read.integer('QUEUE_LIMIT', 1, 100_000) ?? 10_000,
     REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', 0, 100) ?? 0,

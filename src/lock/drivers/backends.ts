@@ -2,7 +2,9 @@ import { parseRedisUrl } from '../../redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
 import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
+import { checkPostgresUrl } from './postgres/postgres-url.js';
 import { parseRedlockUrl } from './redlock/redlock-url.js';
+import { parseZooKeeperUrl } from './zookeeper/zookeeper-url.js';
 
 interface Backend {
   /** The URL schemes that choose it. Messages show the first. */
@@ -27,6 +29,17 @@ const BACKENDS: Backend[] = [
     checkUrl: parseRedlockUrl,
     open: async (url, settings) =>
       new (await import('./redlock/redlock-driver.js')).RedlockDriver(url, settings),
+  },
+  {
+    schemes: ['postgres', 'postgresql'],
+    checkUrl: checkPostgresUrl,
+    open: async (url) => (await import('./postgres/postgres-driver.js')).openPostgres(url),
+  },
+  {
+    schemes: ['zookeeper', 'zookeepers'],
+    checkUrl: parseZooKeeperUrl,
+    open: async (url, settings) =>
+      (await import('./zookeeper/zookeeper-driver.js')).openZooKeeper(url, settings),
   },
   {
     schemes: ['memory'],

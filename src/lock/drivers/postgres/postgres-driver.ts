@@ -1,0 +1,113 @@
+import type { Claim, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
+import { optionalPeer } from '../optional-peer.js';
+import { bytes, Database } from './database.js';
+import { Renewals } from './renewals.js';
+import { WakeUps } from './wake-ups.js';
+
+/** A waiter asks again this often: three times within the life of its place in schema.sql. */
+const HEARTBEAT_MS = 500;
+/** The sequence in schema.sql counts in sixteens. */
+const SPARE_TOKENS = 15;
+const SWEEP_EVERY_MS = 10_000;
+const SWEEP_ROWS = 10_000;
+
+interface Answer {
+  place: string;
+  granted: string | null;
+  lapses_in_ms: string;
+}
+
+export async function openPostgres(url: string): Promise<LockDriver> {
+  const { default: pg } = await optionalPeer('pg', import('pg'));
+  return new PostgresDriver(new Database(pg, url));
+}
+
+/** A lock is a row with a deadline on the server's clock. It needs no connection, and no frozen process keeps it. */
+class PostgresDriver implements LockDriver {
+  readonly renewals: Renewals;
+  readonly wakeUps: WakeUps;
+  private nextSweepAt = 0;
+
+  constructor(readonly database: Database) {
+    this.renewals = new Renewals(database);
+    this.wakeUps = new WakeUps(database);
+  }
+
+  claim(request: LockRequest): Claim {
+    return new PostgresClaim(this, request);
+  }
+
+  /** An empty write, which a standby or a role without the rights refuses. */
+  async ping(): Promise<void> {
+    await this.database.call('sweep(0)');
+  }
+
+  close(): Promise<void> {
+    this.wakeUps.close();
+    return this.database.close();
+  }
+
+  /** Follows use rather than a timer, so that an idle application lets its database idle. */
+  sweepIfDue(): void {
+    if (performance.now() < this.nextSweepAt) return;
+    this.nextSweepAt = performance.now() + SWEEP_EVERY_MS;
+    this.database.call(`sweep(${SWEEP_ROWS})`).catch(() => undefined);
+  }
+}
+
+class PostgresClaim implements Claim {
+  private readonly owner: string;
+  private place = 'NULL';
+  /** Whether the server may have a row of this claim's. */
+  private known = false;
+  private releaseSent = false;
+
+  constructor(
+    private readonly driver: PostgresDriver,
+    private readonly request: LockRequest,
+  ) {
+    this.owner = driver.wakeUps.newOwner();
+  }
+
+  async attempt(queue: boolean): Promise<Grant | Refusal> {
+    const { database, wakeUps } = this.driver;
+    const { key, mode, leaseMs, wake } = this.request;
+    // The notification travels on another connection, and may overtake the refusal.
+    if (queue) wakeUps.waiting.set(this.owner, wake);
+    const knownBefore = this.known;
+    this.known = true;
+    const [answer] = await database.call<Answer>(
+      `acquire(${bytes(key)}, '${this.owner}', ${mode === 'shared'}, ${leaseMs}, ${queue}, ${this.place})`,
+    );
+    const { granted, place, lapses_in_ms } = answer!;
+    this.driver.sweepIfDue();
+
+    if (granted !== null) {
+      wakeUps.waiting.delete(this.owner);
+      return { token: Number(granted), spareTokens: SPARE_TOKENS };
+    }
+    this.known = queue || knownBefore;
+    if (queue) {
+      this.place = `${BigInt(place)}`;
+      wakeUps.listen();
+    }
+    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), HEARTBEAT_MS) };
+  }
+
+  renew(): Promise<boolean> {
+    return this.driver.renewals.renew(this.owner, this.request.key, this.request.leaseMs);
+  }
+
+  async release(): Promise<boolean> {
+    const { database, wakeUps } = this.driver;
+    wakeUps.waiting.delete(this.owner);
+    if (!this.known) return false;
+    const repeated = this.releaseSent;
+    this.releaseSent = true;
+    const [answer] = await database.call<{ held: boolean | null }>(
+      `release(${bytes(this.request.key)}, '${this.owner}')`,
+    );
+    // A release whose reply was lost leaves nothing for the next one to find.
+    return answer!.held === true || repeated;
+  }
+}

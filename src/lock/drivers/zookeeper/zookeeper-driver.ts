@@ -1,0 +1,90 @@
+import { readFileSync } from 'node:fs';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { Logger } from '@nestjs/common';
+import type * as ZooKeeper from 'node-zookeeper-client';
+import type { Claim, DriverSettings, LockDriver, LockRequest, LockTerms } from '../../driver.js';
+import { LockUsageError } from '../../errors.js';
+import { optionalPeer } from '../optional-peer.js';
+import type { Connection } from './connection.js';
+import { Sessions } from './sessions.js';
+import { Tree } from './tree.js';
+import { ZooKeeperClaim, type Ensemble } from './zookeeper-claim.js';
+import { parseZooKeeperUrl, type ZooKeeperTarget } from './zookeeper-url.js';
+
+/** The shortest session that ZooKeeper gives as it is shipped. */
+const DEFAULT_LEASE_MS = 4000;
+
+export async function openZooKeeper(url: string, { leaseMs }: DriverSettings): Promise<LockDriver> {
+  const { default: library } = await optionalPeer('node-zookeeper-client', import('node-zookeeper-client'));
+  return new ZooKeeperDriver(library, parseZooKeeperUrl(url), leaseMs);
+}
+
+/** A lock is an ephemeral node, so the lease of every lock in this process is the timeout of its one session. */
+class ZooKeeperDriver implements LockDriver, Ensemble {
+  readonly defaultLeaseMs: number;
+  readonly sessions: Sessions;
+  readonly tree: Tree;
+  readonly claims = new Set<ZooKeeperClaim>();
+  private claimsMade = 0;
+  private announcedLeaseMs: number;
+
+  constructor(
+    { createClient, ACL, Id, Permission }: Omit<typeof ZooKeeper, 'default'>,
+    { addresses, chroot, digest, tlsFiles }: ZooKeeperTarget,
+    private readonly namedLeaseMs: number | undefined,
+  ) {
+    this.defaultLeaseMs = this.announcedLeaseMs = namedLeaseMs ?? DEFAULT_LEASE_MS;
+    const allowed = digest ? new Id('auth', '') : new Id('world', 'anyone');
+    this.tree = new Tree(chroot, [new ACL(Permission.ALL, allowed)]);
+    const tls = tlsFiles && readCertificates(tlsFiles);
+    const settings = { createClient, digest, tls, sessionTimeoutMs: this.defaultLeaseMs };
+    this.sessions = new Sessions(addresses, settings, () => {
+      for (const claim of this.claims) claim.onConnectionChange();
+    });
+  }
+
+  check({ leaseMs }: LockTerms): void {
+    if (leaseMs === this.defaultLeaseMs) return;
+    throw new LockUsageError(
+      `On ZooKeeper the lease is the session's timeout, so a call cannot have its own leaseMs of ${leaseMs}. ` +
+        'Set leaseMs on the module, or limit this call with maxHoldMs',
+    );
+  }
+
+  claim(request: LockRequest): Claim {
+    return new ZooKeeperClaim(this, request, ++this.claimsMade);
+  }
+
+  async ping(): Promise<void> {
+    await this.tree.probe(await this.usable());
+  }
+
+  close(): Promise<void> {
+    return this.sessions.close();
+  }
+
+  /** The server moves a timeout into its own range. That is an error if the user chose the lease. */
+  async usable(): Promise<Connection> {
+    const connection = await this.sessions.connected();
+    const givenMs = connection.sessionTimeoutMs;
+    if (givenMs === this.announcedLeaseMs) return connection;
+    const limit = `${givenMs > this.defaultLeaseMs ? 'min' : 'max'}SessionTimeout`;
+    const fact = `ZooKeeper's ${limit} makes the lease ${givenMs} ms, not ${this.defaultLeaseMs} ms`;
+    if (this.namedLeaseMs !== undefined) {
+      throw new LockUsageError(`${fact}. Set the lease to ${givenMs}, leave it unset, or change the server`);
+    }
+    this.announcedLeaseMs = givenMs;
+    new Logger('Lock').warn(fact);
+    return connection;
+  }
+}
+
+function readCertificates(files: [option: string, path: string][]): SecureContext {
+  try {
+    return createSecureContext(
+      Object.fromEntries(files.map(([option, path]) => [option, readFileSync(path)])),
+    );
+  } catch (error) {
+    throw new LockUsageError(`The ZooKeeper URL's certificates cannot be used: ${(error as Error).message}`);
+  }
+}
