@@ -1,5 +1,6 @@
 // Readies a checkout, doing only what is still to do: dependencies, the build, and the servers for
-// `start` or `test`. It runs before anything is installed, so it imports nothing from node_modules.
+// `start`, `test` or `test:redis`.
+// It runs before anything is installed, so it imports nothing from node_modules.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -38,6 +39,7 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return TEST_SERVERS;
+  if (purpose === 'test:redis') return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
   return readEnvironment().REDIS_URL ? [] : ['redis-server'];
