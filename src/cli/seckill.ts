@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { auditCommand } from './audit.js';
 import { demoCommand } from './demo.js';
+import { doctorCommand } from './doctor.js';
 import { version } from './installation.js';
 import { loadCommand } from './load.js';
 import { serveCommand } from './serve.js';
@@ -11,7 +12,7 @@ const program = new Command('seckill')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.');
 
-for (const command of [demoCommand, serveCommand, loadCommand, auditCommand]) {
+for (const command of [demoCommand, serveCommand, loadCommand, auditCommand, doctorCommand]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

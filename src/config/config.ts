@@ -44,7 +44,7 @@ export abstract class Config {
 export function loadConfig(environment: Environment): Config {
   const read = new Variables(environment);
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
-  const REDIS_URL = read.parsed('REDIS_URL', passing(parseRedisUrl)) ?? '';
+  const { REDIS_URL, REDIS_MIN_REPLICAS } = readRedis(read);
   const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? REDIS_URL;
   // ZooKeeper has a shortest lease of its own, 4 s as shipped.
   const defaultLeaseMs = /^zookeeper/i.test(LOCK_URL) ? undefined : 2000;
@@ -63,7 +63,7 @@ export function loadConfig(environment: Environment): Config {
     LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', 100, 600_000) ?? defaultLeaseMs,
     LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', 0, 600_000) ?? 5000,
     QUEUE_LIMIT: read.integer('QUEUE_LIMIT', 1, 100_000) ?? 10_000,
-    REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', 0, 100) ?? 0,
+    REDIS_MIN_REPLICAS,
     RATE_LIMIT_PER_MINUTE:
       read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
     WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
@@ -86,6 +86,23 @@ export function loadConfig(environment: Environment): Config {
   checkTogether(read);
   read.throwFaults();
   return config;
+}
+
+type RedisConfig = Pick<Config, 'REDIS_URL' | 'REDIS_MIN_REPLICAS'>;
+
+/** For a command that only looks at Redis, and so needs no admin token. */
+export function loadRedisConfig(environment: Environment): RedisConfig {
+  const read = new Variables(environment);
+  const config = readRedis(read);
+  read.throwFaults();
+  return config;
+}
+
+function readRedis(read: Variables): RedisConfig {
+  return {
+    REDIS_URL: read.parsed('REDIS_URL', passing(parseRedisUrl)) ?? '',
+    REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', 0, 100) ?? 0,
+  };
 }
 
 function checkTogether(read: Variables): void {

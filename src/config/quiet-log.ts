@@ -15,12 +15,12 @@ export class QuietLog {
   warn(msg: string, cause: unknown, fields: object = {}): void {
     if (performance.now() - (this.lastSaid.get(msg) ?? -Infinity) < REPEAT_AFTER_MS) return;
     this.lastSaid.set(msg, performance.now());
-    this.logger.warn({ msg, cause: describe(cause), ...fields });
+    this.logger.warn({ msg, cause: describeCause(cause), ...fields });
   }
 }
 
-function describe(cause: unknown): string {
-  if (cause instanceof AggregateError) return describe(cause.errors[0]);
+export function describeCause(cause: unknown): string {
+  if (cause instanceof AggregateError) return describeCause(cause.errors[0]);
   if (!(cause instanceof Error)) return String(cause);
-  return cause.cause instanceof Error ? `${cause.message}: ${describe(cause.cause)}` : cause.message;
+  return cause.cause instanceof Error ? `${cause.message}: ${describeCause(cause.cause)}` : cause.message;
 }

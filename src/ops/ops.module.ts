@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { StockModule } from '../stock/stock.module.js';
+import { Checkup } from './doctor/checkup.js';
 import { HealthController } from './health.controller.js';
 import { AnswerMeter } from './metrics/answer-meter.js';
 import { MetricsController } from './metrics/metrics.controller.js';
@@ -9,6 +10,7 @@ import { Survey } from './survey.js';
 @Module({
   imports: [StockModule],
   controllers: [HealthController, MetricsController],
-  providers: [AnswerMeter, StoreMetrics, Survey],
+  providers: [AnswerMeter, Checkup, StoreMetrics, Survey],
+  exports: [AnswerMeter, Checkup, Survey],
 })
 export class OpsModule {}

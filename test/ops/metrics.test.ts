@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { Instance } from '../support/instance.js';
 import { scrape } from '../support/metrics.js';
 import { freePort } from '../support/ports.js';
@@ -111,6 +112,14 @@ test('shows how far a frozen replica is behind', async () => {
   await redis.client.set('filler', 'x'.repeat(100_000));
   const lag = `seckill_replica_lag_bytes{${master},replica="127.0.0.1:${replica.port}"}`;
   expect((await scrape(instance))[lag]).toBeGreaterThan(100_000);
+});
+
+test('has every metric that the example alerts name', async () => {
+  const { body } = await instance.shop('GET', '/metrics');
+  const served = Array.from((body as string).matchAll(/^# TYPE (seckill_\w+)/gm), ([, name]) => name);
+  const namedIn = (file: string) =>
+    readFileSync(file, 'utf8').match(/\bseckill_\w+?(?=(_bucket|_count)?\b)/g)!;
+  expect(served).toEqual(expect.arrayContaining(namedIn('deploy/alerts.yml')));
 });
 
 test('still answers with Redis frozen or gone, and shows no stale stock', async () => {

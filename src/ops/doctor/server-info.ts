@@ -6,7 +6,8 @@ export type Info = Record<string, string | undefined>;
 
 export interface Master {
   address: string;
-  node: Redis;
+  /** A Cluster's client drops a node that it cannot reach. */
+  node: Redis | undefined;
 }
 
 export interface Replica {
@@ -25,13 +26,15 @@ export function mastersOf(client: RedisClient): Master[] {
     const { remoteAddress = client.options.host, remotePort = client.options.port } = client.stream ?? {};
     return [{ address: `${remoteAddress}:${remotePort}`, node: client }];
   }
-  return client
-    .nodes('master')
-    .map((node) => ({ address: `${node.options.host}:${node.options.port}`, node }))
-    .sort((a, b) => a.address.localeCompare(b.address));
+  const nodes = new Map(
+    client.nodes('master').map((node) => [`${node.options.host}:${node.options.port}`, node]),
+  );
+  const addresses = new Set(client.slots.flatMap((servers) => servers[0] ?? []));
+  return [...addresses].sort().map((address) => ({ address, node: nodes.get(address) }));
 }
 
-export async function readInfo(node: Redis, ...sections: string[]): Promise<Info> {
+export async function readInfo({ node }: Master, ...sections: string[]): Promise<Info> {
+  if (!node) throw new Error('No connection');
   return fieldsOf(await node.info(...sections), /^(\w+):(.*)$/gm);
 }
 

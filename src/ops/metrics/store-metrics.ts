@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { by } from '../../stock/store/deadline.js';
 import { StockRedis } from '../../stock/store/stock-redis.js';
+import { Checkup } from '../doctor/checkup.js';
 import { mastersOf, readInfo, replicasOf } from '../doctor/server-info.js';
 import { Survey } from '../survey.js';
 
@@ -16,6 +17,7 @@ export class StoreMetrics {
   constructor(
     private readonly redis: StockRedis,
     private readonly survey: Survey,
+    private readonly checkup: Checkup,
   ) {}
 
   async read(): Promise<Registry> {
@@ -27,6 +29,8 @@ export class StoreMetrics {
     const [stock] = await Promise.allSettled([this.stock(gauge, deadline), this.replicas(gauge, deadline)]);
     const up = stock.status === 'fulfilled' && stock.value;
     gauge('seckill_redis_up', 'Whether every product could be read for this scrape.').set(Number(up));
+    const findings = gauge('seckill_doctor_findings', "Findings of the doctor's last round.", 'check');
+    for (const { check } of this.checkup.findings ?? []) findings.inc({ check });
     return registry;
   }
 
@@ -51,8 +55,9 @@ export class StoreMetrics {
     const bytes = gauge('seckill_replica_lag_bytes', 'What a replica has yet to acknowledge.', ...pair);
     const seconds = gauge('seckill_replica_lag_seconds', "Since a replica's last acknowledgement.", ...pair);
     await Promise.allSettled(
-      mastersOf(this.redis.client).map(async ({ address: master, node }) => {
-        const replicas = replicasOf(await by(deadline, readInfo(node, 'replication')));
+      mastersOf(this.redis.client).map(async (server) => {
+        const master = server.address;
+        const replicas = replicasOf(await by(deadline, readInfo(server, 'replication')));
         online.set({ master }, replicas.filter((replica) => replica.online).length);
         for (const { address: replica, lagBytes, lagSeconds } of replicas) {
           bytes.set({ master, replica }, lagBytes);

@@ -1,0 +1,42 @@
+import { Command } from 'commander';
+import { readEnvironment } from '../config/environment.js';
+import type { Examination } from '../ops/doctor/examine.js';
+import { runningDemo } from './demo/folder.js';
+import { commandLine } from './installation.js';
+import { counted, table } from './wording.js';
+
+export const doctorCommand = new Command('doctor')
+  .description("check that REDIS_URL, else the running demo's Redis, is set up safely; exit 1 on a finding")
+  .option('--json', 'print the result as JSON')
+  .action(doctor);
+
+async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const env = readEnvironment();
+  const REDIS_URL = env.REDIS_URL ?? runningDemo()?.redisUrl;
+  if (!REDIS_URL) {
+    throw new Error(
+      `There is no Redis to check. Set REDIS_URL, or start the demo in another terminal: ${commandLine('demo')}`,
+    );
+  }
+  // Loaded here, so that the other commands start without a Redis client.
+  const { visit } = await import('../ops/doctor/visit.js');
+  const servers = await visit({ ...env, REDIS_URL });
+
+  const count = servers.flatMap(({ findings }) => findings).length;
+  if (json) console.log(JSON.stringify({ ok: count === 0, servers }, null, 2));
+  else
+    console.log(
+      [...servers.map(describe), count ? `${counted(count, 'finding')}.` : 'No findings.'].join('\n\n'),
+    );
+  if (count > 0) process.exitCode = 1;
+}
+
+function describe({ server, seen, findings }: Examination): string {
+  const heading = `${findings.length > 0 ? 'FAIL' : 'PASS'}  ${server}`;
+  return [
+    `${heading}\n${table(Object.entries(seen))}`.trimEnd(),
+    ...findings.map(
+      ({ check, found, risk, fix }) => `  ${check}: ${found}\n    At risk: ${risk}\n    Fix: ${fix}`,
+    ),
+  ].join('\n\n');
+}
