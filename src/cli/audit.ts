@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { commandLine } from './installation.js';
-import { productPath, Refusal, type Product, type ShopClient } from './shop-client.js';
+import { isUnknownProduct, productPath, type Product, type ShopClient } from './shop-client.js';
 import { findInstances, tokenOption } from './target.js';
 import { counted } from './wording.js';
 
@@ -57,7 +57,7 @@ async function auditProduct(shop: ShopClient, productId: string): Promise<Audit 
     const result = await shop.call<Omit<Audit, 'productId'>>('GET', path, { timeoutMs: AUDIT_TIMEOUT_MS });
     return { productId, ...result };
   } catch (error) {
-    if (error instanceof Refusal && error.code === 'unknown_product') return undefined;
+    if (isUnknownProduct(error)) return undefined;
     throw error;
   }
 }

@@ -1,10 +1,17 @@
 const PARENT_CHECK_MS = 250;
+/** npm passes on the Ctrl-C that the terminal already sent, so a signal this soon after is the same one. */
+const ECHO_MS = 2000;
 
-/** Aborts when the user wants the command to end. From this call on, ending is up to the caller. */
+/** Aborts at Ctrl-C, so that the caller can tidy up. Another, later on, ends the process at once. */
 export function watchForInterruption(): AbortSignal {
   const controller = new AbortController();
-  // npm passes on the Ctrl-C that the terminal already sent, so a second signal means nothing more.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => controller.abort());
+  let firstAt: number | undefined;
+  const onSignal = (): void => {
+    firstAt ??= performance.now();
+    if (performance.now() - firstAt > ECHO_MS) process.exit(1);
+    controller.abort();
+  };
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, onSignal);
 
   // When npm is killed, or the shell between it and this process, no signal comes this far.
   if (process.env.npm_command) {

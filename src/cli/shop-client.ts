@@ -24,7 +24,7 @@ const PAGE_SIZE = 1000;
 export const productPath = (id: string): string => `/products/${encodeURIComponent(id)}`;
 
 /** The service's own refusal of a call. */
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(
     readonly code: string,
     message: string,
@@ -32,6 +32,9 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+export const isUnknownProduct = (error: unknown): boolean =>
+  error instanceof Refusal && error.code === 'unknown_product';
 
 /** Calls one instance as the shop's back end. Its errors say what to do next. */
 export class ShopClient {

@@ -115,6 +115,14 @@ describe('exits 1', () => {
     expect(report.code).toBe(1);
   });
 
+  test('when Redis forgets everything mid-run', async () => {
+    const report = await loadThrough(async ({ number, forward }) => {
+      if (number === 40) await redis.client.flushall();
+      return forward();
+    });
+    expect(report).toMatchObject({ code: 1, ordersStored: 0, problems: [expect.stringMatching(/vanished/)] });
+  });
+
   test('when the token is wrong', async () => {
     const { code, output } = await runSeckill(['load', a.url, '--token', 'wrong']);
     expect(output).toBe(`${a.url} refused the admin token. Give its ADMIN_TOKEN with --token.\n`);

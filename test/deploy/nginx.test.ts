@@ -51,7 +51,13 @@ async function sellThrough(productId: string, disturb: (instance: Instance) => P
 
 beforeAll(async () => {
   redis = await RedisServer.start();
-  const env = { REDIS_URL: redis.url, TRUST_PROXY: '1', RATE_LIMIT_PER_MINUTE: `${LIMIT_PER_MINUTE}` };
+  const env = {
+    REDIS_URL: redis.url,
+    TRUST_PROXY: '1',
+    SHUTDOWN_DELAY_MS: '0',
+    LOCK_WAIT_MS: '20000',
+    RATE_LIMIT_PER_MINUTE: `${LIMIT_PER_MINUTE}`,
+  };
   instances = await Promise.all([Instance.start(env), Instance.start(env)]);
   nginx = await Nginx.start(instances[0].port, instances[1].port);
 });

@@ -1,4 +1,4 @@
-import { productPath, type Product, type ShopClient } from '../shop-client.js';
+import { isUnknownProduct, productPath, type Product, type ShopClient } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
 import type { Ledger } from './ledger.js';
 
@@ -9,8 +9,18 @@ export interface Books {
   problems: string[];
 }
 
-/** Compares what buyers were told with what is stored, order by order: equal counts could hide a swap. */
 export async function checkBooks(shop: ShopClient, ledger: Ledger, stock: number): Promise<Books> {
+  try {
+    return await compare(shop, ledger, stock);
+  } catch (error) {
+    if (!isUnknownProduct(error)) throw error;
+    const problems = ['The product vanished during the run, with all its orders'];
+    return { ordersAcknowledged: ledger.acknowledged, ordersStored: 0, unitsGone: 0, problems };
+  }
+}
+
+/** Compares what buyers were told with what is stored, order by order: equal counts could hide a swap. */
+async function compare(shop: ShopClient, ledger: Ledger, stock: number): Promise<Books> {
   const path = productPath(ledger.productId);
   const missing = new Set(ledger.orderIds);
   let stored = 0;

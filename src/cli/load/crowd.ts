@@ -14,7 +14,7 @@ export interface Plan {
 
 export type Ending = 'requests' | 'duration' | 'stalled' | 'interrupted';
 
-export const STALL_SECONDS = 20;
+const STALL_SECONDS = 20;
 const TICK_MS = 100;
 
 /** Drives autocannon until the plan is done, and enters every purchase in the ledger. */

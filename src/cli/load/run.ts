@@ -1,4 +1,4 @@
-import { productPath, Refusal, type ShopClient } from '../shop-client.js';
+import { isUnknownProduct, productPath, type ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
 import { checkBooks } from './books.js';
 import { sendCrowd, type Plan } from './crowd.js';
@@ -13,6 +13,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
   try {
     await requireOneDeployment(instances, path);
     const measurements = await sendCrowd(instances, plan, ledger, interrupted);
+    if (interrupted.aborted) console.error(`Checking the books of ${path}. Ctrl-C again leaves it behind.`);
     const repeated = ledger.open.size;
     await settle(instances, ledger);
     const books = await onAny(instances, (shop) => checkBooks(shop, ledger, plan.stock));
@@ -37,7 +38,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
 async function requireOneDeployment(instances: Instances, path: string): Promise<void> {
   for (const instance of instances) {
     await instance.call('GET', `${path}/orders`).catch((error: unknown) => {
-      if (!(error instanceof Refusal && error.code === 'unknown_product')) throw error;
+      if (!isUnknownProduct(error)) throw error;
       throw new Error(
         `${instance.url} does not see a product made on ${instances[0].url}. ` +
           'Give every instance the same REDIS_URL and KEY_PREFIX.',
@@ -48,7 +49,7 @@ async function requireOneDeployment(instances: Instances, path: string): Promise
 
 async function erase(instances: Instances, path: string): Promise<void> {
   await onAny(instances, (shop) => shop.call('DELETE', `${path}?force=true`)).catch((error: unknown) => {
-    if (error instanceof Refusal && error.code === 'unknown_product') return;
+    if (isUnknownProduct(error)) return;
     console.error(`The throwaway product is still there. Erase it later with DELETE ${path}?force=true`);
   });
 }

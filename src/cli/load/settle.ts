@@ -7,6 +7,9 @@ const RETRY_MS = 100;
 const REQUEST_TIMEOUT_MS = 10_000;
 const GIVE_UP_AFTER_MS = 20_000;
 
+const isFinal = ({ outcome, code }: Answer): boolean =>
+  outcome === 'ordered' || outcome === 'refused' || code === 'unknown_product';
+
 /**
  * Repeats each purchase whose outcome is unknown, under its key, until it is an order or a refusal,
  * as a storefront must. `busy` settles nothing here: it speaks of the repeat, not of the first try.
@@ -22,7 +25,7 @@ export async function settle(instances: ShopClient[], ledger: Ledger): Promise<v
       while (ledger.open.has(purchase)) {
         if (performance.now() - lastProgressAt > GIVE_UP_AFTER_MS) return;
         const answer = await repeat(instances[turn % instances.length]!, ledger, purchase);
-        if (answer?.outcome === 'ordered' || answer?.outcome === 'refused') {
+        if (answer && isFinal(answer)) {
           ledger.close(purchase, answer);
           lastProgressAt = performance.now();
         } else {
