@@ -11,6 +11,7 @@ export interface ConnectionOptions {
 }
 
 const DEFAULT_SILENCE_MS = 2000;
+const SILENCE_CHECKS = 10;
 
 const reconnectDelayMs = (attempt: number): number => Math.min(attempt * 25, 250);
 
@@ -19,7 +20,9 @@ const reconnectDelayMs = (attempt: number): number => Math.min(attempt * 25, 250
  * commands while offline and repeats those whose reply was lost, long after their caller gave up.
  */
 export function connectRedis(target: RedisTarget, options: ConnectionOptions = {}): RedisClient {
-  const client = createClient(target, options.silenceMs ?? DEFAULT_SILENCE_MS);
+  const silenceMs = options.silenceMs ?? DEFAULT_SILENCE_MS;
+  const client = createClient(target, silenceMs);
+  if (client instanceof Redis) client.on('connect', () => dropWhenSilent(client, silenceMs));
   client.on('error', options.onError ?? (() => undefined));
   return client;
 }
@@ -37,14 +40,13 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
     autoResendUnfulfilledCommands: false,
     maxRetriesPerRequest: 0,
     connectTimeout: silenceMs,
-    socketTimeout: silenceMs,
     disconnectTimeout: 100,
     maxLoadingRetryTime: 100,
   } satisfies RedisOptions;
 
   if (topology === 'cluster') {
     return new Cluster(addresses, {
-      redisOptions: eachNode,
+      redisOptions: { ...eachNode, socketTimeout: silenceMs },
       enableOfflineQueue: false,
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
@@ -77,6 +79,19 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
     sentinelReconnectStrategy: () => 1000,
     failoverDetector: true,
   });
+}
+
+/** Does the job of ioredis's `socketTimeout`, whose timer for each command is a tenth of a quick lock's cost. */
+function dropWhenSilent(client: Redis, silenceMs: number): void {
+  const { stream } = client;
+  let bytesRead = stream.bytesRead;
+  let silentChecks = 0;
+  const check = setInterval(() => {
+    silentChecks = client.commandQueue.length > 0 && stream.bytesRead === bytesRead ? silentChecks + 1 : 0;
+    bytesRead = stream.bytesRead;
+    if (silentChecks > SILENCE_CHECKS) stream.destroy(new Error(`Redis was silent for ${silenceMs} ms`));
+  }, silenceMs / SILENCE_CHECKS).unref();
+  stream.once('close', () => clearInterval(check));
 }
 
 /** Resolves true once the client can take commands, or false after `withinMs`. */

@@ -41,6 +41,8 @@ class SteeredDriver extends MemoryLockDriver {
 
 const LEASE_MS = 900;
 const pass = (ms: number) => jest.advanceTimersByTimeAsync(ms);
+/** Short-lived timers share one that runs out within 10 ms. */
+const timersLeft = () => pass(10).then(() => jest.getTimerCount());
 const broken = () => Promise.reject(new Error('connection reset'));
 let driver: SteeredDriver;
 let locks: LockService;
@@ -65,7 +67,7 @@ describe('a grant that arrives after the caller has gone', () => {
     deliver();
     await pass(0);
     expect(driver.calls).toEqual(['attempt', 'release']);
-    expect(jest.getTimerCount()).toBe(0);
+    expect(await timersLeft()).toBe(0);
     expect(await other.tryAcquire('a')).not.toBeNull();
   });
 });
@@ -78,7 +80,7 @@ describe('the watchdog', () => {
     await pass(LEASE_MS / 3 + 1);
     await lease.release();
     expect(driver.calls).toEqual(['attempt', 'renew', 'renew', 'release']);
-    expect(jest.getTimerCount()).toBe(0);
+    expect(await timersLeft()).toBe(0);
   });
 
   test.each([
@@ -116,7 +118,7 @@ describe('the watchdog', () => {
     open();
     await pass(0);
     expect(lease.signal.aborted).toBe(false);
-    expect(jest.getTimerCount()).toBe(0);
+    expect(await timersLeft()).toBe(0);
   });
 
   test('throws LockLostError with the result when the server says no', async () => {
@@ -253,7 +255,7 @@ describe('shutdown', () => {
     closing.open();
     expect(await holder).toBe('finished');
     await closed;
-    expect(jest.getTimerCount()).toBe(0);
+    expect(await timersLeft()).toBe(0);
   });
 
   test('ends a lease that is never released', async () => {

@@ -2,6 +2,7 @@ import type { Claim, Grant, LockTerms } from '../driver.js';
 import type { LossReason } from '../errors.js';
 import { HeldLease } from './held-lease.js';
 import type { Line } from './line.js';
+import type { Timer } from './timers.js';
 import type { Waiter } from './waiter.js';
 
 /** How long after a grant it may still pass from one local caller to the next, while other processes wait. */
@@ -19,7 +20,7 @@ export class Hold {
   private readonly leases = new Set<HeldLease>();
   private readonly leaseMs: number;
   private validUntil: number;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
   private handOffs = 0;
   private state: 'held' | 'lost' | 'over' = 'held';
 
@@ -53,7 +54,7 @@ export class Hold {
       return true;
     }
     this.state = 'over';
-    clearTimeout(this.timer);
+    this.line.table.timers.clear(this.timer);
     const released = this.line.table.release(this.claim, this.leaseMs);
     this.line.vacate(this);
     return released;
@@ -82,9 +83,9 @@ export class Hold {
   }
 
   private watchIn(ms: number): void {
-    clearTimeout(this.timer);
-    const delayMs = Math.ceil(Math.min(ms, this.validUntil - performance.now()));
-    this.timer = setTimeout(() => this.watch(), Math.max(delayMs, 1)).unref();
+    const { timers } = this.line.table;
+    timers.clear(this.timer);
+    this.timer = timers.set(Math.min(ms, this.validUntil - performance.now()), () => this.watch(), false);
   }
 
   private watch(): void {

@@ -5,6 +5,7 @@ import { CallChain } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
 import { Line } from './line.js';
 import { within } from './time-limit.js';
+import { Timers } from './timers.js';
 import { Waiter } from './waiter.js';
 
 /** How long a caller waits for the server to confirm a release. */
@@ -16,6 +17,7 @@ export const shuttingDown = (): Error => new LockUnavailableError('The applicati
 /** The keys that this process holds or wants. A key that is neither costs no memory. */
 export class LockTable {
   readonly chain = new CallChain();
+  readonly timers = new Timers();
   state: 'open' | 'draining' | 'closed' = 'open';
   private readonly lines = new Map<string, Line>();
   private releasesInFlight = 0;
@@ -53,13 +55,13 @@ export class LockTable {
       const finish = (wasHeld: boolean): void => {
         if (!pending) return;
         pending = false;
-        clearTimeout(timer);
+        this.timers.clear(timer);
         resolve(wasHeld);
         this.releasesInFlight--;
         this.noticeIdle();
       };
       const sent = this.releaseUntil(claim, performance.now() + leaseMs);
-      const timer = setTimeout(finish, RELEASE_WAIT_MS, true);
+      const timer = this.timers.set(RELEASE_WAIT_MS, () => finish(true));
       void sent.then(finish);
     });
   }

@@ -6,6 +6,7 @@ import type { Place } from './fifo.js';
 import type { HeldLease } from './held-lease.js';
 import type { Line } from './line.js';
 import type { LockTable } from './lock-table.js';
+import type { Timer } from './timers.js';
 
 const MAX_WAITERS_PER_KEY = 100_000;
 /** A call that does not wait has no deadline of its own, yet the server needs time to answer it. */
@@ -25,7 +26,7 @@ export class Waiter {
   private overdue: boolean;
   private settled = false;
   private failure: LockUnavailableError | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
   private stopListening: (() => void) | undefined;
 
   constructor(
@@ -42,7 +43,8 @@ export class Waiter {
     const { waitMs, signal } = this.terms;
     this.tryNextKey();
     if (this.settled) return;
-    if (waitMs !== Infinity) this.timer = setTimeout(() => this.reachDeadline(), waitMs || ONE_TRY_MS);
+    if (waitMs !== Infinity)
+      this.timer = this.table.timers.set(waitMs || ONE_TRY_MS, () => this.reachDeadline());
     if (signal) this.stopListening = onAbort(signal, () => this.fail(signal.reason));
   }
 
@@ -87,7 +89,7 @@ export class Waiter {
     if (this.allBlocked) return this.giveUp();
     if (graceMs > 0 && !this.overdue) {
       this.overdue = true;
-      this.timer = setTimeout(() => this.reachDeadline(), graceMs);
+      this.timer = this.table.timers.set(graceMs, () => this.reachDeadline());
       return;
     }
     const waitedMs = Math.round(performance.now() - this.askedAt);
@@ -105,7 +107,7 @@ export class Waiter {
 
   private settle(): void {
     this.settled = true;
-    clearTimeout(this.timer);
+    this.table.timers.clear(this.timer);
     this.stopListening?.();
     this.leaveLines();
   }
