@@ -26,14 +26,16 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
   readonly tree: Tree;
   readonly claims = new Set<ZooKeeperClaim>();
   private claimsMade = 0;
-  private announcedLeaseMs: number;
+  private readonly leaseIsNamed: boolean;
+  private loggedLeaseMs: number | undefined;
 
   constructor(
     { createClient, ACL, Id, Permission }: Omit<typeof ZooKeeper, 'default'>,
     { addresses, chroot, digest, tlsFiles }: ZooKeeperTarget,
-    private readonly namedLeaseMs: number | undefined,
+    leaseMs: number | undefined,
   ) {
-    this.defaultLeaseMs = this.announcedLeaseMs = namedLeaseMs ?? DEFAULT_LEASE_MS;
+    this.defaultLeaseMs = leaseMs ?? DEFAULT_LEASE_MS;
+    this.leaseIsNamed = leaseMs !== undefined;
     const allowed = digest ? new Id('auth', '') : new Id('world', 'anyone');
     this.tree = new Tree(chroot, [new ACL(Permission.ALL, allowed)]);
     const tls = tlsFiles && readCertificates(tlsFiles);
@@ -67,14 +69,14 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
   async usable(): Promise<Connection> {
     const connection = await this.sessions.connected();
     const givenMs = connection.sessionTimeoutMs;
-    if (givenMs === this.announcedLeaseMs) return connection;
+    if (givenMs === this.defaultLeaseMs) return connection;
     const limit = `${givenMs > this.defaultLeaseMs ? 'min' : 'max'}SessionTimeout`;
     const fact = `ZooKeeper's ${limit} makes the lease ${givenMs} ms, not ${this.defaultLeaseMs} ms`;
-    if (this.namedLeaseMs !== undefined) {
-      throw new LockUsageError(`${fact}. Set the lease to ${givenMs}, leave it unset, or change the server`);
-    }
-    this.announcedLeaseMs = givenMs;
-    new Logger('Lock').warn(fact);
+    const refusal = `${fact}. Set the lease to ${givenMs}, leave it unset, or change the server`;
+    // A readiness check hides the error, and may be the only caller there is.
+    if (givenMs !== this.loggedLeaseMs) new Logger('Lock').warn(this.leaseIsNamed ? refusal : fact);
+    this.loggedLeaseMs = givenMs;
+    if (this.leaseIsNamed) throw new LockUsageError(refusal);
     return connection;
   }
 }
