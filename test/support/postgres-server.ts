@@ -36,8 +36,8 @@ export class PostgresServer {
   }
 
   /** For looking at the data, and for damaging it. */
-  async query(text: string, values?: unknown[]) {
-    const client = new pg.Client(this.url).on('error', () => undefined);
+  async query(text: string, values?: unknown[], url = this.url) {
+    const client = new pg.Client(url).on('error', () => undefined);
     await client.connect();
     try {
       return (await client.query(text, values)).rows;

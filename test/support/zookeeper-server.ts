@@ -18,6 +18,8 @@ export const STOCK_SESSIONS = { tickTime: 2000 };
 const HOMEBREW = ['/opt/homebrew/opt', '/usr/local/opt'];
 const CLASS_PATH = [
   '/usr/share/java/zookeeper.jar',
+  // Debian's manifest leaves out these parts of Netty, which TLS needs.
+  ...['codec', 'resolver', 'transport-native-unix-common'].map((part) => `/usr/share/java/netty-${part}.jar`),
   ...HOMEBREW.flatMap((opt) => [`${opt}/zookeeper/libexec/*`, `${opt}/zookeeper/libexec/lib/*`]),
 ].join(delimiter);
 const JAVA = HOMEBREW.map((opt) => `${opt}/openjdk/bin/java`).find((path) => existsSync(path)) ?? 'java';
@@ -84,8 +86,9 @@ export class ZooKeeperServer {
   async revive() {
     const main = ['org.apache.zookeeper.server.quorum.QuorumPeerMain', join(this.folder, 'zoo.cfg')];
     const child = (this.child = new Child(JAVA, [...JAVA_OPTIONS, '-cp', CLASS_PATH, ...main]));
-    await until('ZooKeeper to serve', async () => !child.alive || /^Mode: /m.test(await this.ask('srvr')));
-    if (!child.alive) throw new Error(`ZooKeeper did not start:\n${child.output}`);
+    const settled = async () => !child.alive || /^Mode: /m.test(await this.ask('srvr'));
+    const inTime = await until('ZooKeeper to serve', settled).catch(() => false);
+    if (!inTime || !child.alive) throw new Error(`ZooKeeper did not start:\n${child.output}`);
   }
 
   async kill() {

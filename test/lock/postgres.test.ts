@@ -1,0 +1,144 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lock/index.js';
+import { makeCertificate } from '../support/certificate.js';
+import { PostgresServer } from '../support/postgres-server.js';
+import { until } from '../support/until.js';
+import { clientsOf, LONG, serverFaultTests } from './server-faults.js';
+import { aborted, failure, newKey } from './support.js';
+
+const certificate = makeCertificate();
+const HBA = 'host all postgres 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n';
+let server: PostgresServer;
+
+beforeAll(async () => {
+  const files = { 'server.crt': certificate.cert, 'server.key': certificate.key, 'pg_hba.conf': HBA };
+  server = await PostgresServer.start({ ssl: 'on' }, files);
+});
+afterAll(async () => {
+  await server?.stop();
+  certificate.remove();
+});
+
+async function claimsOn(stem: string) {
+  const sql = 'SELECT FROM nest_lock_v1.claims WHERE position($1 IN key) = 1';
+  return (await server.query(sql, [Buffer.from(stem)])).length;
+}
+
+describe('when the network or the server fails', () => {
+  const asksFor = (bytes: Buffer, key: string) => bytes.includes(Buffer.from(key).toString('hex'));
+  serverFaultTests({ server: () => server, claimsOn, asksFor });
+});
+
+describe('PostgreSQL', () => {
+  const { services, direct } = clientsOf(() => server);
+  afterEach(() => services.close());
+
+  async function database(name: string, setting?: string) {
+    await server.query(`CREATE DATABASE ${name}`);
+    if (setting) await server.query(`ALTER DATABASE ${name} SET ${setting}`);
+    return server.url.replace(/postgres$/, name);
+  }
+
+  test('keeps a thousand locks alive on six connections, none of them in a transaction', async () => {
+    const [leaseMs, stem] = [3000, newKey()];
+    const locks = await direct({ url: `${server.url}?application_name=many`, leaseMs });
+    const leases = [];
+    while (leases.length < 1000) {
+      const keys: string[] = Array.from({ length: 50 }, (_, n) => `${stem}:${leases.length + n}`);
+      leases.push(...(await Promise.all(keys.map((key) => locks.acquire(key)))));
+    }
+    await sleep(leaseMs * 1.1);
+    const connections = await server.query(
+      `SELECT state FROM pg_stat_activity WHERE application_name = 'many'`,
+    );
+    expect(connections.length).toBeLessThanOrEqual(6);
+    expect(connections).not.toContainEqual({ state: 'idle in transaction' });
+    expect(leases.filter(({ signal }) => signal.aborted)).toEqual([]);
+    expect(await claimsOn(stem)).toBe(1000);
+  });
+
+  test('lets many set up the schema at once', async () => {
+    const url = await database('fresh');
+    const opened = await Promise.all(Array.from({ length: 6 }, () => services.open({ url })));
+    await Promise.all(opened.map((locks) => locks.acquire(newKey())));
+    expect(server.child.output).not.toMatch(/duplicate key|ERROR:.*already exists|concurrently updated/);
+  });
+
+  test('excludes in a database whose transactions default to repeatable read', async () => {
+    const url = await database('strict', `default_transaction_isolation = 'repeatable read'`);
+    const peers = await Promise.all([1, 2, 3, 4].map(() => direct({ url })));
+    for (let round = 0; round < 50; round++) {
+      const tries = await Promise.all(peers.map((locks) => locks.tryAcquire(`key:${round}`)));
+      expect(tries.filter(Boolean)).toHaveLength(1);
+    }
+  });
+
+  test('is not ready where it cannot write', async () => {
+    await direct();
+    const url = `${server.url}?options=${encodeURIComponent('-c default_transaction_read_only=on')}`;
+    const locks = await services.open({ url });
+    await until('a refusal', async () => /read-only/.test((await failure(locks.ping())).message));
+  });
+
+  test('tells a holder whose schema was dropped, and makes it anew with higher tokens', async () => {
+    const [locks, key] = [await direct({ leaseMs: 3000 }), newKey()];
+    const lease = await locks.acquire(key);
+    await server.query('DROP SCHEMA nest_lock_v1 CASCADE');
+    expect(await aborted(lease.signal)).toMatchObject({ reason: 'revoked' });
+    expect((await locks.acquire(key)).token).toBeGreaterThan(lease.token);
+  });
+
+  test('sweeps up after a dead holder of a key that nobody asks for again', async () => {
+    const [living, dead, held] = [await direct(LONG), newKey(), newKey()];
+    await living.acquire(held);
+    await server.query(`SELECT nest_lock_v1.acquire($1, 'dead:1', false, 0, true, NULL)`, [
+      Buffer.from(dead),
+    ]);
+    expect(await claimsOn(dead)).toBe(1);
+    await (await direct()).withLock(newKey(), () => undefined);
+    await until('the sweep', async () => (await claimsOn(dead)) === 0);
+    expect(await claimsOn(held)).toBe(1);
+  });
+
+  test('works over TLS for a role with a password that owns only the schema', async () => {
+    const admin = await database('shop');
+    await server.query(`CREATE ROLE app LOGIN PASSWORD 'p@ss/word'`);
+    const urlWith = (password: string, query = `&sslrootcert=${certificate.certFile}`) =>
+      `postgresql://app:${encodeURIComponent(password)}@localhost:${server.port}/shop?sslmode=verify-full${query}`;
+    const refusalOf = async (url: string) =>
+      failure((await services.open({ url })).acquire('a', { waitMs: 0 }));
+    const refused = (url: string, cause: RegExp) =>
+      until(`${cause}`, async () => {
+        const error = await refusalOf(url);
+        return cause.test(error.message) && error;
+      });
+
+    await refused(urlWith('p@ss/word', ''), /self.signed certificate/);
+    await refused(urlWith('p@ss/word'), /nest_lock_v1 could not be set up: permission denied/);
+    const error = await refused(urlWith('wrong-secret'), /password authentication failed/);
+    expect(error).toBeInstanceOf(LockUnavailableError);
+    expect(inspect(error, { depth: 10 })).not.toContain('wrong-secret');
+
+    await server.query('CREATE SCHEMA nest_lock_v1 AUTHORIZATION app', [], admin);
+    expect(await (await direct({ url: urlWith('p@ss/word') })).withLock('a', () => 'in')).toBe('in');
+  });
+
+  test('refuses a certificate file that is not there, at start-up', async () => {
+    const url = `${server.url}?sslrootcert=${certificate.folder}/missing.pem`;
+    expect(await failure(services.open({ url }))).toBeInstanceOf(LockUsageError);
+  });
+
+  test.each([
+    ['postgres://app:12/secret@db/shop', /percent-encoded/],
+    ['postgres://app:secret@one,two/shop', /one host/],
+  ])('refuses %s without quoting it', (url, cause) => {
+    expect(() => checkLockUrl(url)).toThrow(cause);
+    expect(() => checkLockUrl(url)).not.toThrow(/secret/);
+  });
+
+  test.each(['postgres:///shop?host=/run/postgresql', 'postgresql://app:x@/shop', 'postgres://[::1]:5432'])(
+    'takes %s',
+    (url) => expect(() => checkLockUrl(url)).not.toThrow(),
+  );
+});
