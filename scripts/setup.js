@@ -39,7 +39,7 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return TEST_SERVERS;
-  if (purpose === 'test:redis') return ['redis-server'];
+  if (purpose === 'test:redis' || purpose === 'chaos') return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
   return readEnvironment().REDIS_URL ? [] : ['redis-server'];

@@ -30,11 +30,12 @@ export class Instance {
   private constructor(
     readonly port: number,
     private readonly env: Record<string, string>,
+    private readonly main: string,
   ) {}
 
   /** Starts the process without waiting for it. */
-  static async spawn(env: Record<string, string>) {
-    const instance = new Instance(await freePort(), env);
+  static async spawn(env: Record<string, string>, main = MAIN) {
+    const instance = new Instance(await freePort(), env, main);
     instance.spawn();
     return instance;
   }
@@ -98,6 +99,6 @@ export class Instance {
   private spawn() {
     const env = { PATH: process.env.PATH, PORT: `${this.port}`, ADMIN_TOKEN, ...this.env };
     // Away from the checkout, so that a developer's .env has no say.
-    this.child = new Child(process.execPath, [MAIN], { env, cwd: tmpdir() });
+    this.child = new Child(process.execPath, [this.main], { env, cwd: tmpdir() });
   }
 }

@@ -1,0 +1,42 @@
+import { Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+import { QUICK_SYNC, replicated } from '../support/sentinel.js';
+import { until } from '../support/until.js';
+import { cutOff } from './faults/failover.js';
+
+let master: RedisServer, replica: RedisServer, instance: Instance;
+
+beforeAll(async () => {
+  master = await RedisServer.start(QUICK_SYNC);
+  replica = await RedisServer.start(['--replicaof', '127.0.0.1', `${master.port}`]);
+  await replicated(master, 1);
+  instance = await Instance.start({ REDIS_URL: master.url, REDIS_MIN_REPLICAS: '1' });
+});
+afterAll(() => Promise.all([instance.stop(), master.stop(), replica.stop()]));
+
+test('nothing shows an order until the replica has it', async () => {
+  await until(
+    'the product',
+    async () => (await instance.shop('PUT', '/products/p', { stock: 1 })).status < 300,
+  );
+  const buy = () => instance.buy({ productId: 'p', buyerId: 'ann' }, { key: 'k' });
+  const reconnect = await cutOff(replica);
+
+  const { body: doubt } = await buy();
+  expect(doubt.code).toBe('outcome_unknown');
+  expect(await master.client.hlen('seckill:{p}:orders')).toBe(1);
+  expect(await replica.client.hlen('seckill:{p}:orders')).toBe(0);
+
+  const paths = [`orders/${doubt.orderId}`, 'orders', 'orders.csv', 'events'];
+  const showings = () =>
+    Promise.all([
+      buy(),
+      instance.shop('POST', `/products/p/orders/${doubt.orderId}/confirm`),
+      ...paths.map((path) => instance.shop('GET', `/products/p/${path}`)),
+    ]);
+  expect((await showings()).map(({ body }) => body.code)).toEqual(Array(6).fill('busy'));
+
+  await reconnect();
+  await replicated(master, 1);
+  for (const { body } of await showings()) expect(JSON.stringify(body)).toContain(doubt.orderId);
+});
