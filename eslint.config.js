@@ -25,7 +25,7 @@ function layerRule(layer, depth) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', 'coverage', '.seckill'] },
+  { ignores: ['dist', 'coverage', '.seckill', '.bench'] },
   js.configs.recommended,
   {
     files: ['**/*.ts'],

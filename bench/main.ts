@@ -1,0 +1,40 @@
+import { execFileSync } from 'node:child_process';
+import { cpus } from 'node:os';
+import { Argument, InvalidArgumentError, program } from 'commander';
+import type { Plan } from './measure/rounds.js';
+import { withServers } from './measure/teardown.js';
+import { growth } from './sections/growth.js';
+import { http } from './sections/http.js';
+import { backends, lock } from './sections/lock.js';
+import { million } from './sections/million.js';
+
+const SECTIONS = { http, lock, backends, growth, million };
+const NAMES = Object.keys(SECTIONS) as (keyof typeof SECTIONS)[];
+
+const whole = (least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+};
+
+program
+  .name('npm run bench --')
+  .description('Starts its own servers on loopback, and prints Markdown tables. Progress goes to stderr.')
+  .addArgument(new Argument('[sections...]', 'what to run; all of them by default').choices(NAMES))
+  .option('--rounds <n>', 'measured runs of each contender', whole(1, 100), 5)
+  .option('--seconds <n>', 'length of one run', whole(1, 60), 3)
+  .option('--orders <n>', 'orders on the large product', whole(10_000, 2_000_000), 1_000_000)
+  .option('--chart <file>', 'write the chart of the http section, as SVG')
+  .action(async (asked: typeof NAMES, plan: Plan) => {
+    const redis = /v=(\S+)/.exec(execFileSync('redis-server', ['--version'], { encoding: 'utf8' }))?.[1];
+    console.log(
+      `${cpus().length} × ${cpus()[0]?.model}, ${process.platform}, Node ${process.versions.node}, Redis ${redis}`,
+    );
+    for (const name of asked.length > 0 ? asked : NAMES) {
+      console.error(`\nSection ${name}`);
+      await withServers((keep) => SECTIONS[name](plan, keep));
+    }
+  });
+
+// An orderly exit ends the servers that were started, frozen ones too.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+await program.parseAsync();

@@ -1,0 +1,129 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import type { Child } from '../../test/support/child.js';
+import { RedisCluster } from '../../test/support/cluster.js';
+import { PostgresServer } from '../../test/support/postgres-server.js';
+import { RedisServer } from '../../test/support/redis-server.js';
+import { RedlockNodes } from '../../test/support/redlock.js';
+import { RedisSentinel } from '../../test/support/sentinel.js';
+import { STOCK_SESSIONS, ZooKeeperServer } from '../../test/support/zookeeper-server.js';
+import { atLeast, atMostOneIn, medianOf, percentile } from '../measure/figures.js';
+import { printTable, spread, verdict } from '../measure/figures.js';
+import { interleave, type Plan } from '../measure/rounds.js';
+import type { Keep } from '../measure/teardown.js';
+import { redisCounters } from '../measure/usage.js';
+import type { Job, JobResult } from '../peers/lock-worker.js';
+import { startProgram } from '../sales/peer.js';
+
+const CALLERS = 100;
+const HEAD = ['Uncontended cycles/s', 'Contended sections/s', 'Contended p99 wait, ms'];
+
+type LockRun = Record<'cycles' | 'roundTrips' | 'sections' | 'p99', number>;
+
+const cells = (runs: LockRun[]): string[] => [
+  spread(runs, 'cycles'),
+  spread(runs, 'sections'),
+  spread(runs, 'p99'),
+];
+
+/** The processes that use one lock. `redis` holds the counter that the lock protects. */
+class Workers {
+  private runs = 0;
+
+  private constructor(
+    readonly name: string,
+    private readonly children: Child[],
+    private readonly redis: RedisServer,
+  ) {}
+
+  static async start(name: string, url: string, redis: RedisServer, processes = 2): Promise<Workers> {
+    const start = () =>
+      startProgram('lock-worker', [name, url, redis.url], { stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+    return new Workers(name, await Promise.all(Array.from({ length: processes }, start)), redis);
+  }
+
+  async run(seconds: number): Promise<LockRun> {
+    const key = `${this.name}:${++this.runs}`;
+    const before = await redisCounters(this.redis.client);
+    const alone = await ask(this.children[0]!, { key, seconds: seconds / 3 });
+    const after = await redisCounters(this.redis.client);
+
+    const job = { key, seconds: (seconds * 2) / 3, callers: CALLERS / this.children.length };
+    const crowd = await Promise.all(this.children.map((child) => ask(child, job)));
+    const waits = crowd.flatMap((result) => result.waitsMs);
+    assert.equal(
+      Number(await this.redis.client.get(`count:${key}`)),
+      waits.length,
+      `${this.name} lost an update`,
+    );
+    return {
+      cycles: alone.inTime / (seconds / 3),
+      // A lone caller's every round trip is one read from its socket.
+      roundTrips: (after('total_reads_processed') - before('total_reads_processed')) / alone.inTime,
+      sections: crowd.reduce((sum, result) => sum + result.inTime, 0) / job.seconds,
+      p99: percentile(waits, 0.99),
+    };
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.children.map((child) => child.kill()));
+  }
+}
+
+async function ask(child: Child, job: Job): Promise<JobResult> {
+  child.process.send(job);
+  const reply = await Promise.race([once(child.process, 'message'), child.exited]);
+  assert(Array.isArray(reply), `A worker ended:\n${child.output}`);
+  return reply[0] as JobResult;
+}
+
+export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
+  const redis = await keep(RedisServer.start());
+  const all: Workers[] = [];
+  for (const name of ['nest-seckill', 'redis-semaphore', '@sesamecare-oss/redlock', '@verrou/core']) {
+    all.push(await keep(Workers.start(name, redis.url, redis)));
+  }
+  const results = await interleave(all, rounds, (workers) => workers.run(seconds));
+  printTable(
+    'The lock alone',
+    ['Library', ...HEAD],
+    [...results].map(([{ name }, runs]) => [name, ...cells(runs)]),
+  );
+
+  const [own, ...others] = [...results.values()];
+  const ours = (field: keyof LockRun): number => medianOf(own!, field);
+  const theirs = (field: keyof LockRun): number[] => others.map((runs) => medianOf(runs, field));
+  const trips = ours('roundTrips').toFixed(1);
+  printTable(
+    'Targets for the lock',
+    ['nest-seckill', 'Target', 'Measured', 'Verdict'],
+    [
+      ['Round trips to acquire and release', '2', trips, verdict(trips === '2.0')],
+      ['Uncontended, against the fastest', ...atLeast(0.85, ours('cycles') / Math.max(...theirs('cycles')))],
+      ['Contended, against the fastest', ...atLeast(1.5, ours('sections') / Math.max(...theirs('sections')))],
+      ['p99 wait, against the best', ...atMostOneIn(10, ours('p99'), Math.min(...theirs('p99')))],
+    ],
+  );
+}
+
+export async function backends({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
+  const redis = await keep(RedisServer.start());
+  const urls = {
+    Redis: (await keep(RedisServer.start())).url,
+    'Sentinel, with a replica': (await keep(RedisSentinel.start())).url,
+    'Cluster of 3': (await keep(RedisCluster.start())).url,
+    'Redlock on 3': (await keep(RedlockNodes.start())).url,
+    PostgreSQL: (await keep(PostgresServer.start())).url,
+    ZooKeeper: (await keep(ZooKeeperServer.start(STOCK_SESSIONS))).url,
+  };
+  const all: Workers[] = [];
+  for (const [name, url] of Object.entries(urls)) all.push(await keep(Workers.start(name, url, redis)));
+  all.push(await keep(Workers.start('Memory, in one process', 'memory:', redis, 1)));
+
+  const results = await interleave(all, Math.min(rounds, 3), (workers) => workers.run(seconds));
+  printTable(
+    'The lock on each backend',
+    ['Backend', ...HEAD],
+    [...results].map(([{ name }, runs]) => [name, ...cells(runs)]),
+  );
+}

@@ -1,0 +1,167 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ADMIN_TOKEN } from '../../test/support/instance.js';
+import { DURABLE, RedisServer } from '../../test/support/redis-server.js';
+import { until } from '../../test/support/until.js';
+import { figure, median, printTable, under, verdict } from '../measure/figures.js';
+import { fire, post } from '../measure/load.js';
+import type { Plan } from '../measure/rounds.js';
+import { withServers, type Keep } from '../measure/teardown.js';
+import { peakRssMb, redisCounters } from '../measure/usage.js';
+import { buyerId, headersOfBuyer } from '../sales/buyers.js';
+import { STOCK } from '../sales/contender.js';
+import { FULL_TERMS, Service, WITH_TOKENS } from '../sales/service.js';
+
+const SMALL = 1000;
+const CONNECTIONS = 200;
+const SAMPLES = 200;
+/** What "about the same cost" is taken to mean. */
+const MOST_GROWTH = 1.5;
+
+export async function million({ orders }: Plan, keep: Keep): Promise<void> {
+  const redis = await keep(RedisServer.start([...DURABLE, '--slowlog-log-slower-than', '1000']));
+  await redis.client.config('SET', 'slowlog-max-len', 100_000);
+  const service = await keep(Service.start(redis.url, 2, WITH_TOKENS));
+  const memory = async () => (await redisCounters(redis.client))('used_memory');
+  const slowest: string[][] = [];
+  const step = async <Result>(name: string, work: () => Promise<Result>): Promise<Result> => {
+    console.error(name);
+    await redis.client.slowlog('RESET');
+    const result = await work();
+    const entries = (await redis.client.slowlog('GET', -1)) as [id: number, at: number, us: number][];
+    const ms = entries.reduce((most, [, , us]) => Math.max(most, us / 1000), 0);
+    const cells = ms > 0 ? under(50, ms, 'ms') : ['< 50 ms', '< 1 ms', verdict(true)];
+    slowest.push([`Slowest Redis command: ${name.toLowerCase()}`, ...cells]);
+    return result;
+  };
+
+  const small = await fill(service, SMALL);
+  const empty = await memory();
+  const large = await step('Selling', () => fill(service, orders));
+  await redis.client.slowlog('RESET');
+  const bytes = ((await memory()) - empty) / orders;
+  await until('the rewrite of the append-only file', () => isSettled(redis), 120_000);
+
+  const costs = await step('Purchases and pages', () => compare(service, [small, SMALL], [large, orders]));
+  printTable(
+    `One request at a time, with ${figure(SMALL)} and with ${figure(orders)} orders`,
+    ['Median, ms', figure(SMALL), figure(orders), 'Target', 'Measured', 'Verdict'],
+    costs,
+  );
+
+  // Each in a new process, since the kernel keeps one peak for a process's whole life.
+  const job = (name: string, work: (fresh: Service) => Promise<number>) =>
+    withServers(async (keepFresh) => {
+      const fresh = await keepFresh(Service.start(redis.url, 1));
+      const start = performance.now();
+      assert.equal(await step(name, () => work(fresh)), orders + SAMPLES, `${name} missed orders`);
+      const seconds = figure((performance.now() - start) / 1000);
+      return [`${name}, in ${seconds} s: peak RSS`, ...under(250, peakRssMb(fresh.pids[0]!), 'MB')];
+    });
+  const jobs = [
+    await job('Export', (fresh) => exportedRows(fresh, large)),
+    await job('Audit', (fresh) => fresh.audit(large)),
+  ];
+  await step('Deletion', () => service.erase(large));
+  assert.deepEqual(await redis.client.keys(`seckill:{${large}}*`), [], 'Deletion left keys behind');
+
+  const holds = Math.ceil(orders / 10);
+  const expirySeconds = await step('Expiry', () => expireTogether(service, holds));
+  printTable(
+    `${figure(orders)} orders on one product`,
+    ['What', 'Target', 'Measured', 'Verdict'],
+    [
+      ['Redis memory per order, with its event, key, buyer and hold', ...under(600, bytes, 'bytes')],
+      ...jobs,
+      ...slowest,
+      [`Time to expire ${figure(holds)} holds that fall due together`, '', `${figure(expirySeconds)} s`, ''],
+    ],
+  );
+}
+
+/** A product with exactly `count` held orders, each with its own buyer and key, all bought over HTTP. */
+async function fill(service: Service, count: number, terms = FULL_TERMS): Promise<string> {
+  const productId = await service.create({ stock: STOCK, ...terms });
+  let answered = 0;
+  const statuses = await fire({
+    urls: service.urls,
+    connections: CONNECTIONS,
+    request: (n) => post('/seckill', { productId }, headersOfBuyer(n)),
+    onAnswer: () => ++answered <= count - CONNECTIONS,
+  });
+  assert.deepEqual([...statuses], [[201, count]]);
+  return productId;
+}
+
+async function isSettled(redis: RedisServer): Promise<boolean> {
+  return (await redisCounters(redis.client))('aof_rewrite_in_progress') === 0;
+}
+
+/** Times the same calls on both products, by turns. */
+async function compare(service: Service, ...products: [id: string, orders: number][]): Promise<string[][]> {
+  const sides = [];
+  for (const [id, orders] of products) {
+    const path = `/products/${id}`;
+    const buyer = buyerId(orders / 2);
+    const { items } = await service.shop<{ items: { id: string }[] }>(
+      'GET',
+      `${path}/orders?buyerId=${buyer}`,
+    );
+    const { next } = await service.shop<{ next: string }>('GET', `${path}/events?limit=500`);
+    sides.push({
+      'A purchase': (n: number) => service.shop('POST', '/seckill', { productId: id, buyerId: `late${n}` }),
+      'A page of 100 orders, from the middle': () =>
+        service.shop('GET', `${path}/orders?limit=100&cursor=${items[0]!.id}`),
+      "One buyer's orders": () => service.shop('GET', `${path}/orders?buyerId=${buyer}`),
+      'A page of 100 events': () => service.shop('GET', `${path}/events?limit=100&cursor=${next}`),
+    });
+  }
+
+  const rows: string[][] = [];
+  for (const name of Object.keys(sides[0]!) as (keyof (typeof sides)[number])[]) {
+    const times = sides.map((): number[] => []);
+    for (let n = 0; n < SAMPLES; n++) {
+      for (const [i, side] of sides.entries()) {
+        const start = performance.now();
+        await side[name](n);
+        times[i]!.push(performance.now() - start);
+      }
+    }
+    const [few, many] = times.map(median) as [number, number];
+    const growth = many / few;
+    rows.push([
+      name,
+      figure(few),
+      figure(many),
+      `≤ ${MOST_GROWTH}×`,
+      `${figure(growth)}×`,
+      verdict(growth <= MOST_GROWTH),
+    ]);
+  }
+  return rows;
+}
+
+async function exportedRows(service: Service, id: string): Promise<number> {
+  const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+  const response = await fetch(`${service.urls[0]}/products/${id}/orders.csv`, { headers });
+  let lines = 0;
+  for await (const chunk of response.body as AsyncIterable<Uint8Array>) {
+    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;
+  }
+  return lines - 1;
+}
+
+/** The instances are frozen until every hold is due, and then expire them with no request to prompt them. */
+async function expireTogether(service: Service, count: number): Promise<number> {
+  const holdSeconds = Math.ceil(count / 4000) + 2;
+  const id = await fill(service, count, { ...FULL_TERMS, holdSeconds });
+  assert.equal((await service.counters(id)).held, count, 'Holds lapsed before the last one was sold');
+  for (const { child } of service.instances) child.freeze();
+  await sleep(holdSeconds * 1000);
+  for (const { child } of service.instances) child.thaw();
+  const start = performance.now();
+  await until('the holds to expire', async () => (await service.counters(id)).held === 0, 120_000);
+  const seconds = (performance.now() - start) / 1000;
+  assert.equal(await service.audit(id), count);
+  return seconds;
+}
