@@ -1,6 +1,6 @@
-import { subtle } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey, type JWTVerifyOptions } from 'jose';
+import { createVerifier } from 'fast-jwt';
+import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import { Config } from '../config/config.js';
 import { QuietLog } from '../config/quiet-log.js';
 import { asId, ID_RULE } from './fields.js';
@@ -8,39 +8,55 @@ import { Problem } from './problem.js';
 
 const JWKS_TIMEOUT_MS = 3000;
 
+/** Gives the claims of a valid token, and throws for any other. */
+type Verifier = (token: string) => Claims | Promise<Claims>;
+type Claims = { sub?: unknown };
+
 /** Verifies the JWTs that the shop signs for its buyers. */
 @Injectable()
 export class BuyerTokens {
-  private readonly key: JWTVerifyGetKey | undefined;
-  private readonly options: JWTVerifyOptions;
+  private readonly verify: Verifier | undefined;
   private readonly log = new QuietLog('BuyerTokens');
 
-  constructor({ BUYER_JWT_SECRET, BUYER_JWKS_URL, BUYER_JWT_ISSUER, BUYER_JWT_AUDIENCE }: Config) {
+  constructor(config: Config) {
+    const {
+      BUYER_JWT_SECRET,
+      BUYER_JWKS_URL,
+      BUYER_JWT_ISSUER: issuer,
+      BUYER_JWT_AUDIENCE: audience,
+    } = config;
+    const requiredClaims = ['exp', 'sub', ...(issuer ? ['iss'] : []), ...(audience ? ['aud'] : [])];
     if (BUYER_JWT_SECRET) {
-      const hmac = { name: 'HMAC', hash: 'SHA-256' };
-      const secret = subtle.importKey('raw', Buffer.from(BUYER_JWT_SECRET), hmac, false, ['verify']);
-      this.key = () => secret;
+      // Not jose: WebCrypto sends each HMAC to the thread pool, which costs more than the rest of a purchase.
+      this.verify = createVerifier({
+        key: BUYER_JWT_SECRET,
+        algorithms: ['HS256'],
+        requiredClaims,
+        allowedIss: issuer,
+        allowedAud: audience,
+      });
     }
-    if (BUYER_JWKS_URL) this.key = this.published(BUYER_JWKS_URL);
-    this.options = {
-      algorithms: BUYER_JWT_SECRET ? ['HS256'] : ['RS256', 'ES256'],
-      requiredClaims: ['exp', 'sub'],
-      issuer: BUYER_JWT_ISSUER,
-      audience: BUYER_JWT_AUDIENCE,
-    };
+    if (BUYER_JWKS_URL) {
+      const keys = this.published(BUYER_JWKS_URL);
+      const options = { algorithms: ['RS256', 'ES256'], requiredClaims, issuer, audience };
+      this.verify = async (token) => (await jwtVerify(token, keys, options)).payload;
+    }
   }
 
   get enabled(): boolean {
-    return this.key !== undefined;
+    return this.verify !== undefined;
   }
 
   async buyerOf(token: string): Promise<string> {
-    const { payload } = await jwtVerify(token, this.key!, this.options).catch((error: Error) => {
-      throw error instanceof Problem
-        ? error
-        : new Problem('unauthorized', `The token is not valid: ${error.message}.`);
-    });
-    const buyerId = asId(payload.sub);
+    let claims: Claims;
+    try {
+      claims = await this.verify!(token);
+    } catch (error) {
+      if (error instanceof Problem) throw error;
+      const cause = (error as Error).message.replace(/\.$/, '');
+      throw new Problem('unauthorized', `The token is not valid: ${cause}.`);
+    }
+    const buyerId = asId(claims.sub);
     if (buyerId === undefined) throw new Problem('unauthorized', `The token's sub ${ID_RULE}.`);
     return buyerId;
   }
