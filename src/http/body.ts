@@ -4,7 +4,23 @@ import { Problem } from './problem.js';
 
 export const BODY_LIMIT_BYTES = 16 * 1024;
 
-const readText = express.text({ type: () => true, limit: BODY_LIMIT_BYTES, inflate: false });
+const streamText = express.text({ type: () => true, limit: BODY_LIMIT_BYTES, inflate: false });
+
+const UTF8_TYPE = /^[^;]*(; ?charset=utf-8)?$/i;
+
+/** A small body nearly always comes in one packet with its headers, and then needs no stream. */
+const readText: RequestHandler = (request, response, next) => {
+  const { 'content-type': type, 'content-encoding': encoding, 'content-length': length } = request.headers;
+  const isPlainUtf8 = UTF8_TYPE.test(type ?? '') && encoding === undefined;
+  if (!isPlainUtf8 || !(Number(length) <= BODY_LIMIT_BYTES)) return streamText(request, response, next);
+  // By the next tick, Node has parsed the rest of the packet.
+  process.nextTick(() => {
+    if (request.readableLength !== Number(length)) return streamText(request, response, next);
+    request.body = (request.read() as Buffer | null)?.toString();
+    request.resume();
+    next();
+  });
+};
 
 /** Leaves the fields of a JSON or form body in `request.body`: always an object, and empty with no body. */
 export const readBody: RequestHandler = (request, response, next) => {

@@ -4,7 +4,6 @@ import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express } from 'express';
 import type { Config } from '../config/config.js';
-import { readBody } from './body.js';
 import { answerClientError } from './client-error.js';
 import { TunedAdapter } from './tuned-adapter.js';
 
@@ -42,7 +41,6 @@ export class ServiceAdapter extends TunedAdapter {
     this.httpServer = server;
   }
 
-  /** Nest calls this where its own body parsers would go. */
   override registerParserMiddleware(): void {
     const { INSTANCE_NAME, TRUST_PROXY, CORS_ORIGINS } = this.config;
     const app = this.getInstance<Express>().set('trust proxy', TRUST_PROXY);
@@ -55,7 +53,7 @@ export class ServiceAdapter extends TunedAdapter {
       const origin = CORS_ORIGINS.includes('*') ? '*' : CORS_ORIGINS;
       this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
     }
-    app.use(readBody);
+    super.registerParserMiddleware();
   }
 
   /** Opens the port, or rejects with what to do about it. */
