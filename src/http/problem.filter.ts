@@ -5,35 +5,41 @@ import type { Request, Response } from 'express';
 import { BODY_LIMIT_BYTES } from './body.js';
 import { Problem, STATUS_OF } from './problem.js';
 
+const logger = new Logger('Http');
+
 /** Turns whatever was thrown into RFC 9457 problem details. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  private readonly logger = new Logger('Http');
-
   catch(error: unknown, host: ArgumentsHost): void {
     const [request, response] = host.getArgs<[Request, Response]>();
-    const { code, message: detail, facts, headers } = asProblem(error, request);
-    const status = STATUS_OF[code];
-    const requestId = requestIdOf(request);
-
-    const line = { msg: detail, requestId, code, method: request.method, url: request.originalUrl };
-    if (code === 'internal_error') this.logger.error({ ...line, stack: (error as Error | undefined)?.stack });
-    else if (code === 'outcome_unknown') this.logger.warn({ ...line, ...facts });
-    else this.logger.debug(line);
-
-    // Halfway through a download, only a broken connection tells the client that it is incomplete.
-    if (response.headersSent) return void response.destroy();
-    const body = JSON.stringify({ title: STATUS_CODES[status], status, code, detail, ...facts, requestId });
-    response.locals.code = code;
-    if (status === 503) response.setHeader('Retry-After', 1);
-    if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-    response.writeHead(status, {
-      'Content-Type': 'application/problem+json',
-      'Content-Length': Buffer.byteLength(body),
-      ...headers,
-    });
-    response.end(body);
+    sendProblem(response, asProblem(error, request), error);
   }
+}
+
+/** `cause` is logged for an internal error. */
+export function sendProblem(response: Response, problem: Problem, cause?: unknown): void {
+  const { code, message: detail, facts, headers } = problem;
+  const request = response.req;
+  const status = STATUS_OF[code];
+  const requestId = requestIdOf(request);
+
+  const line = { msg: detail, requestId, code, method: request.method, url: request.originalUrl };
+  if (code === 'internal_error') logger.error({ ...line, stack: (cause as Error | undefined)?.stack });
+  else if (code === 'outcome_unknown') logger.warn({ ...line, ...facts });
+  else logger.debug(line);
+
+  // Halfway through a download, only a broken connection tells the client that it is incomplete.
+  if (response.headersSent) return void response.destroy();
+  const body = JSON.stringify({ title: STATUS_CODES[status], status, code, detail, ...facts, requestId });
+  response.locals.code = code;
+  if (status === 503) response.setHeader('Retry-After', 1);
+  if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  response.writeHead(status, {
+    'Content-Type': 'application/problem+json',
+    'Content-Length': Buffer.byteLength(body),
+    ...headers,
+  });
+  response.end(body);
 }
 
 function requestIdOf(request: Request): string {

@@ -14,13 +14,14 @@ import {
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { OpenTo } from '../http/access.js';
+import { sendProblem } from '../http/problem.filter.js';
 import { Problem } from '../http/problem.js';
 import { Locked } from '../lock/index.js';
 import { DemoGuard, LockErrorFilter } from './api/demo-route.js';
 import { DeductStockQuery } from './api/dtos.js';
 import { PurchaseOf, workingCall, type Purchase } from './api/purchase.js';
 import { RateLimit } from './api/rate-limit.js';
-import { orderView, type OrderView } from './books/views.js';
+import { orderView, problemOf } from './books/views.js';
 import { StockService } from './stock.service.js';
 import { randomId } from './store/random-id.js';
 
@@ -31,17 +32,17 @@ export class StockController {
     private readonly rateLimit: RateLimit,
   ) {}
 
+  // It sends its own answers. Nest keeps a request whose answer is returned alive through the next garbage
+  // collection, and a thrown refusal is rethrown by each of its layers.
   @Post('seckill')
   @OpenTo('customers')
-  async seckill(
-    @PurchaseOf() purchase: Purchase,
-    @Res({ passthrough: true }) response: Response,
-  ): Promise<{ order: OrderView; remaining: number }> {
+  async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
     if (this.rateLimit.enabled) await this.rateLimit.admit(purchase);
     const { productId, command, isGone } = purchase;
-    const { order, remaining, repeated } = await this.stock.run(productId, command, isGone);
-    if (repeated) response.setHeader('Idempotent-Replayed', 'true');
-    return { order: orderView(productId, order), remaining };
+    const answer = await this.stock.answer(productId, command, isGone);
+    if (answer.kind === 'refused') return sendProblem(response, problemOf(productId, answer));
+    if (answer.repeated) response.setHeader('Idempotent-Replayed', 'true');
+    response.json({ order: orderView(productId, answer.order), remaining: answer.remaining });
   }
 
   @All('seckill')

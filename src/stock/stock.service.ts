@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { problemOf } from './books/views.js';
-import type { Command, SuccessOf } from './rules/commands.js';
+import type { Command, Refusal, SuccessOf } from './rules/commands.js';
 import { Batcher } from './turn/batcher.js';
 import { refuseBusy, TURN_MS, type Answer, type Ticket } from './turn/ticket.js';
 import { Turn } from './turn/turn.js';
@@ -13,9 +13,18 @@ export class StockService {
     private readonly turn: Turn,
   ) {}
 
-  /** Runs the command in the product's next batch. A refusal is thrown as a Problem. */
-  async run<C extends Command>(productId: string, command: C, isGone?: () => boolean): Promise<SuccessOf<C>> {
-    return successOf<C>(productId, await this.batcher.submit(productId, command, isGone));
+  /** Runs the command in the product's next batch. */
+  answer<C extends Command>(
+    productId: string,
+    command: C,
+    isGone?: () => boolean,
+  ): Promise<SuccessOf<C> | Refusal> {
+    return this.batcher.submit(productId, command, isGone) as Promise<SuccessOf<C> | Refusal>;
+  }
+
+  /** The same, with a refusal thrown as a Problem. */
+  async run<C extends Command>(productId: string, command: C): Promise<SuccessOf<C>> {
+    return successOf<C>(productId, await this.batcher.submit(productId, command));
   }
 
   /** For a caller that holds the product's lock, and so must not wait on the batches that wait for it. */
