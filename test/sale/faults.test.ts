@@ -1,0 +1,228 @@
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { Instance } from '../support/instance.js';
+import { FaultProxy } from '../support/proxy.js';
+import { DURABLE, RedisServer } from '../support/redis-server.js';
+import { allPages, tally } from '../support/shop.js';
+import { until } from '../support/until.js';
+import { metric } from './metric.js';
+
+let redis: RedisServer;
+let proxy: FaultProxy;
+/** Reaches its stock through the proxy, and its lock directly. */
+let shaky: Instance;
+let steady: Instance;
+let productId: string;
+let made = 0;
+
+beforeAll(async () => {
+  redis = await RedisServer.start(DURABLE);
+  proxy = await FaultProxy.start(redis.port);
+  const env = { LOCK_URL: redis.url, LOCK_LEASE_MS: '500', LOCK_WAIT_MS: '4000' };
+  [shaky, steady] = await Promise.all([
+    Instance.start({ ...env, REDIS_URL: proxy.redisUrl }),
+    Instance.start({ ...env, REDIS_URL: redis.url }),
+  ]);
+});
+afterAll(() => Promise.all([shaky.stop(), steady.stop(), proxy.stop(), redis.stop()]));
+
+beforeEach(async () => {
+  proxy.heal();
+  await Promise.all([shaky.ready(), steady.ready()]);
+  productId = `p${++made}`;
+  expect((await shaky.shop('PUT', `/products/${productId}`, { stock: 2 })).status).toBe(201);
+});
+
+const isCommit = (bytes: Buffer) => bytes.includes('eventCount');
+const state = async () => (await steady.call('GET', `/products/${productId}`)).body;
+const orders = () => allPages(steady, `/products/${productId}/orders`);
+
+/** Lets the next commit reach Redis, and holds back all replies until `then` has run. Then the line is cut. */
+function loseNextReply(then: () => Promise<unknown>) {
+  return new Promise<void>((resolve, reject) => {
+    proxy.onRequest = (bytes) => {
+      if (!isCommit(bytes)) return 'pass';
+      proxy.onRequest = () => 'pass';
+      proxy.onReply = () => 'swallow';
+      then()
+        .then(() => {
+          proxy.heal();
+          proxy.cutAll();
+        })
+        .then(resolve, reject);
+      return 'pass';
+    };
+  });
+}
+
+/** Sends bytes on a connection of their own, and gives all the replies. */
+function sendToRedis(bytes: Buffer) {
+  return text(connect(redis.port, '127.0.0.1').end(Buffer.concat([bytes, Buffer.from('QUIT\r\n')])));
+}
+
+/** Takes the next commit off the line, and gives a function that sends it to Redis later. */
+function stealNextCommit(after: () => void = () => proxy.heal()) {
+  return new Promise<() => Promise<string>>((resolve) => {
+    proxy.onRequest = (bytes) => {
+      if (!isCommit(bytes)) return 'pass';
+      after();
+      resolve(() => sendToRedis(bytes));
+      return 'cut';
+    };
+  });
+}
+
+test("a purchase whose commit's reply is lost counts once, though others committed since", async () => {
+  const lost = loseNextReply(async () => {
+    await until('the commit', async () => (await state()).sold === 1);
+    await redis.client.del(`lock:${productId}`);
+    expect((await steady.buy({ productId })).status).toBe(201);
+  });
+  const [answer] = await Promise.all([shaky.buy({ productId }), lost]);
+  expect(answer).toMatchObject({ status: 201, body: { remaining: 1 } });
+  expect((await orders()).map(({ id }) => id)).toEqual([answer.body.order.id, expect.any(String)]);
+});
+
+test("a restock whose commit's reply is lost counts once", async () => {
+  const lost = loseNextReply(() => until('the commit', async () => (await state()).total === 7));
+  const [answer] = await Promise.all([
+    shaky.shop('POST', `/products/${productId}/restock`, { delta: 5 }),
+    lost,
+  ]);
+  expect([answer.status, (await state()).total]).toEqual([200, 7]);
+});
+
+test('a commit that arrives after its resend counts once', async () => {
+  const stolen = stealNextCommit();
+  expect((await shaky.buy({ productId })).status).toBe(201);
+  expect(await (await stolen)()).toContain('applied');
+  expect(await state()).toMatchObject({ sold: 1, available: 1 });
+});
+
+test('a commit that cannot be settled is outcome_unknown, and cannot land after that answer', async () => {
+  const stolen = stealNextCommit(() => (proxy.onRequest = () => 'cut'));
+  const answer = await shaky.buy({ productId }, { key: 'k' });
+  expect(answer).toMatchObject({
+    status: 503,
+    body: { code: 'outcome_unknown', orderId: expect.any(String) },
+  });
+  expect(answer.headers.get('retry-after')).toBe('1');
+
+  expect(await (await stolen)()).toContain('late');
+  expect(await orders()).toEqual([]);
+  expect((await steady.buy({ productId }, { key: 'k' })).status).toBe(201);
+});
+
+test('outcome_unknown names the order that repeating the key then finds', async () => {
+  proxy.onRequest = (bytes) => {
+    if (isCommit(bytes)) proxy.onReply = () => 'swallow';
+    return 'pass';
+  };
+  const { body } = await shaky.buy({ productId }, { key: 'k' });
+  expect(body.code).toBe('outcome_unknown');
+  proxy.cutAll();
+  expect((await steady.buy({ productId }, { key: 'k' })).body).toMatchObject({
+    order: { id: body.orderId },
+    remaining: 1,
+  });
+});
+
+test('a holder frozen past its lease cannot commit over the next one', async () => {
+  const conflicts = await metric('seckill_commit_conflicts_total', shaky);
+  const frozen = stealNextCommit(() => {
+    shaky.child.freeze();
+    proxy.heal();
+  });
+  const stale = shaky.buy({ productId, quantity: 2, buyerId: 'frozen' });
+  const sendStaleCommit = await frozen;
+  try {
+    expect((await steady.buy({ productId, buyerId: 'next' })).status).toBe(201);
+    expect(await sendStaleCommit()).toContain('conflict');
+  } finally {
+    shaky.child.thaw();
+  }
+  expect((await stale).body).toMatchObject({ code: 'insufficient_stock', remaining: 1 });
+  expect((await orders()).map(({ buyerId }) => buyerId)).toEqual(['next']);
+  expect(await metric('seckill_commit_conflicts_total', shaky)).toBe(conflicts + 1);
+});
+
+test('a Redis that never answers gives busy', async () => {
+  proxy.onRequest = () => 'swallow';
+  const answers = await Promise.all([
+    shaky.buy({ productId }),
+    shaky.call('GET', `/products/${productId}`),
+    shaky.call('GET', '/health/ready'),
+  ]);
+  expect(tally(answers)).toEqual({ busy: 3 });
+  proxy.cutAll();
+  expect(await orders()).toEqual([]);
+});
+
+test('with Redis down every request gets 503, and the service recovers by itself', async () => {
+  const first = await steady.buy({ productId });
+  await redis.kill();
+  const answers = [
+    await steady.buy({ productId }),
+    await steady.buy({ productId }),
+    await steady.call('GET', '/health/ready'),
+  ];
+  expect(tally(answers)).toEqual({ busy: 3 });
+  expect((await steady.call('GET', '/health/live')).status).toBe(200);
+  const late = await Instance.spawn({ REDIS_URL: redis.url });
+  try {
+    await late.child.printed(/Listening/);
+    await redis.revive();
+    await Promise.all([steady.ready(), late.ready()]);
+    expect((await late.buy({ productId })).body.remaining).toBe(0);
+    expect((await orders())[0]).toEqual(first.body.order);
+  } finally {
+    await late.stop();
+  }
+});
+
+test('with memory full a purchase is busy and writes nothing, while reads and deletion work', async () => {
+  await steady.buy({ productId }, { key: 'k' });
+  await redis.client.config('SET', 'maxmemory', '1');
+  try {
+    expect((await steady.buy({ productId })).body.code).toBe('busy');
+    expect((await steady.buy({ productId }, { key: 'k' })).status).toBe(201);
+    expect((await steady.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({
+      ok: true,
+      checked: { orders: 1 },
+    });
+    expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
+  } finally {
+    await redis.client.config('SET', 'maxmemory', '0');
+  }
+});
+
+test.each(['product', 'orders', 'keys', 'buyers', 'log'])(
+  'a product that lost its %s key is never read as fresh stock',
+  async (part) => {
+    await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' });
+    expect(await redis.client.del(`seckill:{${productId}}:${part}`)).toBe(1);
+
+    expect((await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' })).body).toMatchObject({
+      code: 'busy',
+      detail: expect.stringContaining('lost'),
+    });
+    expect((await steady.shop('PUT', `/products/${productId}`, { stock: 2 })).status).toBe(503);
+    expect((await steady.shop('GET', `/products/${productId}/audit`)).body.problems[0].code).toBe('keys');
+    expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
+    expect(await redis.client.keys(`seckill:{${productId}}*`)).toEqual([]);
+  },
+);
+
+test('data of a newer format is refused, by a running instance and at start-up', async () => {
+  await redis.client.hset(`seckill:{${productId}}:product`, 'format', 2);
+  expect((await steady.buy({ productId })).body).toMatchObject({
+    code: 'busy',
+    detail: expect.stringContaining('format 2'),
+  });
+  expect(await redis.client.exists(`seckill:{${productId}}:orders`)).toBe(0);
+
+  expect(await redis.client.getset('seckill:format', 2)).toBe('1');
+  const { child } = await Instance.spawn({ REDIS_URL: redis.url });
+  expect(await child.exited).toBe(1);
+  expect(child.output).toContain('format 2');
+});

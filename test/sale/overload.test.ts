@@ -1,0 +1,122 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+import { crowd, tally } from '../support/shop.js';
+import { until } from '../support/until.js';
+import { metric } from './metric.js';
+
+let redis: RedisServer;
+let app: Instance;
+let slowRequest: Promise<string>;
+
+beforeAll(async () => {
+  redis = await RedisServer.start();
+  app = await Instance.start({
+    REDIS_URL: redis.url,
+    QUEUE_LIMIT: '5',
+    LOCK_WAIT_MS: '30000',
+    SHUTDOWN_DELAY_MS: '1500',
+  });
+  // It takes ten seconds to be cut off, so it starts now.
+  const socket = connect(app.port, '127.0.0.1');
+  socket.write('POST /seckill HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n{');
+  slowRequest = text(socket);
+});
+afterAll(() => Promise.all([app.stop(), redis.stop()]));
+
+const waiting = (count: number) =>
+  until(`${count} to wait`, async () => (await metric('seckill_queue_depth', app)) === count);
+const lock = (productId: string) => until('the lock', () => redis.client.set(`lock:${productId}`, 'x', 'NX'));
+const state = async (productId: string) => (await app.call('GET', `/products/${productId}`)).body;
+
+test('past the queue limit a purchase is busy at once, while other products, the shop and health are served', async () => {
+  await app.shop('PUT', '/products/hot', { stock: 6, holdSeconds: 600 });
+  await app.shop('PUT', '/products/cool', { stock: 1 });
+  const { order } = (await app.buy({ productId: 'hot' })).body;
+  await lock('hot');
+  const queued = crowd(5, 5, () => app.buy({ productId: 'hot' }));
+  await waiting(5);
+
+  const refused = await app.buy({ productId: 'hot' });
+  expect([refused.body.code, refused.headers.get('retry-after')]).toEqual(['busy', '1']);
+  expect((await app.buy({ productId: 'cool' })).status).toBe(201);
+  expect((await app.call('GET', '/health/ready')).status).toBe(200);
+  const confirm = app.shop('POST', `/products/hot/orders/${order.id}/confirm`);
+  await waiting(6);
+
+  await redis.client.del('lock:hot');
+  expect(tally([await confirm, ...(await queued)])).toEqual({ 200: 1, 201: 5 });
+  // It came last and went first.
+  expect((await app.shop('GET', '/products/hot/events')).body.items[2].type).toBe('order.confirmed');
+});
+
+test('a buyer who hangs up before the turn is not sold to', async () => {
+  await app.shop('PUT', '/products/left', { stock: 5 });
+  await lock('left');
+  const socket = connect(app.port, '127.0.0.1').resume();
+  socket.write('POST /seckill?productId=left HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n');
+  await waiting(1);
+  await once(socket.end(), 'close');
+
+  await redis.client.del('lock:left');
+  expect((await app.buy({ productId: 'left' })).body.remaining).toBe(4);
+});
+
+test.each(['300', '0'])(
+  'with LOCK_WAIT_MS=%s, a buyer whose wait ends is busy and never sold to',
+  async (LOCK_WAIT_MS) => {
+    const productId = `wait-${LOCK_WAIT_MS}`;
+    await app.shop('PUT', `/products/${productId}`, { stock: 5 });
+    await lock(productId);
+    const hasty = await Instance.start({ REDIS_URL: redis.url, LOCK_WAIT_MS });
+    try {
+      expect(tally(await crowd(3, 3, () => hasty.buy({ productId })))).toEqual({ busy: 3 });
+      await redis.client.del(`lock:${productId}`);
+      await until('a purchase', async () => (await hasty.buy({ productId })).status === 201);
+      expect(await state(productId)).toMatchObject({ sold: 1 });
+    } finally {
+      await hasty.stop();
+    }
+  },
+);
+
+test('a flood of unknown products takes no lock and leaves nothing behind', async () => {
+  const locks = await metric('seckill_lock_wait_seconds_count', app);
+  expect(tally(await crowd(500, 50, (i) => app.buy({ productId: `ghost-${i}` })))).toEqual({
+    unknown_product: 500,
+  });
+  expect(await redis.client.keys('*ghost*')).toEqual([]);
+  expect(await metric('seckill_lock_wait_seconds_count', app)).toBe(locks);
+  expect((await app.shop('GET', '/metrics')).body).not.toContain('ghost');
+});
+
+test("keep-alive outlasts a balancer's 60 s", async () => {
+  expect((await app.call('GET', '/health/live')).headers.get('keep-alive')).toBe('timeout=75');
+});
+
+test('a request that never finishes arriving is cut off', async () => {
+  expect(await slowRequest).toMatch(/^HTTP\/1.1 408/);
+});
+
+test('on SIGTERM it goes unready, finishes what it accepted, frees the lock and exits', async () => {
+  await app.shop('PUT', '/products/last', { stock: 5 });
+  await lock('last');
+  const accepted = crowd(3, 3, () => app.buy({ productId: 'last' }));
+  await waiting(3);
+
+  const exited = app.child.kill('SIGTERM');
+  await until('it to be unready', async () => (await app.call('GET', '/health/ready')).status === 503);
+  const refused = () =>
+    once(connect(app.port, '127.0.0.1').end().resume(), 'connect').then(
+      () => false,
+      () => true,
+    );
+  await until('the port to close', refused);
+  await redis.client.del('lock:last');
+
+  expect(tally(await accepted)).toEqual({ 201: 3 });
+  expect(await exited).toBe(0);
+  expect(await redis.client.exists('lock:last')).toBe(0);
+});

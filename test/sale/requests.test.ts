@@ -1,0 +1,220 @@
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import supertest from 'supertest';
+import { ADMIN_TOKEN, Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+
+let redis: RedisServer;
+let app: Instance;
+beforeAll(async () => {
+  redis = await RedisServer.start();
+  app = await Instance.start({ REDIS_URL: redis.url, KEY_PREFIX: 'shop-1:', INSTANCE_NAME: 'one' });
+  await app.shop('PUT', '/products/42', { stock: 1000 });
+});
+afterAll(() => Promise.all([app.stop(), redis.stop()]));
+
+const post = (query = '') => supertest(app.url).post(`/seckill${query}`);
+const json = (body: string) => post().type('json').send(body);
+const version = () => redis.client.hget('shop-1:seckill:{42}:product', 'version');
+const raw = (request: string | Buffer) => {
+  const socket = connect(app.port, '127.0.0.1');
+  socket.write(request);
+  return text(socket);
+};
+
+test.each([
+  ['JSON', () => json('{"productId":"42","quantity":2,"buyerId":"张三"}')],
+  [
+    'JSON with a byte order mark and CRLF',
+    () => json('\uFEFF{\r\n"productId":"42","quantity":2,"buyerId":"张三"}\r\n'),
+  ],
+  ['JSON with numbers and strings swapped', () => json('{"productId":42,"quantity":"2","buyerId":"张三"}')],
+  ['a form', () => post().type('form').send('productId=42&quantity=2&buyerId=张三&utm_source=mail\n')],
+  ['the query string', () => post('?productId=42&quantity=2&buyerId=%E5%BC%A0%E4%B8%89&_=1')],
+  [
+    'a query and a body that agree',
+    () => post('?productId=42&quantity=2').send({ quantity: 2, buyerId: '张三' }),
+  ],
+])('a purchase as %s', async (_, send) => {
+  const { body } = await send().expect(201).expect('Seckill-Instance', 'one');
+  expect(body).toEqual({
+    order: {
+      id: expect.any(String),
+      productId: '42',
+      buyerId: '张三',
+      quantity: 2,
+      status: 'confirmed',
+      createdAt: expect.stringMatching(/^\d{4}-.*Z$/),
+      expiresAt: null,
+    },
+    remaining: expect.any(Number),
+  });
+});
+
+test('a body with no Content-Type is JSON', async () => {
+  const head = 'POST /seckill HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: 18\r\n\r\n';
+  expect(await raw(`${head}{"productId":"42"}`)).toMatch(/^HTTP\/1.1 201/);
+});
+
+const buying = (fields: object) => () => post().send({ productId: '42', ...fields });
+
+test.each([
+  ['malformed JSON', () => json('{"productId":'), 400, 'invalid_request', /not valid JSON/],
+  ['an array', () => json('[]'), 400, 'invalid_request', /JSON object/],
+  ['no productId', () => post(), 400, 'invalid_request', /productId is required.*curl -X POST/],
+  [
+    'JSON labelled as a form',
+    () => post().type('form').send('{"productId":"42"}'),
+    400,
+    'invalid_request',
+    /Content-Type: application\/json/,
+  ],
+  [
+    'a query and a body that disagree',
+    () => post('?productId=43').send({ productId: '42' }),
+    400,
+    'invalid_request',
+    /productId differs.*curl/,
+  ],
+  [
+    'a field given twice',
+    () => post('?productId=42&quantity=1&quantity=2'),
+    400,
+    'invalid_request',
+    /quantity must be one value/,
+  ],
+  ['a misspelt field', buying({ qty: 2 }), 400, 'invalid_request', /"qty" is not a field/],
+  ...[0, -1, 1.5, 'abc', '', null, true, 1e21].map(
+    (quantity) =>
+      [
+        `a quantity of ${JSON.stringify(quantity)}`,
+        buying({ quantity }),
+        400,
+        'invalid_request',
+        /quantity must be a whole number/,
+      ] as const,
+  ),
+  ...['', ' ann', 'ann ', 'a\nb', 'a\u0000', '\u200Bann', '\uD800', 'x'.repeat(129), {}].map(
+    (buyerId) =>
+      [
+        `a buyerId of ${JSON.stringify(buyerId).slice(0, 12)}`,
+        buying({ buyerId }),
+        400,
+        'invalid_request',
+        /buyerId must be 1 to 128/,
+      ] as const,
+  ),
+  [
+    'an id that JSON rounds',
+    () => json('{"productId":"42","buyerId":9007199254740993}'),
+    400,
+    'invalid_request',
+    /send a string/,
+  ],
+  [
+    'an id that is not UTF-8',
+    () => post('?productId=42&buyerId=%D5%C5%C8%FD'),
+    400,
+    'invalid_request',
+    /UTF-8/,
+  ],
+  [
+    'an empty key',
+    () => buying({})().set('Idempotency-Key', '""'),
+    400,
+    'invalid_request',
+    /Idempotency-Key/,
+  ],
+  ['a long key', () => buying({})().set('Idempotency-Key', 'k'.repeat(256)), 400, 'invalid_request', /255/],
+  ['an unknown product', buying({ productId: 'nothing' }), 404, 'unknown_product', /no such product/],
+  ['an oversized body', buying({ padding: 'x'.repeat(20_000) }), 413, 'too_large', /16384 bytes/],
+  ['XML', () => post().type('xml').send('<a/>'), 415, 'unsupported_media_type', /JSON or a form/],
+  [
+    'GET',
+    () => supertest(app.url).get('/seckill?productId=42').expect('Allow', 'POST'),
+    405,
+    'method_not_allowed',
+    /curl -X POST/,
+  ],
+  [
+    'a wrong method elsewhere',
+    () => supertest(app.url).get('/products/42/restock').expect('Allow', 'POST'),
+    405,
+    'method_not_allowed',
+    /Use POST/,
+  ],
+  ['an unknown route', () => supertest(app.url).get('/nothing'), 404, 'not_found', /no such route/],
+  ['/deduct-stock without DEMO', () => supertest(app.url).get('/deduct-stock'), 404, 'not_found', /DEMO/],
+  [
+    'a broken escape in a path',
+    () => supertest(app.url).get('/products/%E5'),
+    400,
+    'invalid_request',
+    /decode/,
+  ],
+] as const)('%s gets its clear 4xx and changes nothing', async (_, send, status, code, detail) => {
+  const before = await version();
+  const { body } = await send().expect(status).expect('Content-Type', 'application/problem+json');
+  expect(body).toMatchObject({
+    status,
+    code,
+    detail: expect.stringMatching(detail),
+    requestId: expect.any(String),
+  });
+  expect(await version()).toBe(before);
+});
+
+test('a URL that is not percent-encoded is told so', async () => {
+  expect(await raw('POST /seckill?productId=手机 HTTP/1.1\r\nHost: x\r\n\r\n')).toMatch(
+    /^HTTP\/1.1 400.*percent-encode/s,
+  );
+});
+
+test.each([
+  [{ stock: 1, perBuyerLimt: 1 }, /"perBuyerLimt" is not a field.*perBuyerLimit/],
+  [{}, /stock is required/],
+  [{ stock: -1 }, /stock must be/],
+  [{ stock: 1, startsAt: '2027-01-01T20:00:00' }, /startsAt has no offset/],
+  [{ stock: 1, startsAt: '2027-02-30T20:00:00Z' }, /startsAt must be a real time/],
+  [{ stock: 1, endsAt: '01/02/2027' }, /endsAt must be a real time/],
+  [{ stock: 1, endsAt: 1798761600000 }, /endsAt must be a real time/],
+  [
+    { stock: 1, startsAt: '2027-01-01T08:00:00+08:00', endsAt: '2027-01-01T00:00:00Z' },
+    /endsAt must be after/,
+  ],
+])('a product of %j is refused with the reason', async (body, detail) => {
+  expect(await app.shop('PUT', '/products/new', body)).toMatchObject({
+    status: 400,
+    body: { detail: expect.stringMatching(detail) },
+  });
+  expect((await app.call('GET', '/products/new')).status).toBe(404);
+});
+
+test.each([
+  '2027-01-01T20:00:00+08:00',
+  '2027-01-01 20:00+0800',
+  '2027-01-01 20:00:00+08',
+  '2027-01-01t12:00:00.000000z',
+])('the time %s is read with its offset', async (startsAt) => {
+  const { body } = await app.shop('PUT', '/products/timed', { stock: 1, startsAt });
+  expect(body).toMatchObject({ startsAt: '2027-01-01T12:00:00.000Z' });
+});
+
+test('an unknown field from the shop is refused in a purchase too', async () => {
+  expect((await app.buy({ productId: '42', amount: 2 }, { token: ADMIN_TOKEN })).status).toBe(400);
+});
+
+test('ids with braces, slashes and other scripts are different products', async () => {
+  const ids = ['{a}', '%7Ba%7D', 'a}:log', 'a/b', '手机 📱', '__proto__', "a'\\"];
+  for (const [i, id] of ids.entries())
+    await app.shop('PUT', `/products/${encodeURIComponent(id)}`, { stock: 10 + i });
+  const answers = await Promise.all(ids.map((productId) => app.buy({ productId, buyerId: productId })));
+  expect(answers.map(({ body }) => [body.order.productId, body.remaining])).toEqual(
+    ids.map((id, i) => [id, 9 + i]),
+  );
+});
+
+test('every key has the prefix, and start-up says that purchases are open', async () => {
+  expect((await redis.client.keys('*')).filter((key) => !key.startsWith('shop-1:'))).toEqual([]);
+  expect(app.child.output).toContain('Purchases are open to anyone');
+});
