@@ -45,7 +45,7 @@ test('reports orders apart from refusals, and sales by instance', async () => {
 test('counts the purchases that were in flight when its time ran out', async () => {
   const report = await load(a.url, b.url, '--duration', '1');
   expect(report).toMatchObject({ code: 0, endedBy: 'duration', ordersStored: report.requests });
-  expect(report.repeated).toBeGreaterThan(0);
+  expect(report.answers.in_flight_at_end).toBe(10);
 });
 
 test('checks the books and tidies up after Ctrl-C', async () => {

@@ -29,6 +29,7 @@ export async function sendCrowd(
     format: '{bar} {percentage}%  {sent} sent, {orders} orders',
     clearOnComplete: true,
   });
+  const underWay = new Set<autocannon.Client>();
   let ending: Ending | undefined;
   let ticker: NodeJS.Timeout | undefined;
 
@@ -41,7 +42,7 @@ export async function sendCrowd(
     amount: plan.requests,
     timeout: STALL_SECONDS,
     sampleInt: TICK_MS,
-    setupClient: (connection) => buyOn(connection, ledger, meter),
+    setupClient: (connection) => buyOn(connection, ledger, meter, underWay),
   };
   bar.start(1, 0, { sent: 0, orders: 0 });
   try {
@@ -63,16 +64,24 @@ export async function sendCrowd(
     clearInterval(ticker);
     bar.stop();
   }
+  // These were cut off by the run, not dropped by the service.
+  if (ending && ending !== 'stalled') underWay.forEach(() => meter.recordUnanswered('in_flight_at_end'));
   return { ...meter.read(ledger.sent), endedBy: ending ?? 'requests' };
 }
 
 /** A connection has one purchase under way at a time. One that gets no answer stays open in the ledger. */
-function buyOn(connection: autocannon.Client, ledger: Ledger, meter: Meter): void {
+function buyOn(
+  connection: autocannon.Client,
+  ledger: Ledger,
+  meter: Meter,
+  underWay: Set<autocannon.Client>,
+): void {
   let purchase = 0;
   let sentAt = 0;
   connection.setRequests([
     {
       setupRequest: (request) => {
+        underWay.add(connection);
         purchase = ledger.begin();
         sentAt = performance.now();
         const { headers, body } = ledger.request(purchase);
@@ -81,6 +90,7 @@ function buyOn(connection: autocannon.Client, ledger: Ledger, meter: Meter): voi
       onResponse: (status, body, _context, headers = {}) => {
         const name = Object.keys(headers).find((header) => header.toLowerCase() === 'seckill-instance');
         const answer = readAnswer(status, body, name && String(headers[name]));
+        underWay.delete(connection);
         meter.record(answer, sentAt);
         if (answer.outcome !== 'unknown') ledger.close(purchase, answer);
       },
@@ -88,7 +98,8 @@ function buyOn(connection: autocannon.Client, ledger: Ledger, meter: Meter): voi
   ]);
   (connection as EventEmitter).on('connError', (error: NodeJS.ErrnoException) => {
     if (error.code !== 'ECONNREFUSED' && error.syscall !== 'connect') return;
-    meter.recordUnsent();
+    underWay.delete(connection);
+    meter.recordUnanswered('no_connection');
     ledger.close(purchase);
   });
 }

@@ -45,8 +45,8 @@ export class Meter {
     this.lastDecisionAt = now;
   }
 
-  recordUnsent(): void {
-    increment(this.answers, 'no_connection');
+  recordUnanswered(reason: 'no_connection' | 'in_flight_at_end'): void {
+    increment(this.answers, reason);
   }
 
   read(sent: number): Measurements {
