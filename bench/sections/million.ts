@@ -22,7 +22,11 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start([...DURABLE, '--slowlog-log-slower-than', '1000']));
   await redis.client.config('SET', 'slowlog-max-len', 100_000);
   const service = await keep(Service.start(redis.url, 2, WITH_TOKENS));
-  const memory = async () => (await redisCounters(redis.client))('used_memory');
+  const memory = async (): Promise<number> => {
+    await until('the rewrite of the append-only file', () => isSettled(redis), 120_000);
+    await redis.client.slowlog('RESET');
+    return (await redisCounters(redis.client))('used_memory');
+  };
   const slowest: string[][] = [];
   const step = async <Result>(name: string, work: () => Promise<Result>): Promise<Result> => {
     console.error(name);
@@ -35,12 +39,21 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
     return result;
   };
 
+  const sizes: string[][] = [];
+  const weigh = async (what: string, count: number, make: () => Promise<string>): Promise<string> => {
+    const before = await memory();
+    const id = await make();
+    sizes.push([
+      `Redis memory per order, with ${what}`,
+      ...under(600, ((await memory()) - before) / count, 'bytes'),
+    ]);
+    return id;
+  };
+
+  const tenth = Math.ceil(orders / 10);
   const small = await fill(service, SMALL);
-  const empty = await memory();
-  const large = await step('Selling', () => fill(service, orders));
-  await redis.client.slowlog('RESET');
-  const bytes = ((await memory()) - empty) / orders;
-  await until('the rewrite of the append-only file', () => isSettled(redis), 120_000);
+  await weigh('its event, buyer and key', tenth, () => fill(service, tenth, { perBuyerLimit: 1 }));
+  const large = await weigh('a hold as well', orders, () => step('Selling', () => fill(service, orders)));
 
   const costs = await step('Purchases and pages', () => compare(service, [small, SMALL], [large, orders]));
   printTable(
@@ -65,22 +78,21 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   await step('Deletion', () => service.erase(large));
   assert.deepEqual(await redis.client.keys(`seckill:{${large}}*`), [], 'Deletion left keys behind');
 
-  const holds = Math.ceil(orders / 10);
-  const expirySeconds = await step('Expiry', () => expireTogether(service, holds));
+  const expirySeconds = await step('Expiry', () => expireTogether(service, tenth));
   printTable(
     `${figure(orders)} orders on one product`,
     ['What', 'Target', 'Measured', 'Verdict'],
     [
-      ['Redis memory per order, with its event, key, buyer and hold', ...under(600, bytes, 'bytes')],
+      ...sizes,
       ...jobs,
       ...slowest,
-      [`Time to expire ${figure(holds)} holds that fall due together`, '', `${figure(expirySeconds)} s`, ''],
+      [`Time to expire ${figure(tenth)} holds that fall due together`, '', `${figure(expirySeconds)} s`, ''],
     ],
   );
 }
 
-/** A product with exactly `count` held orders, each with its own buyer and key, all bought over HTTP. */
-async function fill(service: Service, count: number, terms = FULL_TERMS): Promise<string> {
+/** A product with exactly `count` orders, each with its own buyer and key, all bought over HTTP. */
+async function fill(service: Service, count: number, terms: object = FULL_TERMS): Promise<string> {
   const productId = await service.create({ stock: STOCK, ...terms });
   let answered = 0;
   const statuses = await fire({
