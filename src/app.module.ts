@@ -1,6 +1,7 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import type { Config } from './config/config.js';
 import { ConfigModule } from './config/config.module.js';
+import { DashboardModule } from './dashboard/dashboard.module.js';
 import { HttpModule } from './http/http.module.js';
 import { LockModule } from './lock/index.js';
 import { OpsModule } from './ops/ops.module.js';
@@ -19,7 +20,15 @@ export class AppModule {
     });
     return {
       module: AppModule,
-      imports: [ConfigModule.of(config), locks, HttpModule, StockModule, WebhooksModule, OpsModule],
+      imports: [
+        ConfigModule.of(config),
+        locks,
+        HttpModule,
+        StockModule,
+        WebhooksModule,
+        OpsModule,
+        DashboardModule,
+      ],
     };
   }
 }

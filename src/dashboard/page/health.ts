@@ -1,0 +1,59 @@
+import type { DashboardState } from '../dashboard.controller.js';
+import type { InstanceView } from '../pulse.js';
+import { element, find, setText } from './dom.js';
+import { figure } from './wording.js';
+
+export function showHealth({ traffic, products, webhooks, instances, findings }: DashboardState): void {
+  for (const name of ['orders', 'refusals', 'failures'] as const) {
+    const rate = traffic[name].at(-1) ?? null;
+    showFigure(name, rate, '–');
+  }
+  const backlog = products.reduce((sum, product) => sum + product.undelivered, 0);
+  showFigure('backlog', webhooks ? backlog : null, 'Off');
+  fill(find('#instances'), instances.map(instanceRow));
+  fill(find('#findings'), findingItems(findings));
+}
+
+function showFigure(id: string, value: number | null, absent: string): void {
+  setText(find(`#${id}`), value === null ? absent : figure(value));
+  find(`#${id}`).classList.toggle('zero', !value);
+}
+
+/** Leaves a list that is unchanged alone, so that a fix can be selected and copied. */
+function fill(list: HTMLElement, items: HTMLElement[]): void {
+  if (list.textContent !== items.map((item) => item.textContent).join('')) list.replaceChildren(...items);
+}
+
+function instanceRow(instance: InstanceView): HTMLElement {
+  const { name, state, silentMs, ordersPerSecond, waiting, meanLockWaitMs, longestLockWaitMs } = instance;
+  const badge = element(
+    'span',
+    `badge ${state}`,
+    state === 'silent' ? `silent ${figure(silentMs / 1000)} s` : state,
+  );
+  const mean = meanLockWaitMs === null ? '–' : figure(meanLockWaitMs);
+  const lockWait =
+    mean === '–' && longestLockWaitMs === 0 ? '–' : `${mean} / ${figure(longestLockWaitMs)} ms`;
+  const cells = state === 'alive' ? [figure(ordersPerSecond), figure(waiting), lockWait] : ['–', '–', '–'];
+  return element(
+    'tr',
+    '',
+    element('td', '', name, ' ', badge),
+    ...cells.map((text) => element('td', '', text)),
+  );
+}
+
+function findingItems(findings: DashboardState['findings']): HTMLElement[] {
+  if (findings === null) return [element('li', 'muted', 'Not examined yet.')];
+  if (findings.length === 0)
+    return [element('li', 'good', element('strong', '', 'The doctor has no findings.'))];
+  return findings.map(({ server, found, risk, fix }) =>
+    element(
+      'li',
+      'warn',
+      element('strong', '', `${server}: ${found}`),
+      element('span', 'muted', `At risk: ${risk}`),
+      element('span', '', `Fix: ${fix}`),
+    ),
+  );
+}

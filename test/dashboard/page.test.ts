@@ -1,0 +1,192 @@
+import { readFile } from 'node:fs/promises';
+import type { Browser, Locator, Page } from 'playwright-core';
+import { ADMIN_TOKEN } from '../support/instance.js';
+import { freePort } from '../support/ports.js';
+import { crowd, Shop } from '../support/shop.js';
+import { until } from '../support/until.js';
+import { launchChromium } from './browser.js';
+
+const MARKUP = '<img src=x>';
+
+let shop: Shop;
+let browser: Browser;
+let page: Page;
+const requested: string[] = [];
+const faults: string[] = [];
+
+beforeAll(async () => {
+  const webhooks = { WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/`, WEBHOOK_SECRET: 'whsec_c2VjcmV0' };
+  [shop, browser] = await Promise.all([
+    Shop.start({ ...webhooks, SHUTDOWN_DELAY_MS: '0' }),
+    launchChromium(),
+  ]);
+  page = await browser.newPage({ timezoneId: 'Asia/Shanghai', locale: 'en-US', reducedMotion: 'reduce' });
+  page.on('request', (request) => requested.push(request.url()));
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => line.text().includes('Failed to load resource') || faults.push(line.text()));
+}, 120_000);
+afterAll(() => Promise.all([browser.close(), shop.stop()]));
+afterEach(() => expect(faults.splice(0)).toEqual([]));
+
+const card = (id: string) => page.getByRole('article', { name: id, exact: true });
+const shows = (place: Locator, text: string | RegExp) => place.filter({ hasText: text }).waitFor();
+const press = (place: Locator | Page, name: string) => place.getByRole('button', { name }).press('Enter');
+
+/** Types into the focused field and those after it, then submits. */
+async function typeAcross(...values: string[]) {
+  for (const [i, value] of values.entries()) {
+    if (i > 0) await page.keyboard.press('Tab');
+    await page.keyboard.insertText(value);
+  }
+  await page.keyboard.press('Enter');
+}
+
+test('is served to anyone under a strict policy, and its data to the shop alone', async () => {
+  const policy = (await page.goto(`${shop.a.url}/dashboard/`))!.headers()['content-security-policy'];
+  expect(policy).toMatch(/^default-src 'none'/);
+  expect(policy).not.toMatch(/unsafe|\*|https?:/);
+  expect((await shop.a.call('GET', '/dashboard/state')).status).toBe(401);
+  for (const name of ['..%2Fheartbeat.js', 'uPlot.%2F..%2F..%2Fpackage.json', 'nothing.js'])
+    expect((await shop.a.call('GET', `/dashboard/${name}`)).status).toBe(404);
+});
+
+test('refuses a wrong token, and keeps the right one over a reload', async () => {
+  await typeAcross('wrong');
+  await shows(page.locator('#sign-in'), 'That is not the admin token.');
+  await typeAcross(` ${ADMIN_TOKEN} `);
+  await shows(page.locator('main'), 'There are no products yet.');
+  await page.reload();
+  await shows(page.locator('#freshness'), 'Live');
+});
+
+test('creates a product by keyboard, in local time with UTC beside it, and counts down to it', async () => {
+  await press(page, 'New product');
+  await page.getByLabel('Starts').fill('2099-01-01T20:00');
+  await shows(page.locator('#create'), '2099-01-01 12:00:00 UTC');
+  await page.getByLabel('Ends').fill('2099-01-01T19:00');
+  await page.getByLabel('Product id').focus();
+  await typeAcross('later', '5', '2');
+  await shows(page.locator('#create .outcome'), /endsAt/);
+  await page.getByLabel('Ends').fill('');
+  await press(page.locator('#create'), 'Create');
+
+  await shows(card('later'), /scheduled\s*Starts in \d+d \d\d:\d\d:\d\d/);
+  expect(await shop.state('later')).toMatchObject({
+    total: 5,
+    perBuyerLimit: 2,
+    startsAt: '2099-01-01T12:00:00.000Z',
+  });
+});
+
+test('charts the orders and refusals of an instance that did not serve the page', async () => {
+  await shop.product({ stock: 30 }, 'rush');
+  await crowd(50, 10, (i) => shop.b.buy({ productId: 'rush', buyerId: `buyer-${i}` }));
+  const total = (rates: (number | null)[]) =>
+    Math.round(rates.reduce<number>((sum, rate) => sum + (rate ?? 0), 0));
+  await until('the page to get the whole sale', async () => {
+    const { traffic } = await (await page.waitForResponse('**/dashboard/state')).json();
+    return total(traffic.orders) === 30 && total(traffic.refusals) === 20;
+  });
+  const plot = (await page.locator('.u-over').boundingBox())!;
+  let step = 0;
+  await until('the pointer to find them on the chart', async () => {
+    await page.mouse.move(plot.x + plot.width - 1 - ((step++ * 10) % (plot.width / 2)), plot.y + 10);
+    return /Refusals\s*[1-9]/.test((await page.locator('.u-legend').textContent())!);
+  });
+  await shows(card('rush'), /sold out.*Sold\s*30\s*Held\s*0\s*Available\s*0/s);
+  await shows(page.locator('#backlog'), /^32$/);
+  await shows(page.locator('#findings'), /append-only file is off.*At risk.*Fix/);
+  for (const { port } of [shop.a, shop.b]) await shows(page.locator('#instances tr'), `:${port} alive`);
+});
+
+test('pauses, resumes and restocks, and the focus stays where it was', async () => {
+  await press(card('rush'), 'Pause');
+  await shows(card('rush').and(page.locator('[aria-busy=false]')), 'Resume');
+  expect((await shop.state('rush')).state).toBe('paused');
+  await page.keyboard.press('Enter');
+  await shows(card('rush'), 'sold out');
+
+  await page.keyboard.press('Tab');
+  await page.keyboard.press('Enter');
+  await typeAcross('10');
+  await shows(card('rush'), /open.*Available\s*10\s*Total\s*40/s);
+  expect(await card('rush').locator('.bar .sold').getAttribute('style')).toBe('width: 75%;');
+});
+
+test('a restock whose answer was lost can be repeated, and adds once', async () => {
+  await page.route('**/restock', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await press(card('rush'), 'Restock');
+  await typeAcross('5');
+  await shows(page.locator('#restock .outcome'), 'safe to repeat');
+  await page.keyboard.press('Enter');
+  await page.locator('#restock').waitFor({ state: 'hidden' });
+  expect((await shop.state('rush')).total).toBe(45);
+});
+
+test("finds a buyer's orders in every product, and ids stay text", async () => {
+  await shop.product({ stock: 3, holdSeconds: 600 }, `${MARKUP}/?#`);
+  const { order } = (await shop.b.buy({ productId: `${MARKUP}/?#`, buyerId: MARKUP, quantity: 2 })).body;
+  await shop.b.buy({ productId: 'rush', buyerId: MARKUP });
+  await page.getByLabel('Buyer id').focus();
+  await typeAcross(MARKUP);
+  await shows(page.locator('#search'), `${MARKUP} has 2 orders: 1 confirmed, 1 held.`);
+  await shows(page.locator('#found li', { hasText: order.id }), `2 × ${MARKUP}/?# held`);
+  await shows(card(`${MARKUP}/?#`), /Held\s*2/);
+  expect(await page.locator('main img').count()).toBe(0);
+
+  await page.getByLabel('Buyer id').fill('nobody');
+  await page.keyboard.press('Enter');
+  await shows(page.locator('#search'), 'nobody has no orders.');
+});
+
+test('downloads the CSV, and runs the audit on sound and on damaged books', async () => {
+  const [download] = await Promise.all([page.waitForEvent('download'), press(card('rush'), 'Download CSV')]);
+  expect(download.suggestedFilename()).toBe('rush-orders.csv');
+  expect((await readFile(await download.path(), 'utf8')).trimEnd().split('\r\n')).toHaveLength(32);
+
+  await press(card('rush'), 'Audit');
+  await shows(card('rush'), 'Audit passed: 31 orders');
+  await shop.redis.client.del('seckill:{rush}:buyers');
+  await press(card('rush'), 'Audit');
+  await shows(card('rush'), /Audit failed.*lost some of the product's keys/s);
+});
+
+test('fits a phone, with the longest id and the largest stock', async () => {
+  await shows(card(await shop.product({ stock: 1e9 }, 'W'.repeat(128))), '1,000,000,000');
+  await page.setViewportSize({ width: 340, height: 700 });
+  await until(
+    'the page to fit',
+    async () => (await page.evaluate('document.documentElement.scrollWidth')) === 340,
+  );
+  await page.getByLabel('Filter products').fill('LATE');
+  expect(await page.getByRole('article').count()).toBe(1);
+  await page.getByLabel('Filter products').fill('');
+});
+
+test('drops a deleted product, of which Redis keeps no trace', async () => {
+  await shop.b.shop('DELETE', '/products/rush?force=true');
+  await card('rush').waitFor({ state: 'detached' });
+  const { client } = shop.redis;
+  expect(
+    JSON.stringify([await client.keys('seckill:*'), await client.xrange('seckill:heartbeats', '-', '+')]),
+  ).not.toContain('rush');
+  expect(await client.pttl('seckill:heartbeats')).toBeGreaterThan(0);
+});
+
+test('says when its data is stale, and recovers', async () => {
+  await shop.b.child.kill('SIGTERM');
+  await shows(page.locator('#instances tr'), new RegExp(`:${shop.b.port} (stopped|silent)`));
+  shop.redis.child.freeze();
+  await shows(page.locator('#warning'), /stale.*Redis is not available/);
+  await shows(page.locator('#freshness'), /Stale for \d+ s/);
+  shop.redis.child.thaw();
+  await shows(page.locator('#freshness'), 'Live');
+  expect(await page.locator('#warning').isVisible()).toBe(false);
+});
+
+test('signs out, having asked no other origin and put the token in no URL', async () => {
+  await press(page, 'Sign out');
+  await page.getByLabel('Admin token').waitFor();
+  expect(await page.evaluate('sessionStorage.length + localStorage.length')).toBe(0);
+  expect(requested.filter((url) => !url.includes(shop.a.url) || url.includes(ADMIN_TOKEN))).toEqual([]);
+});
