@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express } from 'express';
 import type { Config } from '../config/config.js';
 import { answerClientError } from './client-error.js';
+import { Doorway } from './doorway.js';
 import { TunedAdapter } from './tuned-adapter.js';
 
 const MAX_CONNECTIONS = 20_000;
@@ -54,6 +55,9 @@ export class ServiceAdapter extends TunedAdapter {
       this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
     }
     super.registerParserMiddleware();
+    // After the body is read: that of a caller who hangs up meanwhile would be taken for empty.
+    const doorway = new Doorway(this.server);
+    app.use((_request, _response, next) => doorway.admit(next));
   }
 
   /** Opens the port, or rejects with what to do about it. */
