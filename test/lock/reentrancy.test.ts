@@ -127,6 +127,22 @@ test('a callback that releases its own lease holds it no longer', async () => {
   });
 });
 
+test('a callback may release its lease while a release from outside waits for it', async () => {
+  const lease = await locks.acquire('a');
+  const running = lease.run(() => tick().then(() => lease.release()));
+  const both = Promise.all([running, lease.release()]);
+  expect(await locks.withLock('a', token, { waitMs: 2000 })).toBeGreaterThan(lease.token);
+  await both;
+});
+
+test('a callback that releases its own lease waits for the children that entered', async () => {
+  await locks.withLock('a', async (lease) => {
+    const child = locks.withLock('a', () => tick().then(() => locks.current('a')));
+    await lease.release();
+    expect(await child).toBe(lease);
+  });
+});
+
 test('a reader cannot upgrade, a writer may read, and nested readers run together', async () => {
   const shared = { mode: 'shared' } as const;
   await locks.withLock('a', async (lease) =>

@@ -24,7 +24,8 @@ export class HeldLease implements Lease {
   readonly #maxHoldTimer: NodeJS.Timeout | undefined;
   #loss: LossReason | undefined;
   #aborter: AbortController | undefined;
-  #releasing: Promise<void> | undefined;
+  #releaseAsked = false;
+  #ending: Promise<void> | undefined;
 
   constructor(
     readonly token: number,
@@ -70,7 +71,7 @@ export class HeldLease implements Lease {
   async run<Result>(work: Work<Result>): Promise<Result> {
     const frame = this.#chain.find(this.key);
     if (frame?.lease === this) return this.reenter(frame, work, this.#terms);
-    if (this.#releasing) throw new LockUsageError(`The lease on "${this.key}" has been released`);
+    if (this.#releaseAsked) throw new LockUsageError(`The lease on "${this.key}" has been released`);
     return this.#runBehind(this.#runs, work, { waitMs: Infinity, signal: undefined });
   }
 
@@ -91,10 +92,12 @@ export class HeldLease implements Lease {
   }
 
   release(): Promise<void> {
-    if (this.#releasing) return this.#releasing;
-    // A callback that releases its own lease cannot wait for itself.
-    const running = this.#chain.find(this.key)?.lease === this ? undefined : this.#runs.emptied();
-    return (this.#releasing = running ? running.then(() => this.#end()) : this.#end());
+    if (this.#ending) return this.#ending;
+    this.#releaseAsked = true;
+    // A callback that releases its own lease can wait for its children, but not for itself.
+    const frame = this.#chain.find(this.key);
+    const running = (frame?.lease === this ? frame.children : this.#runs)?.emptied();
+    return running ? running.then(() => (this.#ending ??= this.#end())) : (this.#ending = this.#end());
   }
 
   [Symbol.asyncDispose](): Promise<void> {
