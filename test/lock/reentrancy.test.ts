@@ -119,6 +119,12 @@ test('lease.run makes a holder, and release waits for it', async () => {
   expect(await failure(lease.run(token))).toBeInstanceOf(LockUsageError);
 });
 
+test('parallel runs inside a lease that was only tried for take turns', async () => {
+  const lease = (await locks.tryAcquire('a'))!;
+  const runs = () => Promise.all([1, 2].map((n) => lease.run(() => tick(n))));
+  expect(await lease.run(runs)).toEqual([1, 2]);
+});
+
 test('a callback that releases its own lease holds it no longer', async () => {
   await locks.withLock('a', async (lease) => {
     await lease.release();

@@ -9,6 +9,9 @@ import { Turnstile, type Patience } from './turnstile.js';
 
 export type Work<Result> = (lease: Lease) => Result | PromiseLike<Result>;
 
+/** `run` takes no options, and the wait that won the lease is over. */
+const ENDLESS: Patience = { waitMs: Infinity, signal: undefined };
+
 /** One caller's turn on a Hold, and the callbacks that run under it. */
 export class HeldLease implements Lease {
   readonly key: string;
@@ -70,9 +73,9 @@ export class HeldLease implements Lease {
 
   async run<Result>(work: Work<Result>): Promise<Result> {
     const frame = this.#chain.find(this.key);
-    if (frame?.lease === this) return this.reenter(frame, work, this.#terms);
+    if (frame?.lease === this) return this.reenter(frame, work, ENDLESS);
     if (this.#releaseAsked) throw new LockUsageError(`The lease on "${this.key}" has been released`);
-    return this.#runBehind(this.#runs, work, { waitMs: Infinity, signal: undefined });
+    return this.#runBehind(this.#runs, work, ENDLESS);
   }
 
   reenter<Result>(parent: Frame, work: Work<Result>, patience: Patience): Promise<Result> {
