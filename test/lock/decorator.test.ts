@@ -55,6 +55,11 @@ describe('keys', () => {
       return productId && this.key();
     }
 
+    @Locked('<id>/<shelf>/<sku>')
+    async renamed({ productId: id, place: { shelf } }: any, [, sku]: string[] = [], _user?: object) {
+      return id && shelf && sku && this.key();
+    }
+
     @Locked('<order.product.id>/<1>/<0.buyer>')
     async paths(order: object, _n: number) {
       return order && this.key();
@@ -90,6 +95,13 @@ describe('keys', () => {
     expect(await keys.paths({ product: { id: 'p1' }, buyer: 'ann' }, 2)).toBe('p1/2/ann');
     expect(await keys.computed(5)).toBe('acme:5');
     expect(await keys.stacked('p1')).toEqual(['outer:p1', 'inner:p1']);
+  });
+
+  test('take a destructured name to mean what it means in the method', async () => {
+    const order = { id: 'the order', productId: 'p1', place: { shelf: 3 } };
+    const user = { shelf: 'not this', sku: 'nor this' };
+    expect(await keys.renamed(order, ['s0', 's1'], user)).toBe('p1/3/s1');
+    await expect(keys.renamed(order, [], user)).rejects.toThrow(/<sku> has no value/);
   });
 
   test.each([

@@ -30,14 +30,14 @@ export function compileKeyTemplate(
 function compilePlaceholder(path: string, parameters: ParameterName[], where: string): Reader {
   if (!PATH.test(path)) throw new LockUsageError(`${where} must be a name, a position or a dotted path`);
   const [root, ...rest] = path.split('.') as [string, ...string[]];
-  const positions = /^\d+$/.test(root)
-    ? [Number(root)]
-    : parameters.filter(({ name }) => name === root).map(({ index }) => index);
+  const named = /^\d+$/.test(root)
+    ? [{ path: [String(Number(root))] }]
+    : parameters.filter(({ name }) => name === root);
 
   return (args) => {
     const roots =
-      positions.length > 0
-        ? positions.map((index) => args[index])
+      named.length > 0
+        ? named.map(({ path }) => follow(args, path))
         : args.map((argument) => property(argument, root)).filter((value) => value !== undefined);
     if (roots.length === 0) {
       throw new LockUsageError(
@@ -45,7 +45,7 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
           `caller gave it. If the code is minified, names are gone. ${WAYS_OUT}`,
       );
     }
-    const [text, ...others] = roots.map((value) => asText(rest.reduce(property, value), where));
+    const [text, ...others] = roots.map((value) => asText(follow(value, rest), where));
     if (others.some((other) => other !== text)) {
       throw new LockUsageError(
         `${where} is ambiguous: several arguments give it, and they differ. ${WAYS_OUT}`,
@@ -53,6 +53,10 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
     }
     return text!;
   };
+}
+
+function follow(start: unknown, path: string[]): unknown {
+  return path.reduce(property, start);
 }
 
 function property(owner: unknown, name: string): unknown {

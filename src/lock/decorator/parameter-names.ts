@@ -4,6 +4,7 @@ import {
   parseExpressionAt,
   type Function as FunctionNode,
   type ObjectExpression,
+  type Pattern,
   type Property,
 } from 'acorn';
 
@@ -11,7 +12,8 @@ const NAMED_BY_ROUTE = [RouteParamtypes.PARAM, RouteParamtypes.QUERY, RouteParam
 
 export interface ParameterName {
   name: string;
-  index: number;
+  /** The way to its value from the list of arguments: a position, then properties if it is destructured. */
+  path: string[];
 }
 
 /** What a method's parameters are called: in its source, and by `@Param`, `@Query` and `@Body`. */
@@ -22,7 +24,7 @@ export function parameterNames(prototype: object, method: string | symbol): Para
     {}) as Record<string, { index: number; data: unknown }>;
   const routed = Object.entries(routeArguments).flatMap(([typeAndIndex, { index, data }]) =>
     typeof data === 'string' && NAMED_BY_ROUTE.includes(typeAndIndex.split(':')[0]!)
-      ? { name: data, index }
+      ? { name: data, path: [String(index)] }
       : [],
   );
   return [...declaredNames(source), ...routed];
@@ -31,9 +33,23 @@ export function parameterNames(prototype: object, method: string | symbol): Para
 function declaredNames(source: string): ParameterName[] {
   // The source is a method's, or a function's if it was assigned to the prototype.
   const parsed = parseFunction(`{${source}}`) ?? parseFunction(`{method: ${source}}`);
-  return (parsed?.params ?? []).flatMap((parameter, index) => {
-    const target = parameter.type === 'AssignmentPattern' ? parameter.left : parameter;
-    return target.type === 'Identifier' ? { name: target.name, index } : [];
+  return namesInList(parsed?.params ?? [], []);
+}
+
+function namesInList(patterns: (Pattern | null)[], path: string[]): ParameterName[] {
+  return patterns.flatMap((pattern, index) => namesIn(pattern, [...path, String(index)]));
+}
+
+function namesIn(pattern: Pattern | null, path: string[]): ParameterName[] {
+  if (pattern?.type === 'Identifier') return [{ name: pattern.name, path }];
+  if (pattern?.type === 'AssignmentPattern') return namesIn(pattern.left, path);
+  if (pattern?.type === 'ArrayPattern') return namesInList(pattern.elements, path);
+  if (pattern?.type !== 'ObjectPattern') return [];
+  return pattern.properties.flatMap((entry) => {
+    if (entry.type === 'RestElement') return namesIn(entry.argument, path);
+    const { key, computed, value } = entry;
+    if (key.type === 'Literal') return namesIn(value, [...path, String(key.value)]);
+    return key.type === 'Identifier' && !computed ? namesIn(value, [...path, key.name]) : [];
   });
 }
 
