@@ -60,6 +60,17 @@ describe('keys', () => {
       return id && shelf && sku && this.key();
     }
 
+    // Each was written as (id, user).
+    @Locked('lock:<id>')
+    async minified(e: unknown, t: object) {
+      return e && t && this.key();
+    }
+
+    @Locked('lock:<id>')
+    async bundled(id2: string, user: object) {
+      return id2 && user && this.key();
+    }
+
     @Locked('<order.product.id>/<1>/<0.buyer>')
     async paths(order: object, _n: number) {
       return order && this.key();
@@ -102,6 +113,13 @@ describe('keys', () => {
     const user = { shelf: 'not this', sku: 'nor this' };
     expect(await keys.renamed(order, ['s0', 's1'], user)).toBe('p1/3/s1');
     await expect(keys.renamed(order, [], user)).rejects.toThrow(/<sku> has no value/);
+  });
+
+  test('are not taken from another argument when a compiler may have renamed the parameter', async () => {
+    await expect(keys.minified('p1', { id: 'ann' })).rejects.toThrow(/may be the parameter "e".*<0>/);
+    await expect(keys.bundled('p1', { id: 'ann' })).rejects.toThrow(/may be the parameter "id2"/);
+    expect(await keys.minified({ id: 'p1' }, {})).toBe('lock:p1');
+    expect(await keys.minified('p1', { id: 'p1' })).toBe('lock:p1');
   });
 
   test.each([

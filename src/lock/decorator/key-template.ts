@@ -33,6 +33,7 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
   const named = /^\d+$/.test(root)
     ? [{ path: [String(Number(root))] }]
     : parameters.filter(({ name }) => name === root);
+  const suspects = named.length > 0 ? [] : parameters.filter((each) => mayHaveBeenNamed(root, each));
 
   return (args) => {
     const roots =
@@ -51,8 +52,25 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
         `${where} is ambiguous: several arguments give it, and they differ. ${WAYS_OUT}`,
       );
     }
+    for (const suspect of suspects) {
+      const value = follow(follow(args, suspect.path), rest);
+      if (!isKeyPart(value) || String(value) === text) continue;
+      throw new LockUsageError(
+        `${where} is ambiguous: it is a property of an argument, but may be the parameter "${suspect.name}", ` +
+          `renamed by a compiler. ${WAYS_OUT}`,
+      );
+    }
     return text!;
   };
+}
+
+/** A compiler avoids a clash of names with a suffix, as in `id2`, `id_1` or `id$1`. */
+function mayHaveBeenNamed(wanted: string, { name, minified }: ParameterName): boolean {
+  return minified || (name.startsWith(wanted) && /^[_$]?\d+$/.test(name.slice(wanted.length)));
+}
+
+function isKeyPart(value: unknown): value is string | number | bigint {
+  return typeof value === 'string' || typeof value === 'bigint' || Number.isFinite(value);
 }
 
 function follow(start: unknown, path: string[]): unknown {
@@ -67,8 +85,7 @@ function asText(value: unknown, where: string): string {
   if (value === undefined || value === null || value === '') {
     throw new LockUsageError(`${where} has no value in this call. Pass one, or validate it before the call`);
   }
-  if (typeof value === 'string') return value;
-  if (typeof value === 'bigint' || Number.isFinite(value)) return (value as number | bigint).toString();
+  if (isKeyPart(value)) return String(value);
   const found = typeof value === 'number' ? value : `of type ${typeof value}`;
   throw new LockUsageError(
     `${where} must be a string, a number or a bigint, but is ${found}. ` +

@@ -14,6 +14,8 @@ export interface ParameterName {
   name: string;
   /** The way to its value from the list of arguments: a position, then properties if it is destructured. */
   path: string[];
+  /** Set if the name is one that a minifier left. */
+  minified?: boolean;
 }
 
 /** What a method's parameters are called: in its source, and by `@Param`, `@Query` and `@Body`. */
@@ -33,7 +35,9 @@ export function parameterNames(prototype: object, method: string | symbol): Para
 function declaredNames(source: string): ParameterName[] {
   // The source is a method's, or a function's if it was assigned to the prototype.
   const parsed = parseFunction(`{${source}}`) ?? parseFunction(`{method: ${source}}`);
-  return namesInList(parsed?.params ?? [], []);
+  const names = namesInList(parsed?.params ?? [], []);
+  const minified = names.every(({ name }) => name.length === 1);
+  return names.map((each) => ({ ...each, minified }));
 }
 
 function namesInList(patterns: (Pattern | null)[], path: string[]): ParameterName[] {
