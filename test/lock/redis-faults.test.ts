@@ -73,6 +73,15 @@ describe.each(CONNECTIONS)('over %s', (_name, connection) => {
     await until('the release', async () => !(await redis.client.exists('a')));
   });
 
+  test('a server that falls silent during a wait is unavailable, not taken', async () => {
+    const locks = await warm(connection());
+    await redis.client.set('a', 'another holder');
+    await queueFor(locks, 'a', { waitMs: Infinity });
+    proxy.onRequest = () => 'swallow';
+    const unavailable = () => locks.tryAcquire('a').catch((error) => error instanceof LockUnavailableError);
+    await until('a try to hear of it', unavailable, 15_000);
+  });
+
   test('every call to a silent server ends as unavailable', async () => {
     const [connected, held] = [await warm(connection()), gate()];
     const holder = connected.withLock('held', () => (held.open(), sleep(10, 'done')));

@@ -1,7 +1,9 @@
 import type { Redis } from 'ioredis';
 import type { RedisClient } from '../../../redis/connection.js';
+import { within } from '../../core/time-limit.js';
 
 const CONNECTING_MS = 2000;
+const SILENCE_MS = 2000;
 
 /** One Redis connection, and why it cannot be used if it cannot. */
 export class Link {
@@ -29,6 +31,14 @@ export class Link {
     if (!this.ready && !this.lastError) await (this.connecting ??= this.nextOutcome());
     // The error is not kept as a cause: ioredis attaches the failed command, password and all.
     if (!this.ready) throw new Error(this.lastError ? describe(this.lastError) : 'not connected to Redis');
+  }
+
+  /** Our own connections are dropped when they fall silent. A user's client may wait for ever. */
+  unlessSilent<Reply>(reply: Promise<Reply>): Promise<Reply> {
+    if (!this.borrowed) return reply;
+    return within(SILENCE_MS, reply, () => {
+      throw new Error(`Redis was silent for ${SILENCE_MS} ms`);
+    });
   }
 
   /** Differs between two moments if ioredis may have sent a command twice in between. */

@@ -98,7 +98,7 @@ class RedisClaim implements Claim {
     const knownBefore = this.known;
     this.known = true;
     const args = [owner, request.leaseMs, queue ? this.ticket : '', wakeUps.channels];
-    const reply = await ACQUIRE.run(link.client, keys, args);
+    const reply = await link.unlessSilent(ACQUIRE.run(link.client, keys, args));
 
     if (Array.isArray(reply)) {
       const [ticket, lapsesInMs] = reply;
