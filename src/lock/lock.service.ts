@@ -7,7 +7,14 @@ import type { LockDriver } from './driver.js';
 import { openDriver } from './drivers/backends.js';
 import { LockTimeoutError, LockUnavailableError, LockUsageError } from './errors.js';
 import type { Lease } from './lease.js';
-import { checkKey, DEFAULT_TERMS, distinctKeys, duration, resolveTerms } from './options.js';
+import {
+  checkKey,
+  checkOptionNames,
+  DEFAULT_TERMS,
+  distinctKeys,
+  duration,
+  resolveTerms,
+} from './options.js';
 import type { LockModuleOptions, LockOptions, Terms } from './options.js';
 
 const PING_MS = 1000;
@@ -34,6 +41,7 @@ export class LockService implements OnApplicationShutdown {
 
   /** For a script or a test with no Nest application. It does not wait for the backend. End with `close()`. */
   static async create(options: LockModuleOptions): Promise<LockService> {
+    checkOptionNames(options);
     const driver = await openDriver(options);
     try {
       return new LockService(driver, options);

@@ -50,6 +50,15 @@ export const DEFAULT_TERMS: Terms = {
   signal: undefined,
 };
 
+const MODULE_OPTIONS = Object.keys(DEFAULT_TERMS).concat([
+  'url',
+  'client',
+  'driver',
+  'keyPrefix',
+  'minReplicas',
+  'shutdownWaitMs',
+] satisfies (keyof LockModuleOptions)[]);
+
 /** Where drivers keep their own keys. */
 export const RESERVED_PREFIX = '__lock:';
 const MAX_KEY_LENGTH = 1024;
@@ -57,6 +66,13 @@ const MAX_KEYS = 1000;
 const MIN_LEASE_MS = 10;
 /** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** TypeScript lets a misspelt option through in what a factory returns. */
+export function checkOptionNames(options: LockModuleOptions): void {
+  const unknown = Object.keys(options).find((name) => !MODULE_OPTIONS.includes(name));
+  if (unknown === undefined) return;
+  throw new LockUsageError(`The lock has no option "${unknown}". It has ${MODULE_OPTIONS.join(', ')}`);
+}
 
 export function resolveTerms(defaults: Terms, options: LockOptions): Terms {
   const { mode = defaults.mode, renew = defaults.renew, signal = defaults.signal } = options;

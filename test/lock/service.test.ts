@@ -190,6 +190,7 @@ describe('bad input', () => {
     [{ url: 'memory:', minReplicas: -1 }, /minReplicas/],
     [{ url: 'memory:', leaseMs: '2000' }, /leaseMs/],
     [{ client: {} }, /from ioredis/],
+    [{ url: 'memory:', prefix: 'shop:' }, /no option "prefix".*keyPrefix/],
   ])('bad module options stop start-up (%#)', async (options: any, message) => {
     await expect(LockService.create(options)).rejects.toThrow(message);
   });
