@@ -2,6 +2,7 @@
 export class ProductKeys {
   readonly product: string;
   readonly orders: string;
+  readonly idempotency: string;
   readonly buyers: string;
   readonly buyerOrders: string;
   readonly holds: string;
@@ -15,6 +16,7 @@ export class ProductKeys {
     const base = `${namespace}{${productId.replace(/[%{}]/g, encodeURIComponent)}}:`;
     this.product = `${base}product`;
     this.orders = `${base}orders`;
+    this.idempotency = `${base}keys`;
     this.buyers = `${base}buyers`;
     this.buyerOrders = `${base}buyer-orders`;
     this.holds = `${base}holds`;
@@ -23,7 +25,7 @@ export class ProductKeys {
     this.all = [
       this.product,
       this.orders,
-      `${base}keys`,
+      this.idempotency,
       this.buyers,
       this.buyerOrders,
       this.holds,

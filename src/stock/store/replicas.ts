@@ -6,6 +6,7 @@ import { Problem } from '../../http/problem.js';
 import type { RedisClient } from '../../redis/connection.js';
 import { Script } from '../../redis/script.js';
 import { Activity } from './activity.js';
+import { encodeKey } from './format.js';
 import { Gatherer } from './gatherer.js';
 import type { Position } from './head.js';
 import type { ProductKeys } from './keys.js';
@@ -19,6 +20,7 @@ export const NOT_REPLICATED = 'Too few Redis replicas answered in time.';
 interface Claim {
   keys: ProductKeys;
   position: Position;
+  unusedKeys: string[];
 }
 
 /** Keeps the promise of REDIS_MIN_REPLICAS. */
@@ -40,12 +42,12 @@ export class Replicas implements OnApplicationShutdown {
     this.client = this.required > 0 ? redis.connect() : undefined;
   }
 
-  /** Whether enough replicas hold the product's log up to `position`. */
-  async hold(productId: string, position: Position): Promise<boolean> {
+  /** Whether enough replicas hold the product's log up to `position`, and these scoped keys are unused. */
+  async hold(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
     if (!this.client) return true;
     const keys = this.redis.keysOf(productId);
     try {
-      return await this.waits.join(masterOf(this.client, keys.log), { keys, position });
+      return await this.waits.join(masterOf(this.client, keys.log), { keys, position, unusedKeys });
     } catch (error) {
       this.log.warn('Could not wait for the replicas', error);
       return false;
@@ -65,8 +67,9 @@ export class Replicas implements OnApplicationShutdown {
     const started = performance.now();
     // One pipeline is one connection, as WAIT needs. By digest, a retry after NOSCRIPT would run behind it.
     const pipeline = this.client!.pipeline();
-    for (const { keys, position } of claims) {
-      pipeline.eval(WITNESS.source, 2, keys.log, keys.scratch, position.event, position.commitId);
+    for (const { keys, position, unusedKeys } of claims) {
+      const args = [position.event, position.commitId, ...unusedKeys.map(encodeKey)];
+      pipeline.eval(WITNESS.source, 3, keys.log, keys.idempotency, keys.scratch, ...args);
     }
     const replies = (await pipeline.wait(this.required, REPLICA_WAIT_MS).exec()) ?? [];
     const [error, count] = replies.at(-1) ?? [];

@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { Problem } from '../../http/problem.js';
-import { scopedKey, type Result } from '../rules/commands.js';
+import { scopedKey, type RefusalCode, type Result } from '../rules/commands.js';
 import { changedSomething } from '../rules/decide.js';
 import type { Position } from '../store/head.js';
 import { NOT_REPLICATED, Replicas } from '../store/replicas.js';
 import type { Answer, Ticket } from './ticket.js';
+
+const NOT_A_DENIAL: RefusalCode[] = ['busy', 'idempotency_key_reused'];
 
 /** Hands each caller its result, once that result will stay true. */
 @Injectable()
@@ -21,7 +23,7 @@ export class Answers {
     if (this.replicas.required > 0 && answers.some((answer, i) => acknowledges(tickets[i]!, answer))) {
       // The next turn does not wait for this.
       void this.replicas
-        .hold(productId, position)
+        .hold(productId, position, deniedKeys(tickets, answers))
         .then((held) => (held ? resolveAll() : this.doubt(tickets, answers, NOT_REPLICATED)));
     } else {
       // Writing a crowd's answers takes a while, so the release of the lock goes out first.
@@ -49,4 +51,13 @@ function acknowledges({ command }: Ticket, answer: Answer): boolean {
   return (
     answer.order !== undefined || (answer.code !== 'unknown_product' && scopedKey(command) !== undefined)
   );
+}
+
+/** The keys that these answers call unused. A batch that wrote needs none checked: its commit proves the server. */
+function deniedKeys(tickets: Ticket[], answers: Answer[]): string[] {
+  if (answers.some((answer, i) => changedSomething(tickets[i]!.command, answer))) return [];
+  return answers.flatMap((answer, i) => {
+    const denies = answer.kind === 'refused' && !answer.order && !NOT_A_DENIAL.includes(answer.code);
+    return (denies && scopedKey(tickets[i]!.command)) || [];
+  });
 }

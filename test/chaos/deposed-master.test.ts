@@ -1,0 +1,53 @@
+import { connect, createServer } from 'node:net';
+import { Instance } from '../support/instance.js';
+import { freePort } from '../support/ports.js';
+import { RedisServer } from '../support/redis-server.js';
+import { QUICK_SYNC, replicated } from '../support/sentinel.js';
+import { until } from '../support/until.js';
+
+let master: RedisServer, replica: RedisServer, deposed: RedisServer, current: Instance, behind: Instance;
+/** Like a host name that a failover moves: connections already made stay where they are. */
+let named: RedisServer;
+const name = createServer((client) => {
+  const server = connect(named.port, '127.0.0.1').on('error', () => client.destroy());
+  client
+    .on('error', () => server.destroy())
+    .pipe(server)
+    .pipe(client);
+});
+
+beforeAll(async () => {
+  master = await RedisServer.start(QUICK_SYNC);
+  const follow = () => RedisServer.start(['--replicaof', '127.0.0.1', `${master.port}`]);
+  [replica, deposed] = await Promise.all([follow(), follow()]);
+  named = deposed;
+  const port = await freePort();
+  name.listen(port, '127.0.0.1');
+  const start = (REDIS_URL: string) => Instance.start({ REDIS_URL, REDIS_MIN_REPLICAS: '1' });
+  [current, behind] = await Promise.all([start(master.url), start(`redis://127.0.0.1:${port}`)]);
+});
+afterAll(async () => {
+  await Promise.all([current, behind, master, replica, deposed].map((server) => server.stop()));
+  name.close();
+});
+
+test('an instance that still reads a deposed master does not tell a winner that they lost', async () => {
+  const buy = (instance: Instance, key: string) => instance.buy({ productId: 'p', buyerId: 'ann' }, { key });
+  await until(
+    'the product',
+    async () => (await current.shop('PUT', '/products/p', { stock: 0 })).status < 300,
+  );
+  await replicated(master, 2);
+  await deposed.client.replicaof('NO', 'ONE');
+
+  // Only the connection that waits for replicas moves to the new master.
+  await buy(behind, 'loser');
+  named = master;
+  const [, id] = /^id=(\d+) .* cmd=wait /m.exec(String(await deposed.client.client('LIST')))!;
+  await deposed.client.client('KILL', 'ID', id!);
+  await until('a true refusal', async () => (await buy(behind, 'loser')).body.code === 'sold_out');
+
+  await current.shop('POST', '/products/p/restock', { delta: 1 });
+  await until('the sale', async () => (await buy(current, 'winner')).status === 201);
+  expect((await buy(behind, 'winner')).body.code).toBe('busy');
+});
