@@ -53,11 +53,7 @@ export class LockService implements OnApplicationShutdown {
 
   /** Runs `work` as the holder of `key`. Inside a holder of that key, it re-enters. */
   async withLock<Result>(key: string, work: Work<Result>, options?: LockOptions): Promise<Result> {
-    const terms = this.#terms(options);
-    const frame = this.#holderOf(key, terms);
-    if (frame) return frame.lease.reenter(frame, work, terms);
-    const lease = await this.#table.acquireAny([key], terms);
-    return await lease.runAndRelease(work);
+    return await this.#hold(key, work, this.#terms(options));
   }
 
   /** Holds all of `keys`, taken under one deadline. `leases` is in the order of `keys`. */
@@ -71,6 +67,8 @@ export class LockService implements OnApplicationShutdown {
     const ordered = distinctKeys(keys).sort();
     const asked = [...keys];
     const deadline = performance.now() + terms.waitMs;
+    // Having some of its keys does not make it a holder that shutdown should wait for.
+    const byHolder = this.current() !== undefined;
     const held = new Map<string, Lease>();
     const takeFrom = (index: number): Result | PromiseLike<Result> => {
       const key = ordered[index];
@@ -84,7 +82,7 @@ export class LockService implements OnApplicationShutdown {
         held.set(key, lease);
         return takeFrom(index + 1);
       };
-      return this.withLock(key, next, { ...terms, waitMs });
+      return this.#hold(key, next, this.#terms({ ...terms, waitMs }), byHolder);
     };
     return takeFrom(0);
   }
@@ -148,6 +146,13 @@ export class LockService implements OnApplicationShutdown {
 
   onApplicationShutdown(): Promise<void> {
     return this.close();
+  }
+
+  async #hold<Result>(key: string, work: Work<Result>, terms: Terms, byHolder?: boolean): Promise<Result> {
+    const frame = this.#holderOf(key, terms);
+    if (frame) return frame.lease.reenter(frame, work, terms);
+    const lease = await this.#table.acquireAny([key], terms, byHolder);
+    return await lease.runAndRelease(work);
   }
 
   #terms(options: LockOptions | undefined): Terms {

@@ -258,6 +258,18 @@ describe('shutdown', () => {
     expect(await timersLeft()).toBe(0);
   });
 
+  test('keeps the wait of a holder that had already asked, but not of withLocks', async () => {
+    await other.acquire('b', { maxHoldMs: 100 });
+    const holder = locks.withLock('a', () => locks.withLock('b', () => 'finished')).catch(String);
+    const halfWay = failure(locks.withLocks(['a2', 'b'], () => 'in'));
+    await pass(0);
+    const closed = locks.close();
+    expect(await halfWay).toBeInstanceOf(LockUnavailableError);
+    await pass(100);
+    expect(await holder).toBe('finished');
+    await closed;
+  });
+
   test('ends a lease that is never released', async () => {
     const { signal } = await locks.acquire('a');
     const closed = locks.close();

@@ -14,6 +14,10 @@ export class Fifo<Item> {
     return this.head?.item;
   }
 
+  *[Symbol.iterator](): Iterator<Item> {
+    for (let place = this.head; place; place = place.after) yield place.item;
+  }
+
   push(item: Item): Place<Item> {
     const place: Place<Item> = { item, before: this.tail, after: undefined };
     if (this.tail) this.tail.after = place;

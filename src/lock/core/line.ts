@@ -12,7 +12,7 @@ export class Line {
   /** Why a caller who joins now would have to wait, if that is known. */
   obstacle: 'taken' | LockUnavailableError | undefined;
   readonly holds = new Set<Hold>();
-  private readonly waiters = new Fifo<Waiter>();
+  readonly waiters = new Fifo<Waiter>();
   /** Those who joined before the obstacle was known. */
   private readonly uninformed = new Set<Waiter>();
   private writer: Hold | undefined;

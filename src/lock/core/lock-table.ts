@@ -28,11 +28,10 @@ export class LockTable {
     readonly keyPrefix: string,
   ) {}
 
-  acquireAny(keys: readonly string[], terms: Terms): Promise<HeldLease> {
+  acquireAny(keys: readonly string[], terms: Terms, byHolder = !!this.chain.find()): Promise<HeldLease> {
     return new Promise((resolve, reject) => {
-      // A holder may need another lock in order to finish.
-      if (this.state === 'closed' || (this.state === 'draining' && !this.chain.find())) throw shuttingDown();
-      new Waiter(this, keys, terms, resolve, reject).start();
+      if (!this.serves(byHolder)) throw shuttingDown();
+      new Waiter(this, keys, terms, byHolder, resolve, reject).start();
     });
   }
 
@@ -89,8 +88,14 @@ export class LockTable {
     }
   }
 
+  private serves(byHolder: boolean): boolean {
+    return this.state === 'open' || (this.state === 'draining' && byHolder);
+  }
+
   private refuseWaiters(): void {
-    for (const line of this.lines.values()) while (line.first) line.first.fail(shuttingDown());
+    for (const line of this.lines.values()) {
+      for (const waiter of [...line.waiters]) if (!this.serves(waiter.byHolder)) waiter.fail(shuttingDown());
+    }
   }
 
   private idle(withinMs: number): Promise<void> {

@@ -33,6 +33,8 @@ export class Waiter {
     private readonly table: LockTable,
     private readonly keys: readonly string[],
     readonly terms: Terms,
+    /** Whether the caller is inside another lock, and so may need this one in order to finish. */
+    readonly byHolder: boolean,
     private readonly resolve: (lease: HeldLease) => void,
     private readonly reject: (error: unknown) => void,
   ) {
