@@ -3,9 +3,11 @@ import type { Frame } from './core/call-chain.js';
 import type { Work } from './core/held-lease.js';
 import { LockTable, shuttingDown } from './core/lock-table.js';
 import { within } from './core/time-limit.js';
+import { FIRST_ANSWER_MS } from './core/waiter.js';
 import type { LockDriver } from './driver.js';
 import { openDriver } from './drivers/backends.js';
 import { LockTimeoutError, LockUnavailableError, LockUsageError } from './errors.js';
+import { events } from './events.js';
 import type { Lease } from './lease.js';
 import {
   checkKey,
@@ -66,7 +68,7 @@ export class LockService implements OnApplicationShutdown {
     // Everyone takes keys in the same order, so no two callers can each hold what the other wants.
     const ordered = distinctKeys(keys).sort();
     const asked = [...keys];
-    const deadline = performance.now() + terms.waitMs;
+    const askedAt = performance.now();
     // Having some of its keys does not make it a holder that shutdown should wait for.
     const byHolder = this.current() !== undefined;
     const held = new Map<string, Lease>();
@@ -77,7 +79,14 @@ export class LockService implements OnApplicationShutdown {
         for (const lease of held.values()) lease.signal.throwIfAborted();
         return work(asked.map((each) => held.get(each)!));
       }
-      const waitMs = terms.waitMs && Math.max(deadline - performance.now(), 1);
+      const waitedMs = performance.now() - askedAt;
+      // Each key is given time for a first answer, so free keys on a slow backend would never run out of it.
+      if (terms.waitMs > 0 && waitedMs > Math.max(terms.waitMs, FIRST_ANSWER_MS)) {
+        events.timedOut.publish({ key, mode: terms.mode, waitedMs });
+        const message = `Only ${index} of ${ordered.length} locks were taken within ${terms.waitMs} ms`;
+        throw new LockTimeoutError(key, terms.waitMs, message);
+      }
+      const waitMs = terms.waitMs && Math.max(terms.waitMs - waitedMs, 1);
       const next = (lease: Lease): Result | PromiseLike<Result> => {
         held.set(key, lease);
         return takeFrom(index + 1);

@@ -213,6 +213,20 @@ describe('waiting', () => {
     expect(error).toBeInstanceOf(LockTimeoutError);
   });
 
+  test('withLocks keeps its deadline when every key is free but the backend is slow', async () => {
+    const slowly = (reply: Promise<unknown>) =>
+      new Promise((resolve) => setTimeout(() => ((driver.next.attempt = slowly), resolve(reply)), 100));
+    driver.next.attempt = slowly;
+    let outcome: unknown;
+    void locks
+      .withLocks([...'abcdefghijklmnopqrst'], () => 'in', { waitMs: 450 })
+      .catch((error) => (outcome = error));
+    await pass(550);
+    expect(outcome).toBeInstanceOf(LockTimeoutError);
+    delete driver.next.attempt;
+    expect(await other.tryAcquire('a')).not.toBeNull();
+  });
+
   test('withLocks does not run if an early key was lost during the wait for a later one', async () => {
     await other.acquire('b', { maxHoldMs: LEASE_MS * 2 });
     const work = jest.fn();

@@ -12,7 +12,7 @@ const MAX_WAITERS_PER_KEY = 100_000;
 /** A call that does not wait has no deadline of its own, yet the server needs time to answer it. */
 const ONE_TRY_MS = 2000;
 /** A wait shorter than this still leaves the server this long for its first answer. */
-const FIRST_ANSWER_MS = 250;
+export const FIRST_ANSWER_MS = 250;
 
 /**
  * One call that wants any one of `keys`. It joins the next key's line each time it finds one blocked, and
