@@ -52,6 +52,15 @@ test('the loser of a split vote unlocks what it won, and wins once it can', asyn
   await until('every node to be free', async () => (await holders('a')).every((owner) => !owner));
 });
 
+test('a lock won on a bare majority is lost with one of those nodes', async () => {
+  const locks = await open({ leaseMs: 1500 });
+  await group.nodes[0].client.set('a', 'theirs');
+  const lease = await locks.acquire('a');
+  await group.nodes[0].client.del('a');
+  group.nodes[1].child.freeze();
+  expect(await aborted(lease.signal)).toMatchObject({ reason: 'expired' });
+});
+
 test('a waiter unlocks its minority between attempts', async () => {
   const locks = await open({ leaseMs: 60_000 });
   await Promise.all(group.nodes.slice(0, 2).map(({ client }) => client.set('a', 'theirs')));
