@@ -8,6 +8,7 @@ import { readEnvironment } from './config/environment.js';
 import { createLogger } from './config/logger.js';
 import { BuyerTokens } from './http/buyer-tokens.js';
 import { ServiceAdapter } from './http/service-adapter.js';
+import { DocsController } from './ops/openapi/docs.controller.js';
 import { Opening } from './stock/opening.js';
 
 /** How long the port stays shut for Redis to answer. After that it opens, and the instance is unready. */
@@ -28,6 +29,7 @@ async function start(config: Config): Promise<void> {
     logger: createLogger(config),
     abortOnError: false,
   });
+  app.get(DocsController).app = app;
   await app.init();
   await Promise.race([app.get(Opening).run().catch(exitWith), sleep(OPENING_MS, undefined, { ref: false })]);
   await http.open();

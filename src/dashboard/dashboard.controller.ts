@@ -2,6 +2,7 @@ import { Controller, Get, Header, Param, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { Config } from '../config/config.js';
 import { OpenTo } from '../http/access.js';
+import { Describe } from '../http/describe.js';
 import { sendPageFile } from '../http/page-file.js';
 import { Checkup, type ServerFinding } from '../ops/doctor/checkup.js';
 import { Survey, type Surveyed } from '../ops/survey.js';
@@ -35,6 +36,7 @@ export class DashboardController {
 
   @Get()
   @OpenTo('anyone')
+  @Describe("The operator's page, which asks for the admin token", { 200: 'text/html' })
   page(@Res() response: Response): Promise<void> {
     return this.file('index.html', response);
   }

@@ -1,4 +1,5 @@
 import { isISO8601, ValidateBy } from 'class-validator';
+import { oneOf, TEXT, TIME, type Schema } from './schema.js';
 
 /** One kind of value in a request: how people write it, and what it must then be. */
 interface Kind {
@@ -7,6 +8,7 @@ interface Kind {
   isValid(value: unknown): boolean;
   /** Follows the field's name in the answer. */
   rule(value: unknown): string;
+  schema: Schema;
 }
 
 interface Presence {
@@ -14,17 +16,17 @@ interface Presence {
   nullable?: boolean;
 }
 
-const kindsByDto = new WeakMap<object, Map<string, Kind>>();
+const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
 
 /** The fields that a DTO class declares. */
-export function kindsOf(dto: { prototype: object }): Map<string, Kind> | undefined {
+export function kindsOf(dto: { prototype: object }): Map<string, Kind & Presence> | undefined {
   return kindsByDto.get(dto.prototype);
 }
 
 function Field(kind: Kind, { optional, nullable }: Presence): PropertyDecorator {
   return (prototype, name) => {
     const declared = kindsByDto.get(prototype) ?? kindsByDto.get(Object.getPrototypeOf(prototype) as object);
-    kindsByDto.set(prototype, new Map(declared).set(name as string, kind));
+    kindsByDto.set(prototype, new Map(declared).set(name as string, { ...kind, optional, nullable }));
     ValidateBy({
       name: 'field',
       validator: {
@@ -42,6 +44,8 @@ const ID = /^(?!\s)(?:[^\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\uFFFD]|\u200C|\u200D){1,1
 
 export const ID_RULE = 'must be 1 to 128 printable characters in UTF-8, with no space at either end';
 
+export const ID_SCHEMA: Schema = { ...TEXT, minLength: 1, maxLength: 128, description: `An id ${ID_RULE}.` };
+
 /** The id that a value means, if it is one. */
 export function asId(value: unknown): string | undefined {
   if (Number.isSafeInteger(value)) return String(value);
@@ -55,6 +59,7 @@ export function IsId(presence: Presence = {}): PropertyDecorator {
       isValid: (value) => typeof value === 'string' && ID.test(value),
       rule: (value) =>
         typeof value === 'number' ? 'is a number that JSON cannot carry exactly: send a string' : ID_RULE,
+      schema: ID_SCHEMA,
     },
     presence,
   );
@@ -66,6 +71,7 @@ export function IsWhole(min: number, max: number, presence: Presence = {}): Prop
       read: (raw) => (typeof raw === 'string' && /^\s*[+-]?\d+\s*$/.test(raw) ? Number(raw) : raw),
       isValid: (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
       rule: () => `must be a whole number from ${min} to ${max}`,
+      schema: { type: 'integer', minimum: min, maximum: max },
     },
     presence,
   );
@@ -78,6 +84,7 @@ export function IsFlag(presence: Presence = {}): PropertyDecorator {
         typeof raw === 'string' && /^(true|false)$/i.test(raw) ? raw.toLowerCase() === 'true' : raw,
       isValid: (value) => typeof value === 'boolean',
       rule: () => 'must be true or false',
+      schema: { type: 'boolean' },
     },
     presence,
   );
@@ -89,6 +96,7 @@ export function IsOneOf(choices: readonly string[], presence: Presence = {}): Pr
       read: (raw) => raw,
       isValid: (value) => choices.includes(value as string),
       rule: () => `must be one of ${choices.join(', ')}`,
+      schema: oneOf(choices),
     },
     presence,
   );
@@ -101,6 +109,7 @@ export function IsCursor(): PropertyDecorator {
       read: (raw) => (raw === '' ? undefined : raw),
       isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
       rule: () => 'must be the `next` of an earlier page',
+      schema: { ...TEXT, description: 'The `next` of the previous page.' },
     },
     { optional: true },
   );
@@ -128,6 +137,7 @@ export function IsTime(presence: Presence = {}): PropertyDecorator {
         typeof value === 'string' && readTime(`${value}Z`) instanceof Date
           ? 'has no offset, so it could mean any time zone: end it with Z or an offset such as +08:00'
           : 'must be a real time in ISO 8601 with an offset, such as 2027-01-01T20:00:00+08:00',
+      schema: TIME,
     },
     presence,
   );

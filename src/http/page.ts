@@ -1,11 +1,16 @@
 import { IsCursor, IsWhole } from './fields.js';
 import { Problem } from './problem.js';
+import { listOf, orNull, shape, TEXT, type Schema } from './schema.js';
 
 export const MAX_PAGE = 1000;
 
 export interface Page<Item> {
   items: Item[];
   next: string | null;
+}
+
+export function pageOf(item: Schema): Schema {
+  return shape<Page<unknown>>(`${item.title}Page`, { items: listOf(item), next: orNull(TEXT) });
 }
 
 export class PageQuery {

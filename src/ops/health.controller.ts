@@ -1,7 +1,9 @@
 import { Controller, Get } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { OpenTo } from '../http/access.js';
+import { Describe } from '../http/describe.js';
 import { Problem } from '../http/problem.js';
+import { oneOf, shape } from '../http/schema.js';
 import type { ServiceAdapter } from '../http/service-adapter.js';
 import { LockService } from '../lock/index.js';
 import { Opening } from '../stock/opening.js';
@@ -9,6 +11,7 @@ import { by } from '../stock/store/deadline.js';
 import { StockRedis } from '../stock/store/stock-redis.js';
 
 const CHECK_MS = 1500;
+const HEALTH = shape('Health', { status: oneOf(['ok']) });
 
 @Controller('health')
 export class HealthController {
@@ -22,12 +25,14 @@ export class HealthController {
   /** Restarting the process would not bring Redis back, so this asks nothing of it. */
   @Get('live')
   @OpenTo('anyone')
+  @Describe('The process is running', { 200: HEALTH })
   live(): { status: 'ok' } {
     return { status: 'ok' };
   }
 
   @Get('ready')
   @OpenTo('anyone')
+  @Describe('It reaches Redis and the lock, and is not shutting down', { 200: HEALTH })
   async ready(): Promise<{ status: 'ok' }> {
     if (this.http.httpAdapter.leaving) throw Problem.busy('The instance is shutting down.');
     await Promise.all([check('Redis', this.redis.client.ping()), check('The lock', this.locks.ping())]);

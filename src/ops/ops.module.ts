@@ -5,11 +5,12 @@ import { HealthController } from './health.controller.js';
 import { AnswerMeter } from './metrics/answer-meter.js';
 import { MetricsController } from './metrics/metrics.controller.js';
 import { StoreMetrics } from './metrics/store-metrics.js';
+import { DocsController } from './openapi/docs.controller.js';
 import { Survey } from './survey.js';
 
 @Module({
   imports: [StockModule],
-  controllers: [HealthController, MetricsController],
+  controllers: [HealthController, MetricsController, DocsController],
   providers: [AnswerMeter, Checkup, StoreMetrics, Survey],
   exports: [AnswerMeter, Checkup, Survey],
 })

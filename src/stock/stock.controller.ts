@@ -14,13 +14,15 @@ import {
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { OpenTo } from '../http/access.js';
+import { Describe } from '../http/describe.js';
 import { sendProblem } from '../http/problem.filter.js';
 import { Problem } from '../http/problem.js';
 import { Locked } from '../lock/index.js';
 import { DemoGuard, LockErrorFilter } from './api/demo-route.js';
-import { DeductStockQuery } from './api/dtos.js';
+import { DeductStockQuery, PurchaseDto } from './api/dtos.js';
 import { PurchaseOf, workingCall, type Purchase } from './api/purchase.js';
 import { RateLimit } from './api/rate-limit.js';
+import { DEMO_ROUTE, PURCHASE, PURCHASE_REFUSALS } from './api/schemas.js';
 import { orderView, problemOf } from './books/views.js';
 import { StockService } from './stock.service.js';
 import { randomId } from './store/random-id.js';
@@ -36,6 +38,7 @@ export class StockController {
   // collection, and a thrown refusal is rethrown by each of its layers.
   @Post('seckill')
   @OpenTo('customers')
+  @Describe('Buy', { 201: PURCHASE }, { fields: PurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
     if (this.rateLimit.enabled) await this.rateLimit.admit(purchase);
     const { productId, command, isGone } = purchase;
@@ -54,6 +57,7 @@ export class StockController {
   /** The tutorial's way to sell: one request, one lock, and slow enough to watch. */
   @All('deduct-stock')
   @OpenTo('anyone')
+  @Describe('Sell one product001 slowly, under the lock, if DEMO is on', { 200: 'text/plain' }, DEMO_ROUTE)
   @UseGuards(DemoGuard)
   @UseFilters(LockErrorFilter)
   @HttpCode(200)

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import type { Browser, Locator, Page } from 'playwright-core';
+import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { freePort } from '../support/ports.js';
 import { crowd, Shop } from '../support/shop.js';
 import { until } from '../support/until.js';
-import { launchChromium } from './browser.js';
 
 const MARKUP = '<img src=x>';
 

@@ -2,6 +2,7 @@ import { Controller, Get, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { OpenTo } from '../../http/access.js';
+import { Describe } from '../../http/describe.js';
 import { Activity } from '../../stock/store/activity.js';
 import { Batcher } from '../../stock/turn/batcher.js';
 import { AnswerMeter } from './answer-meter.js';
@@ -27,6 +28,7 @@ export class MetricsController {
 
   @Get('metrics')
   @OpenTo('shop')
+  @Describe("This instance's metrics, for Prometheus", { 200: 'text/plain' })
   async metrics(@Res({ passthrough: true }) response: Response): Promise<string> {
     const registry = Registry.merge([this.own, await this.store.read()]);
     response.type(registry.contentType);

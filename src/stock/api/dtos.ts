@@ -8,7 +8,11 @@ const MAX_HOLD_SECONDS = 30 * 24 * 3600;
 const OPTIONAL = { optional: true };
 const CLEARABLE = { optional: true, nullable: true };
 
+// A static `example` is what /docs offers to send, where a body made up from the schema would be refused.
+
 export class PurchaseDto {
+  static readonly example = { productId: DEMO_PRODUCT };
+
   @IsId()
   productId!: string;
 
@@ -34,16 +38,22 @@ export class TermsDto {
 }
 
 export class CreateProductDto extends TermsDto {
+  static readonly example = { stock: 100, perBuyerLimit: 1, holdSeconds: 300 };
+
   @IsWhole(0, MAX_UNITS)
   stock!: number;
 }
 
 export class UpdateProductDto extends TermsDto {
+  static readonly example = { paused: true };
+
   @IsFlag(CLEARABLE)
   paused?: boolean | null;
 }
 
 export class RestockDto {
+  static readonly example = { delta: 10 };
+
   @IsWhole(-MAX_UNITS, MAX_UNITS)
   delta!: number;
 }

@@ -1,13 +1,15 @@
 import { Body, Controller, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { buyerFor, CalledBy, OpenTo, type Caller } from '../../http/access.js';
-import type { Page } from '../../http/page.js';
+import { Describe } from '../../http/describe.js';
+import { pageOf, type Page } from '../../http/page.js';
 import { OrderBook } from '../books/order-book.js';
 import { OrderExport } from '../books/order-export.js';
 import { orderView, type OrderView } from '../books/views.js';
 import type { OrderCommand } from '../rules/commands.js';
 import { StockService } from '../stock.service.js';
 import { ConfirmDto, ExtendDto, OrdersQuery } from './dtos.js';
+import { ORDER, unless } from './schemas.js';
 
 @Controller('products/:id')
 export class OrdersController {
@@ -19,6 +21,7 @@ export class OrdersController {
 
   @Get('orders')
   @OpenTo('buyers')
+  @Describe('List orders, oldest first', { 200: pageOf(ORDER) }, { problems: ['cursor_invalid'] })
   list(
     @Param('id') id: string,
     @Query() query: OrdersQuery,
@@ -29,12 +32,14 @@ export class OrdersController {
 
   @Get('orders.csv')
   @OpenTo('shop')
+  @Describe('Download every order', { 200: 'text/csv' })
   export(@Param('id') id: string, @Res() response: Response): Promise<void> {
     return this.csv.send(id, response);
   }
 
   @Get('orders/:orderId')
   @OpenTo('buyers')
+  @Describe('Read an order', { 200: ORDER })
   find(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
@@ -45,6 +50,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/confirm')
   @OpenTo('shop')
+  @Describe('Confirm a held order, once it is paid', { 200: ORDER }, unless('held'))
   @HttpCode(200)
   confirm(
     @Param('id') id: string,
@@ -56,6 +62,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/cancel')
   @OpenTo('buyers')
+  @Describe('Cancel a held order', { 200: ORDER }, unless('held', 'cancelled', 'expired'))
   @HttpCode(200)
   cancel(
     @Param('id') id: string,
@@ -67,6 +74,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/extend')
   @OpenTo('shop')
+  @Describe("Put off a held order's deadline", { 200: ORDER }, unless('held'))
   @HttpCode(200)
   extend(
     @Param('id') id: string,
@@ -78,6 +86,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/refund')
   @OpenTo('shop')
+  @Describe('Refund a confirmed order', { 200: ORDER }, unless('confirmed', 'refunded'))
   @HttpCode(200)
   refund(@Param('id') id: string, @Param('orderId') orderId: string): Promise<OrderView> {
     return this.change(id, { type: 'refund', orderId });
