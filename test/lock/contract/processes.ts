@@ -1,7 +1,6 @@
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { until } from '../../support/until.js';
 import { newKey, queueFor } from '../support.js';
 import type { Context } from './contract.js';
 import { Worker } from './worker.js';
@@ -29,11 +28,10 @@ export function processTests({ peers, options, leaseMs }: Context) {
   }
 
   test('a read, pause, write counter loses updates without the lock', async () => {
-    const total = await until('a lost update', async () => {
-      const counted = await count(1, 50, false);
-      return counted < 100 && { counted };
-    });
-    expect(total.counted).toBeLessThan(100);
+    let counted = 100;
+    // Two processes on a starved machine may happen not to overlap.
+    for (let round = 0; round < 20 && counted === 100; round++) counted = await count(1, 50, false);
+    expect(counted).toBeLessThan(100);
   });
 
   test('under @Locked it loses none, and tokens come in grant order', async () => {
