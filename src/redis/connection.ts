@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
-import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { Redis, type Cluster, type RedisOptions } from 'ioredis';
+import { PatientCluster } from './cluster.js';
 import type { RedisTarget } from './redis-url.js';
 
 export type RedisClient = Redis | Cluster;
@@ -45,7 +46,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
   } satisfies RedisOptions;
 
   if (topology === 'cluster') {
-    return new Cluster(addresses, {
+    return new PatientCluster(addresses, {
       redisOptions: { ...eachNode, socketTimeout: silenceMs },
       enableOfflineQueue: false,
       retryDelayOnFailover: 0,

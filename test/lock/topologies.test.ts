@@ -54,6 +54,12 @@ describe('Redis Cluster', () => {
     }
   });
 
+  test('a crowd of first tries waits for the connection to each node', async () => {
+    const locks = await services.open({ url: cluster.url });
+    const leases = await Promise.all(Array.from({ length: 30 }, () => locks.tryAcquire(newKey())));
+    expect(leases).not.toContain(null);
+  });
+
   test('a prefix whose brace would move companion keys to another slot is refused', async () => {
     await expect(services.open({ url: cluster.url, keyPrefix: 'a{' })).rejects.toThrow(LockUsageError);
   });

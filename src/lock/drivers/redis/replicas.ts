@@ -1,4 +1,5 @@
 import type { Cluster, Redis } from 'ioredis';
+import { masterOfSlot } from '../../../redis/cluster.js';
 import { slotOf } from '../../../redis/slot.js';
 import { LockUnavailableError } from '../../errors.js';
 import type { LockKeys } from './keys.js';
@@ -65,10 +66,7 @@ export class Replicas {
   private masterOf(key: string): Redis {
     if (!this.link.client.isCluster) return this.link.client as Redis;
     const cluster = this.link.client as Cluster;
-    const address = cluster.slots[slotOf((cluster.options.keyPrefix ?? '') + key)]?.[0];
-    const master = cluster
-      .nodes('master')
-      .find(({ options }) => `${options.host}:${options.port}` === address);
+    const master = masterOfSlot(cluster, slotOf((cluster.options.keyPrefix ?? '') + key));
     if (!master) throw new Error('no master is known for the slot of this key');
     return master;
   }

@@ -1,0 +1,38 @@
+import { Cluster, type Redis } from 'ioredis';
+
+/** The connection to the master of a slot, if one is known. */
+export function masterOfSlot(cluster: Cluster, slot: number): Redis | undefined {
+  const address = cluster.slots[slot]?.[0];
+  return cluster.nodes('master').find(({ options }) => `${options.host}:${options.port}` === address);
+}
+
+/**
+ * ioredis connects to a node at its first command and, with no offline queue, fails those that follow until
+ * the connection is ready. Here they wait for that one attempt, so the first crowd is served.
+ */
+export class PatientCluster extends Cluster {
+  private readonly attempts = new WeakMap<Redis, Promise<void>>();
+
+  override sendCommand(...[command, stream, node]: Parameters<Cluster['sendCommand']>): unknown {
+    const slot = stream || node ? null : command.getSlot();
+    const master = typeof slot === 'number' ? masterOfSlot(this, slot) : undefined;
+    if (master?.status !== 'connecting' && master?.status !== 'connect') {
+      return super.sendCommand(command, stream, node);
+    }
+    this.attemptOf(master)
+      .then(() => super.sendCommand(command), command.reject)
+      .catch(() => undefined);
+    return command.promise;
+  }
+
+  /** A node's connection is made once: the Cluster replaces one that ends. */
+  private attemptOf(master: Redis): Promise<void> {
+    const attempt =
+      this.attempts.get(master) ??
+      new Promise<void>((resolve, reject) => {
+        master.once('ready', resolve).once('close', () => reject(new Error('Connection is closed.')));
+      });
+    this.attempts.set(master, attempt);
+    return attempt;
+  }
+}
