@@ -4,12 +4,14 @@ import { AccessGuard } from './access.js';
 import { BuyerTokens } from './buyer-tokens.js';
 import { DtoPipe } from './dto.pipe.js';
 import { ProblemFilter } from './problem.filter.js';
+import { StrayFieldsGuard } from './stray-fields.js';
 
 @Global()
 @Module({
   providers: [
     BuyerTokens,
     { provide: APP_GUARD, useClass: AccessGuard },
+    { provide: APP_GUARD, useClass: StrayFieldsGuard },
     { provide: APP_PIPE, useClass: DtoPipe },
     { provide: APP_FILTER, useClass: ProblemFilter },
   ],

@@ -204,6 +204,28 @@ test('an unknown field from the shop is refused in a purchase too', async () => 
   expect((await app.buy({ productId: '42', amount: 2 }, { token: ADMIN_TOKEN })).status).toBe(400);
 });
 
+test('a field that a route would not read is refused, so the shop never gets a 200 for something else', async () => {
+  const { order } = (await app.buy({ productId: '42', quantity: 3 })).body;
+  const before = await version();
+  const calls: [string, string, object | undefined, RegExp][] = [
+    ['PATCH', '42?paused=true', undefined, /"paused" .* query string.* body/],
+    ['PUT', 'new?perBuyerLimit=1', { stock: 1 }, /"perBuyerLimit" .* query string.* body/],
+    ['POST', `42/orders/${order.id}/refund`, { quantity: 1 }, /"quantity" .* takes no fields/],
+    ['GET', '42/orders.csv?status=confirmed', undefined, /"status" .* takes no fields/],
+    ['DELETE', '42', { force: true }, /"force" .* body.* query string/],
+  ];
+  for (const [method, path, body, detail] of calls) {
+    expect((await app.shop(method, `/products/${path}`, body)).body).toMatchObject({
+      code: 'invalid_request',
+      detail: expect.stringMatching(detail),
+    });
+  }
+  expect(await version()).toBe(before);
+  expect((await app.call('GET', '/products/42?_=1')).status).toBe(200);
+  expect((await app.shop('POST', '/seckill?productId=42')).status).toBe(201);
+  expect((await app.shop('POST', `/products/42/orders/${order.id}/refund`, {})).status).toBe(200);
+});
+
 test('ids with braces, slashes and other scripts are different products', async () => {
   const ids = ['{a}', '%7Ba%7D', 'a}:log', 'a/b', '手机 📱', '__proto__', "a'\\"];
   for (const [i, id] of ids.entries())
