@@ -1,4 +1,6 @@
--- Moves the webhook cursor forward to an event, unless the log no longer has it.
+#!lua flags=allow-oom
+-- Moves the webhook cursor forward to an event, unless the log no longer has it. Refused for lack of
+-- memory, it would have one page sent again and again, and the rest never.
 -- KEYS    the product's hash; its log
 -- ARGV    the event's number; its commit's id
 -- Result  1 if the cursor moved, else 0
