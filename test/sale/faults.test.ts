@@ -146,6 +146,29 @@ test('a holder frozen past its lease cannot commit over the next one', async () 
   expect(await metric('seckill_commit_conflicts_total', shaky)).toBe(conflicts + 1);
 });
 
+test.each([0, 1, 2])(
+  'an audit under which Redis is rolled back, and then sells %i more, raises no alarm',
+  async (soldSince) => {
+    await steady.shop('POST', `/products/${productId}/restock`, { delta: 5 });
+    await steady.buy({ productId, buyerId: 'ann' });
+    const keys = await redis.client.keys(`seckill:{${productId}}:*`);
+    const replica = await Promise.all(keys.map((key) => redis.client.dumpBuffer(key)));
+    await steady.buy({ productId, buyerId: 'bo' });
+
+    const failOver = async () => {
+      await Promise.all(keys.map((key, i) => redis.client.restore(key, 0, replica[i], 'REPLACE')));
+      for (let i = 0; i < soldSince; i++) await steady.buy({ productId, buyerId: 'cy' });
+    };
+    proxy.onRequest = (bytes) => {
+      if (!bytes.includes('ZMSCORE')) return 'pass';
+      proxy.heal();
+      return failOver();
+    };
+    expect((await shaky.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({ code: 'busy' });
+    expect((await steady.shop('GET', `/products/${productId}/audit`)).body.ok).toBe(true);
+  },
+);
+
 test('a Redis that never answers gives busy', async () => {
   proxy.onRequest = () => 'swallow';
   const answers = await Promise.all([

@@ -54,7 +54,7 @@ export class Auditor {
     if (lastCommit > head.position.event)
       findings.add('event', `Event ${lastCommit} lies past the end of the log.`);
 
-    const replay = new Replay(this.log, productId, head.origin, findings);
+    const replay = new Replay(this.log, productId, head, findings);
     await replay.advanceTo(head);
     const { ledger } = replay;
     for (const name of ['total', 'available', 'held', 'sold'] as const) {

@@ -18,19 +18,19 @@ export class Replay {
   constructor(
     private readonly log: Log,
     private readonly productId: string,
-    private readonly origin: string,
+    private latest: Head,
     private readonly findings: Findings,
   ) {
     this.ledger = new Ledger(findings);
   }
 
   async advanceTo(head: Head): Promise<void> {
-    this.checkSameProduct(head);
+    await this.follow(head);
     const goal = head.position.event;
     while (this.events < goal) {
       const last = Math.min(goal, this.events + MAX_PAGE);
       const read = await this.log.read(this.productId, this.events + 1, last);
-      this.checkSameProduct(read.head);
+      await this.follow(read.head);
       for (const commit of read.commits) if (commit.firstEvent > this.events) this.apply(commit);
       this.skipTo(last);
     }
@@ -51,7 +51,14 @@ export class Replay {
     this.events = event;
   }
 
-  private checkSameProduct({ origin }: Head): void {
-    if (origin !== this.origin) throw Problem.busy('The product was deleted during the audit.');
+  /** Snapshots can be compared only while each continues the history of the one before. */
+  private async follow(head: Head): Promise<void> {
+    const { origin, position } = this.latest;
+    if (head.origin !== origin) throw Problem.busy('The product was deleted during the audit.');
+    if (head.position.commitId === position.commitId) return;
+    const { commits } = await this.log.read(this.productId, position.event, position.event);
+    if (commits[0]?.commitId !== position.commitId)
+      throw Problem.busy('Redis lost its latest commits during the audit, as in a failover. Run it again.');
+    this.latest = head;
   }
 }
