@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { Instance } from '../support/instance.js';
+import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
-import { crowd, tally } from '../support/shop.js';
+import { buyerToken, crowd, JWT_SECRET, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
 import { metric } from './metric.js';
 
@@ -50,6 +50,29 @@ test('past the queue limit a purchase is busy at once, while other products, the
   expect(tally([await confirm, ...(await queued)])).toEqual({ 200: 1, 201: 5 });
   // It came last and went first.
   expect((await app.shop('GET', '/products/hot/events')).body.items[2].type).toBe('order.confirmed');
+});
+
+test("buyers who cancel their holds cannot fill the shop's line", async () => {
+  const env = { REDIS_URL: redis.url, QUEUE_LIMIT: '2', LOCK_WAIT_MS: '30000', BUYER_JWT_SECRET: JWT_SECRET };
+  const [closed, token] = await Promise.all([Instance.start(env), buyerToken('ann')]);
+  const queued = (count: number) =>
+    until(`${count} to wait`, async () => (await metric('seckill_queue_depth', closed)) >= count);
+  try {
+    await closed.shop('PUT', '/products/crowded', { stock: 2, holdSeconds: 600 });
+    const paid = (await closed.buy({ productId: 'crowded' }, { token: ADMIN_TOKEN })).body.order;
+    const { order } = (await closed.buy({ productId: 'crowded' }, { token })).body;
+    await lock('crowded');
+    const orders = '/products/crowded/orders';
+    const cancels = crowd(2, 2, () => closed.call('POST', `${orders}/${order.id}/cancel`, { token }));
+    await queued(2);
+    const confirm = closed.shop('POST', `${orders}/${paid.id}/confirm`);
+    await Promise.race([confirm, queued(3).catch(() => undefined)]);
+
+    await redis.client.del('lock:crowded');
+    expect(tally([await confirm, ...(await cancels)])).toEqual({ 200: 3 });
+  } finally {
+    await closed.stop();
+  }
 });
 
 test('a buyer who hangs up before the turn is not sold to', async () => {

@@ -3,21 +3,21 @@ import { refuseBusy, type Ticket } from './ticket.js';
 /** Keeps one commit to a few milliseconds of Redis's time. */
 const MAX_BATCH = 1000;
 
-/** The commands that wait for a turn at one product. The shop's go ahead of purchases, however many wait. */
+/** The commands that wait for a turn at one product. The shop's go ahead of the crowd's, however many wait. */
 export class WaitingLine {
-  private purchases: Ticket[] = [];
-  private others: Ticket[] = [];
+  private crowd: Ticket[] = [];
+  private shop: Ticket[] = [];
   private timer: NodeJS.Timeout | undefined;
 
-  /** `limit` applies to purchases and to the rest apart. */
+  /** `limit` applies to each lane apart. */
   constructor(private readonly limit: number) {}
 
   get length(): number {
-    return this.purchases.length + this.others.length;
+    return this.crowd.length + this.shop.length;
   }
 
   add(ticket: Ticket): void {
-    const lane = ticket.command.type === 'buy' ? this.purchases : this.others;
+    const lane = isShops(ticket) ? this.shop : this.crowd;
     if (lane.length >= this.limit)
       return refuseBusy([ticket], 'Too many requests are waiting for this product.');
     lane.push(ticket);
@@ -29,9 +29,9 @@ export class WaitingLine {
     this.dropOverdue();
     const batch: Ticket[] = [];
     while (batch.length === 0 && this.length > 0) {
-      // Half a batch stays open to purchases, so that neither lane starves the other.
-      const others = this.others.splice(0, Math.max(MAX_BATCH / 2, MAX_BATCH - this.purchases.length));
-      for (const ticket of others.concat(this.purchases.splice(0, MAX_BATCH - others.length))) {
+      // Half a batch stays open to the crowd, so that neither lane starves the other.
+      const first = this.shop.splice(0, Math.max(MAX_BATCH / 2, MAX_BATCH - this.crowd.length));
+      for (const ticket of first.concat(this.crowd.splice(0, MAX_BATCH - first.length))) {
         if (ticket.isGone?.()) refuseBusy([ticket], 'The connection closed before its turn.');
         else batch.push(ticket);
       }
@@ -42,13 +42,13 @@ export class WaitingLine {
   /** Returns taken tickets to the places that they had. */
   putBack(tickets: Ticket[]): void {
     if (tickets.length === 0) return;
-    this.purchases.unshift(...tickets.filter((ticket) => ticket.command.type === 'buy'));
-    this.others.unshift(...tickets.filter((ticket) => ticket.command.type !== 'buy'));
+    this.crowd.unshift(...tickets.filter((ticket) => !isShops(ticket)));
+    this.shop.unshift(...tickets.filter(isShops));
     this.watchDeadlines();
   }
 
   refuseAll(detail: string): void {
-    refuseBusy(this.others.splice(0).concat(this.purchases.splice(0)), detail);
+    refuseBusy(this.shop.splice(0).concat(this.crowd.splice(0)), detail);
   }
 
   close(): void {
@@ -57,7 +57,7 @@ export class WaitingLine {
 
   private dropOverdue(): void {
     const now = performance.now();
-    for (const lane of [this.others, this.purchases]) {
+    for (const lane of [this.shop, this.crowd]) {
       const firstInTime = lane.findIndex((ticket) => ticket.waitUntil > now);
       refuseBusy(
         lane.splice(0, firstInTime < 0 ? lane.length : firstInTime),
@@ -71,7 +71,7 @@ export class WaitingLine {
     clearTimeout(this.timer);
     this.timer = undefined;
     if (this.length === 0) return;
-    const first = Math.min(this.purchases[0]?.waitUntil ?? Infinity, this.others[0]?.waitUntil ?? Infinity);
+    const first = Math.min(this.crowd[0]?.waitUntil ?? Infinity, this.shop[0]?.waitUntil ?? Infinity);
     this.timer = setTimeout(
       () => {
         this.dropOverdue();
@@ -80,4 +80,10 @@ export class WaitingLine {
       Math.max(1, first - performance.now()),
     );
   }
+}
+
+/** Whatever a buyer can cause is the crowd's. That includes a sweep, which reading a lapsed hold asks for. */
+function isShops({ command }: Ticket): boolean {
+  if (command.type === 'cancel') return command.onlyFor === undefined;
+  return command.type !== 'buy' && command.type !== 'sweep';
 }
