@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Server } from 'node:http';
+import { ServerResponse, type Server } from 'node:http';
 import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express } from 'express';
@@ -24,7 +24,6 @@ const EXPOSED_HEADERS = ['Seckill-Instance', 'Idempotent-Replayed', 'Retry-After
 export class ServiceAdapter extends TunedAdapter {
   /** The instance is going away, and says so on /health/ready. */
   leaving = false;
-  private closing = false;
 
   constructor(private readonly config: Config) {
     super();
@@ -47,7 +46,6 @@ export class ServiceAdapter extends TunedAdapter {
     const app = this.getInstance<Express>().set('trust proxy', TRUST_PROXY);
     app.use((_request, response, next) => {
       response.setHeader('Seckill-Instance', INSTANCE_NAME);
-      if (this.closing) response.setHeader('Connection', 'close');
       next();
     });
     if (CORS_ORIGINS.length > 0) {
@@ -80,13 +78,22 @@ export class ServiceAdapter extends TunedAdapter {
     // http's own close() would also cut idle connections at once, under requests that are on their way.
     // Instead, a connection in use is closed by its next answer, which tells the client so.
     const closed = once(this.server, 'close');
-    this.closing = true;
+    this.endKeepAlive();
     Listener.prototype.close.call(this.server);
     const reaper = setInterval(() => this.server.closeIdleConnections(), LINGER_MS);
     const cutOff = setTimeout(() => this.server.closeAllConnections(), this.config.LOCK_WAIT_MS + FINISH_MS);
     await closed;
     clearInterval(reaper);
     clearTimeout(cutOff);
+  }
+
+  /** Applies as each answer is written, so that it also reaches the requests that are already waiting. */
+  private endKeepAlive(): void {
+    const response: ServerResponse = this.getInstance<Express>().response;
+    response.writeHead = function (this: ServerResponse, ...args: unknown[]) {
+      this.shouldKeepAlive = false;
+      return ServerResponse.prototype.writeHead.apply(this, args as [number]) as ServerResponse;
+    };
   }
 
   private get server(): Server {

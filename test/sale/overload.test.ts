@@ -140,6 +140,8 @@ test('on SIGTERM it goes unready, finishes what it accepted, frees the lock and 
   await redis.client.del('lock:last');
 
   expect(tally(await accepted)).toEqual({ 201: 3 });
+  // Told to keep the connection, a balancer would send its next request into the close.
+  for (const { headers } of await accepted) expect(headers.get('connection')).toBe('close');
   expect(await exited).toBe(0);
   expect(await redis.client.exists('lock:last')).toBe(0);
 });
