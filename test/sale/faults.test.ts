@@ -99,6 +99,15 @@ test('a commit that arrives after its resend counts once', async () => {
   expect(await state()).toMatchObject({ sold: 1, available: 1 });
 });
 
+test("a product's first commit, arriving after its resend and a deletion, does not bring it back", async () => {
+  const stolen = stealNextCommit();
+  expect((await shaky.shop('PUT', '/products/brief', { stock: 2 })).status).toBe(201);
+  expect((await steady.shop('DELETE', '/products/brief')).status).toBe(204);
+  const sendFirstCopy = await stolen;
+  expect(await sendFirstCopy()).toContain('late');
+  expect((await steady.call('GET', '/products/brief')).status).toBe(404);
+});
+
 test('a commit that cannot be settled is outcome_unknown, and cannot land after that answer', async () => {
   const stolen = stealNextCommit(() => (proxy.onRequest = () => 'cut'));
   const answer = await shaky.buy({ productId }, { key: 'k' });

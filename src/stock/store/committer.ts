@@ -37,10 +37,13 @@ export class Committer {
     const notAfter = head.now + Math.floor(deadline - SETTLING_MS - performance.now());
     const commit = prepareCommit(head, changes, notAfter);
     if (notAfter < head.now) return { verdict: 'late', position: commit.position };
-    if (!head.product && changes.kind === 'write')
-      await by(deadline, this.catalogue.add(productId, commit.origin));
+    const creates = !head.product && changes.kind === 'write';
+    if (creates) await by(deadline, this.catalogue.add(productId, commit.origin));
 
-    const verdict = await this.settle(this.redis.keysOf(productId).all, commit, deadline);
+    const { verdict, resent } = await this.settle(this.redis.keysOf(productId).all, commit, deadline);
+    // "No product" is the one version that can come again, by a deletion. So a copy that is still on
+    // its way could make the product anew, and the turn lasts until that copy would be late.
+    if (creates && resent) await sleep(Math.max(0, deadline - SETTLING_MS / 2 - performance.now()));
     if (verdict === 'applied' && changes.kind === 'erase') this.catalogue.remove(productId, commit.origin);
     else if (verdict === 'applied') this.catalogue.keep(productId, commit.origin);
     return { verdict, position: commit.position };
@@ -51,13 +54,13 @@ export class Committer {
     keys: string[],
     { script, args }: Commit,
     deadline: number,
-  ): Promise<Outcome['verdict']> {
+  ): Promise<{ verdict: Outcome['verdict']; resent: boolean }> {
     const { client } = this.redis;
     if (client.status !== 'ready') throw new Error('The connection is down');
     let inDoubt = false;
     do {
       try {
-        return await by(deadline, script.run(client, keys, args));
+        return { verdict: await by(deadline, script.run(client, keys, args)), resent: inDoubt };
       } catch (error) {
         if (!inDoubt && error instanceof Error && TURNED_AWAY.test(error.message)) throw error;
         if (!inDoubt) this.log.warn('A commit got no reply and is being sent again', error);
@@ -65,6 +68,6 @@ export class Committer {
       }
       await sleep(RESEND_AFTER_MS);
     } while (performance.now() < deadline);
-    return 'unknown';
+    return { verdict: 'unknown', resent: true };
   }
 }
