@@ -78,14 +78,13 @@ test('shows who waits behind a taken lock, and who hung up there', async () => {
 });
 
 test('counts a lease that is lost', async () => {
-  const slow = until('a slow sale', async () => {
-    return (await instance.call('GET', '/deduct-stock?workMs=1000')).body !== 'error';
-  });
   await until('a lost lease', async () => {
-    await redis.client.del('lock:product001');
+    let answered = false;
+    const slow = instance.call('GET', '/deduct-stock?workMs=300').finally(() => (answered = true));
+    await until('the lock to be taken', async () => answered || (await redis.client.del('lock:product001')));
+    await slow;
     return (await scrape(instance)).seckill_leases_lost_total! >= 1;
   });
-  await slow;
 });
 
 test('takes no label from a caller, and labels at most 100 products, those on sale first', async () => {
@@ -114,12 +113,13 @@ test('shows how far a frozen replica is behind', async () => {
   expect((await scrape(instance))[lag]).toBeGreaterThan(100_000);
 });
 
-test('has every metric that the example alerts name', async () => {
+test('has every metric that the example alerts name, and just those of the manual', async () => {
   const { body } = await instance.shop('GET', '/metrics');
   const served = Array.from((body as string).matchAll(/^# TYPE (seckill_\w+)/gm), ([, name]) => name);
   const namedIn = (file: string) =>
     readFileSync(file, 'utf8').match(/\bseckill_\w+?(?=(_bucket|_count)?\b)/g)!;
   expect(served).toEqual(expect.arrayContaining(namedIn('deploy/alerts.yml')));
+  expect(new Set(served)).toEqual(new Set(namedIn('docs/monitoring.md')));
 });
 
 test('still answers with Redis frozen or gone, and shows no stale stock', async () => {

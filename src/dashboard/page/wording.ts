@@ -10,7 +10,8 @@ export const utc = (time: Date): string => `${time.toISOString().slice(0, 19).re
 /** UTC's date is given only where it differs. */
 export function localAndUtc(instant: string | number): string {
   const time = new Date(instant);
-  return `${LOCAL.format(time)} (${utc(time).slice(time.getDate() === time.getUTCDate() ? 11 : 0)})`;
+  const inUtc = utc(time).slice(time.getDate() === time.getUTCDate() ? 11 : 0);
+  return `${LOCAL.format(time)} (${inUtc.replaceAll(' ', '\u00A0')})`;
 }
 
 /** Such as 2d 03:04:05. */
