@@ -1,12 +1,12 @@
 // Readies a checkout, doing only what is still to do: dependencies, the build, and the servers for
-// `start`, `test` or `test:redis`.
+// `start`, `bench`, `chaos`, `test` or `test:redis`.
 // It runs before anything is installed, so it imports nothing from node_modules.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const BUILD_SETTINGS = ['package.json', 'nest-cli.json', 'tsconfig.json', 'tsconfig.build.json'];
-const TEST_SERVERS = ['redis-server', 'postgresql', 'zookeeper', 'nginx', 'chromium'];
+const TEST_SERVERS = ['redis-server', 'postgresql', 'zookeeper', 'nginx', 'chromium', 'openssl'];
 
 const stat = (path) => statSync(path, { throwIfNoEntry: false });
 const changedAt = (path) => stat(path)?.mtimeMs ?? 0;
@@ -39,7 +39,7 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return TEST_SERVERS;
-  if (purpose === 'test:redis' || purpose === 'chaos') return ['redis-server'];
+  if (['test:redis', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
   return readEnvironment().REDIS_URL ? [] : ['redis-server'];
