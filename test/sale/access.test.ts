@@ -61,7 +61,25 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['GET',    '/webhooks/backlog',                 undefined,          401, 403, 403, 200],
   ['GET',    '/health/live',                      undefined,          200, 200, 200, 200],
   ['GET',    '/health/ready',                     undefined,          200, 200, 200, 200],
+  ['GET',    '/metrics',                          undefined,          401, 403, 403, 200],
+  ['GET',    '/dashboard',                        undefined,          200, 200, 200, 200],
+  ['GET',    '/dashboard/main.js',                undefined,          200, 200, 200, 200],
+  ['GET',    '/dashboard/state',                  undefined,          401, 403, 403, 200],
+  ['GET',    '/docs',                             undefined,          200, 200, 200, 200],
+  ['GET',    '/docs/start.js',                    undefined,          200, 200, 200, 200],
+  ['GET',    '/docs-json',                        undefined,          200, 200, 200, 200],
 ];
+
+test('the table has every route of the API', async () => {
+  const { paths } = (await shop.a.call('GET', '/docs-json')).body;
+  const served = Object.entries<object>(paths).flatMap(([path, item]) =>
+    Object.keys(item).map((method) => `${method.toUpperCase()} ${path}`),
+  );
+  expect(served.length).toBeGreaterThan(20);
+  expect(routes.map(([method, path]) => `${method} ${path.split('?')[0]}`)).toEqual(
+    expect.arrayContaining(served),
+  );
+});
 
 test.each(routes)('%s %s', async (method, template, body, nobody, owner, other, theShop) => {
   const productId = await shop.product({ stock: 9, holdSeconds: 600 });
