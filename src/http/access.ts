@@ -1,4 +1,4 @@
-import { hash, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
 import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
@@ -36,14 +36,14 @@ export function buyerFor(caller: Caller, named: string | undefined): string | un
 
 @Injectable()
 export class AccessGuard implements CanActivate {
-  private readonly adminDigest: Buffer;
+  private readonly adminToken: Buffer;
 
   constructor(
     config: Config,
     private readonly tokens: BuyerTokens,
     private readonly reflector: Reflector,
   ) {
-    this.adminDigest = digest(config.ADMIN_TOKEN);
+    this.adminToken = Buffer.from(config.ADMIN_TOKEN);
   }
 
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
@@ -52,7 +52,7 @@ export class AccessGuard implements CanActivate {
 
     const [request, response] = context.getArgs<[Request, Response]>();
     const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    if (token !== undefined && timingSafeEqual(digest(token), this.adminDigest)) {
+    if (token !== undefined && isSecret(Buffer.from(token), this.adminToken)) {
       response.locals.caller = SHOP;
       return true;
     }
@@ -69,7 +69,8 @@ export class AccessGuard implements CanActivate {
   }
 }
 
-/** Digests are of one length, so comparing them takes the same time for any token. */
-function digest(token: string): Buffer {
-  return hash('sha256', token, 'buffer');
+/** Makes the same comparison whatever is given, so its time shows neither the secret nor its length. */
+function isSecret(given: Buffer, secret: Buffer): boolean {
+  const sameLength = given.length === secret.length;
+  return timingSafeEqual(sameLength ? given : secret, secret) && sameLength;
 }
