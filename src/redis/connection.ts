@@ -82,7 +82,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
   });
 }
 
-/** Does the job of ioredis's `socketTimeout`, whose timer for each command is a tenth of a quick lock's cost. */
+/** Does the job of ioredis's `socketTimeout`, whose timer for each command slows a quick lock. */
 function dropWhenSilent(client: Redis, silenceMs: number): void {
   const { stream } = client;
   let bytesRead = stream.bytesRead;

@@ -2,7 +2,6 @@ import type { Claim, Grant, LockTerms } from '../driver.js';
 import type { LossReason } from '../errors.js';
 import { HeldLease } from './held-lease.js';
 import type { Line } from './line.js';
-import type { Timer } from './timers.js';
 import type { Waiter } from './waiter.js';
 
 /** How long after a grant it may still pass from one local caller to the next, while other processes wait. */
@@ -20,7 +19,7 @@ export class Hold {
   private readonly leases = new Set<HeldLease>();
   private readonly leaseMs: number;
   private validUntil: number;
-  private timer: Timer | undefined;
+  private timer: NodeJS.Timeout | undefined;
   private handOffs = 0;
   private state: 'held' | 'lost' | 'over' = 'held';
 
@@ -54,7 +53,7 @@ export class Hold {
       return true;
     }
     this.state = 'over';
-    this.line.table.timers.clear(this.timer);
+    clearTimeout(this.timer);
     const released = this.line.table.release(this.claim, this.leaseMs);
     this.line.vacate(this);
     return released;
@@ -83,9 +82,9 @@ export class Hold {
   }
 
   private watchIn(ms: number): void {
-    const { timers } = this.line.table;
-    timers.clear(this.timer);
-    this.timer = timers.set(Math.min(ms, this.validUntil - performance.now()), () => this.watch(), false);
+    const dueInMs = Math.min(ms, this.validUntil - performance.now());
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.watch(), Math.max(Math.ceil(dueInMs), 1)).unref();
   }
 
   private watch(): void {

@@ -5,7 +5,6 @@ import { CallChain } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
 import { Line } from './line.js';
 import { within } from './time-limit.js';
-import { Timers } from './timers.js';
 import { Waiter } from './waiter.js';
 
 /** How long a caller waits for the server to confirm a release. */
@@ -17,7 +16,6 @@ export const shuttingDown = (): Error => new LockUnavailableError('The applicati
 /** The keys that this process holds or wants. A key that is neither costs no memory. */
 export class LockTable {
   readonly chain = new CallChain();
-  readonly timers = new Timers();
   state: 'open' | 'draining' | 'closed' = 'open';
   private readonly lines = new Map<string, Line>();
   private releasesInFlight = 0;
@@ -54,13 +52,13 @@ export class LockTable {
       const finish = (wasHeld: boolean): void => {
         if (!pending) return;
         pending = false;
-        this.timers.clear(timer);
+        clearTimeout(timer);
         resolve(wasHeld);
         this.releasesInFlight--;
         this.noticeIdle();
       };
       const sent = this.releaseUntil(claim, performance.now() + leaseMs);
-      const timer = this.timers.set(RELEASE_WAIT_MS, () => finish(true));
+      const timer = setTimeout(finish, RELEASE_WAIT_MS, true);
       void sent.then(finish);
     });
   }

@@ -6,7 +6,6 @@ import type { Place } from './fifo.js';
 import type { HeldLease } from './held-lease.js';
 import type { Line } from './line.js';
 import type { LockTable } from './lock-table.js';
-import type { Timer } from './timers.js';
 
 const MAX_WAITERS_PER_KEY = 100_000;
 /** A call that does not wait has no deadline of its own, yet the server needs time to answer it. */
@@ -26,7 +25,7 @@ export class Waiter {
   private overdue: boolean;
   private settled = false;
   private failure: LockUnavailableError | undefined;
-  private timer: Timer | undefined;
+  private timer: NodeJS.Timeout | undefined;
   private stopListening: (() => void) | undefined;
 
   constructor(
@@ -45,8 +44,7 @@ export class Waiter {
     const { waitMs, signal } = this.terms;
     this.tryNextKey();
     if (this.settled) return;
-    if (waitMs !== Infinity)
-      this.timer = this.table.timers.set(waitMs || ONE_TRY_MS, () => this.reachDeadline());
+    if (waitMs !== Infinity) this.setDeadline(waitMs || ONE_TRY_MS);
     if (signal) this.stopListening = onAbort(signal, () => this.fail(signal.reason));
   }
 
@@ -86,13 +84,16 @@ export class Waiter {
     if (line.obstacle) this.blocked(line.obstacle);
   }
 
+  private setDeadline(ms: number): void {
+    this.timer = setTimeout(() => this.reachDeadline(), Math.ceil(ms));
+  }
+
   private reachDeadline(): void {
     const graceMs = FIRST_ANSWER_MS - (this.terms.waitMs || ONE_TRY_MS);
     if (this.allBlocked) return this.giveUp();
     if (graceMs > 0 && !this.overdue) {
       this.overdue = true;
-      this.timer = this.table.timers.set(graceMs, () => this.reachDeadline());
-      return;
+      return this.setDeadline(graceMs);
     }
     const waitedMs = Math.round(performance.now() - this.askedAt);
     this.fail(this.failure ?? LockUnavailableError.from(`no answer within ${waitedMs} ms`));
@@ -109,7 +110,7 @@ export class Waiter {
 
   private settle(): void {
     this.settled = true;
-    this.table.timers.clear(this.timer);
+    clearTimeout(this.timer);
     this.stopListening?.();
     this.leaveLines();
   }
