@@ -56,7 +56,8 @@ export class RedisCluster {
       await until('a replica to know its master', () => ask(nodes[index]!, 'REPLICATE', masterId));
     }
     await everyNode('the Cluster to form', async (node) => {
-      const known = (await ask(node, 'NODES')).match(/\bslave\b/g)?.length ?? 0;
+      // Gossip can tell a node that another is a replica before it learns of which master.
+      const known = (await ask(node, 'NODES')).match(/\bslave [0-9a-f]{40}\b/g)?.length ?? 0;
       return known === masters * replicas && (await ask(node, 'INFO')).includes('cluster_state:ok');
     });
     if (replicas > 0) await Promise.all(nodes.slice(0, masters).map((node) => replicated(node, replicas)));
