@@ -8,8 +8,11 @@ export interface Plan {
   chart?: string;
 }
 
+/** On two cores, the compiler is still at work on the service after one run. */
+const WARM_UPS = 2;
+
 /**
- * Runs everyone once to warm up and then once a round, so that a slow minute of the machine falls on
+ * Runs everyone to warm up and then once a round, so that a slow minute of the machine falls on
  * all alike. Every other round goes backwards, so that nobody always follows the same neighbour.
  */
 export async function interleave<Entrant, Result>(
@@ -18,8 +21,8 @@ export async function interleave<Entrant, Result>(
   run: (entrant: Entrant) => Promise<Result>,
 ): Promise<Map<Entrant, Result[]>> {
   const results = new Map(entrants.map((entrant) => [entrant, [] as Result[]]));
-  for (let round = 0; round <= rounds; round++) {
-    console.error(round === 0 ? 'Warming up' : `Round ${round} of ${rounds}`);
+  for (let round = 1 - WARM_UPS; round <= rounds; round++) {
+    console.error(round < 1 ? 'Warming up' : `Round ${round} of ${rounds}`);
     for (const entrant of round % 2 === 0 ? entrants : entrants.toReversed()) {
       const result = await run(entrant);
       if (round > 0) results.get(entrant)!.push(result);

@@ -35,7 +35,7 @@ export async function growth(plan: Plan, keep: Keep): Promise<void> {
     far.selling(`${addedMs.toFixed(1)} ms added to each Redis round trip`),
     full,
   ];
-  const rounds = Math.min(plan.rounds, 3);
+  const { rounds } = plan;
   const results = await interleave(cases, rounds, (each) =>
     timeSale(each, redis, { seconds: plan.seconds, connections: each.connections }),
   );

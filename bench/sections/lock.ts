@@ -120,7 +120,7 @@ export async function backends({ rounds, seconds }: Plan, keep: Keep): Promise<v
   for (const [name, url] of Object.entries(urls)) all.push(await keep(Workers.start(name, url, redis)));
   all.push(await keep(Workers.start('Memory, in one process', 'memory:', redis, 1)));
 
-  const results = await interleave(all, Math.min(rounds, 3), (workers) => workers.run(seconds));
+  const results = await interleave(all, rounds, (workers) => workers.run(seconds));
   printTable(
     'The lock on each backend',
     ['Backend', ...HEAD],
