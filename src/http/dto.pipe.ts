@@ -28,7 +28,7 @@ export function readDto<Dto extends object>(type: Type<Dto>, fields: object): Dt
   throw Problem.invalid(errors.map((error) => `${error.property} ${error.constraints?.field}.`).join(' '));
 }
 
-export function unknownField(type: Type<object>, name: string): Problem {
+function unknownField(type: Type<object>, name: string): Problem {
   const known = [...kindsOf(type)!.keys()].join(', ');
   return Problem.invalid(
     `${JSON.stringify(name.slice(0, 64))} is not a field here. The fields are: ${known}.`,

@@ -7,7 +7,7 @@ import { freePort } from './ports.js';
 import { RedisServer } from './redis-server.js';
 import { until } from './until.js';
 
-export const MASTER_NAME = 'main';
+const MASTER_NAME = 'main';
 
 /** Without this a master waits five seconds for more replicas before it serves the first. */
 export const QUICK_SYNC = ['--repl-diskless-sync-delay', '0'];

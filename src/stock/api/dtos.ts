@@ -23,7 +23,7 @@ export class PurchaseDto {
   buyerId?: string | null;
 }
 
-export class TermsDto {
+class TermsDto {
   @IsWhole(1, MAX_UNITS, CLEARABLE)
   perBuyerLimit?: number | null;
 

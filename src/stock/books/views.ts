@@ -68,7 +68,7 @@ export function productView(id: string, { product, now }: { product: Product; no
 }
 
 /** An event's id is also the cursor that resumes after it. */
-export function eventId({ event, commitId }: Position): string {
+function eventId({ event, commitId }: Position): string {
   return `e${event}-${commitId}`;
 }
 

@@ -8,7 +8,7 @@ export async function infoField({ client }: RedisServer, section: string, field:
   return new RegExp(`^${field}:(.*?)\r`, 'm').exec(await client.info(section))?.[1];
 }
 
-export const stockMaster = ({ stage, crowd, dice }: Scene) =>
+const stockMaster = ({ stage, crowd, dice }: Scene) =>
   stage.masterOf(ordersKey(dice.pick(crowd.products).id));
 
 /** Does `harm`, and waits until the server has answered one more command with this error. */
