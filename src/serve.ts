@@ -1,5 +1,6 @@
 import 'reflect-metadata';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { AppModule } from './app.module.js';
@@ -13,9 +14,12 @@ import { Opening } from './stock/opening.js';
 
 /** How long the port stays shut for Redis to answer. After that it opens, and the instance is unready. */
 const OPENING_MS = 2000;
+/** V8 would let garbage reach three times the live heap, which thousands of waiting requests make large. */
+const HEAP_GROWTH = '--heap-growing-percent=100';
 
 /** Runs one instance from the environment until SIGTERM or SIGINT. */
 export async function serve(): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH);
   try {
     await start(loadConfig(readEnvironment()));
   } catch (error) {
