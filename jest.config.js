@@ -4,7 +4,7 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  // Most tests wait on other processes, so two files at a time suit even two cores.
-  maxWorkers: 2,
+  // Most tests wait on other processes, so three files at a time suit even two cores.
+  maxWorkers: 3,
   testTimeout: 60_000,
 };

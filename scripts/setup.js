@@ -6,7 +6,6 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const BUILD_SETTINGS = ['package.json', 'nest-cli.json', 'tsconfig.json', 'tsconfig.build.json'];
-const TEST_SERVERS = ['redis-server', 'postgresql', 'zookeeper', 'nginx', 'chromium', 'openssl'];
 
 const stat = (path) => statSync(path, { throwIfNoEntry: false });
 const changedAt = (path) => stat(path)?.mtimeMs ?? 0;
@@ -38,7 +37,7 @@ function isBuilt() {
 }
 
 async function serversFor(purpose) {
-  if (purpose === 'test') return TEST_SERVERS;
+  if (purpose === 'test') return ['all'];
   if (['test:redis', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
