@@ -25,7 +25,7 @@ function layerRule(layer, depth) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', 'coverage', '.seckill', '.bench'] },
+  { ignores: ['dist', 'coverage', '.seckill', '.bench', '.released'] },
   js.configs.recommended,
   {
     files: ['**/*.ts'],

@@ -1,5 +1,5 @@
 // Readies a checkout, doing only what is still to do: dependencies, the build, and the servers for
-// `start`, `bench`, `chaos`, `test` or `test:redis`.
+// `start`, `bench`, `chaos`, `test`, `test:redis` or `test:upgrade`.
 // It runs before anything is installed, so it imports nothing from node_modules.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
@@ -38,7 +38,7 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return ['all'];
-  if (['test:redis', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
+  if (['test:redis', 'test:upgrade', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
   return readEnvironment().REDIS_URL ? [] : ['redis-server'];

@@ -40,8 +40,8 @@ export class Instance {
     return instance;
   }
 
-  static async start(env: Record<string, string>) {
-    const instance = await Instance.spawn(env);
+  static async start(env: Record<string, string>, main = MAIN) {
+    const instance = await Instance.spawn(env, main);
     await instance.ready();
     return instance;
   }
@@ -97,7 +97,7 @@ export class Instance {
   }
 
   private spawn() {
-    const env = { PATH: process.env.PATH, PORT: `${this.port}`, ADMIN_TOKEN, ...this.env };
+    const env = { PATH: process.env.PATH, PORT: `${this.port}`, ADMIN_TOKEN, WARM_UP: 'false', ...this.env };
     // Away from the checkout, so that a developer's .env has no say.
     this.child = new Child(process.execPath, [this.main], { env, cwd: tmpdir() });
   }
