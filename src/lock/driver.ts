@@ -5,7 +5,7 @@ export type LockMode = 'exclusive' | 'shared';
  * shutdown belong to LockService. A driver connects in the background and reconnects by itself.
  */
 export interface LockDriver {
-  /** The lease of calls that name none, where 10 s does not suit the backend. */
+  /** The default lease, for a backend that the usual 10 s does not suit. */
   readonly defaultLeaseMs?: number;
   /** Throws a LockUsageError for terms that the backend cannot honour. Runs at start-up and before each call. */
   check?(terms: LockTerms): void;
@@ -57,9 +57,9 @@ export interface Claim {
 export interface Grant {
   /** A safe integer. If exclusive, above every token that the key has had, spare ones included. */
   token: number;
-  /** How many integers after `token` are reserved too. Each lets one local waiter take over with no round trip. */
+  /** How many integers after `token` are reserved too. Each one lets a local waiter take over with no round trip. */
   spareTokens?: number;
-  /** The lease, where the server sets it. A driver refuses the grant instead if the user named another. */
+  /** The lease, if the server decides it. If the user asked for another, the driver must throw instead. */
   leaseMs?: number;
 }
 
@@ -68,7 +68,7 @@ export interface Refusal {
   retryInMs: number;
 }
 
-/** What the module's options say to a driver that is opened from a URL. */
+/** The module's options that a built-in driver needs. */
 export interface DriverSettings {
   keyPrefix: string;
   /** The module's lease, if it names one. */

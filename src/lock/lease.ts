@@ -1,7 +1,7 @@
 import type { LockMode } from './driver.js';
 
 /**
- * One turn at a lock.
+ * One caller's right to a lock, from its grant until it is released or lost.
  *
  * @example
  * await using lease = await locks.acquire('report');
@@ -10,7 +10,7 @@ import type { LockMode } from './driver.js';
 export interface Lease extends AsyncDisposable {
   readonly key: string;
   readonly mode: LockMode;
-  /** The fencing token: it grows with every exclusive grant of this key. A shared lease's guards nothing. */
+  /** The fencing token: it grows with every exclusive grant of this key. Do not fence with a shared lease's token. */
   readonly token: number;
   /** Aborts, with a LockLostError, when the lease is lost. A release does not abort it. */
   readonly signal: AbortSignal;

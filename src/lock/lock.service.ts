@@ -1,8 +1,8 @@
 import type { OnApplicationShutdown } from '@nestjs/common';
+import { withTimeout } from '../async/timeout.js';
 import type { Frame } from './core/call-chain.js';
 import type { Work } from './core/held-lease.js';
-import { LockTable, shuttingDown } from './core/lock-table.js';
-import { within } from './core/time-limit.js';
+import { LockTable, shutdownError } from './core/lock-table.js';
 import { FIRST_ANSWER_MS } from './core/waiter.js';
 import type { LockDriver } from './driver.js';
 import { openDriver } from './drivers/backends.js';
@@ -14,22 +14,22 @@ import {
   checkOptionNames,
   DEFAULT_TERMS,
   distinctKeys,
-  duration,
+  checkDuration,
   resolveTerms,
 } from './options.js';
-import type { LockModuleOptions, LockOptions, Terms } from './options.js';
+import type { LockModuleOptions, LockOptions, CallTerms } from './options.js';
 
 const PING_MS = 1000;
 
 /**
- * Locks that hold across processes.
+ * Locks that exclude other processes as well as other callers in this one.
  *
  * @example await this.locks.withLock(`account:${id}`, (lease) => this.settle(id, lease.token));
  */
 export class LockService implements OnApplicationShutdown {
-  // Truly private, since a logged provider would otherwise show the connection's password.
+  // These fields use #, so that logging the service does not show the connection's password.
   readonly #table: LockTable;
-  readonly #defaults: Terms;
+  readonly #defaults: CallTerms;
   readonly #shutdownWaitMs: number;
   #closing: Promise<void> | undefined;
 
@@ -37,7 +37,7 @@ export class LockService implements OnApplicationShutdown {
     const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
     this.#table = new LockTable(driver, options.keyPrefix ?? '');
     this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
-    this.#shutdownWaitMs = duration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
+    this.#shutdownWaitMs = checkDuration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
     driver.check?.(this.#defaults);
   }
 
@@ -55,7 +55,7 @@ export class LockService implements OnApplicationShutdown {
 
   /** Runs `work` as the holder of `key`. Inside a holder of that key, it re-enters. */
   async withLock<Result>(key: string, work: Work<Result>, options?: LockOptions): Promise<Result> {
-    return await this.#hold(key, work, this.#terms(options));
+    return await this.#runLocked(key, work, this.#terms(options));
   }
 
   /** Holds all of `keys`, taken under one deadline. `leases` is in the order of `keys`. */
@@ -69,8 +69,8 @@ export class LockService implements OnApplicationShutdown {
     const ordered = distinctKeys(keys).sort();
     const asked = [...keys];
     const askedAt = performance.now();
-    // Having some of its keys does not make it a holder that shutdown should wait for.
-    const byHolder = this.current() !== undefined;
+    // This is read before any key is taken: shutdown should not wait for a call that has only some of its keys.
+    const insideLock = this.current() !== undefined;
     const held = new Map<string, Lease>();
     const takeFrom = (index: number): Result | PromiseLike<Result> => {
       const key = ordered[index];
@@ -80,7 +80,7 @@ export class LockService implements OnApplicationShutdown {
         return work(asked.map((each) => held.get(each)!));
       }
       const waitedMs = performance.now() - askedAt;
-      // Each key is given time for a first answer, so free keys on a slow backend would never run out of it.
+      // Each key gets extra time for its first answer, so many free keys on a slow backend need this check.
       if (terms.waitMs > 0 && waitedMs > Math.max(terms.waitMs, FIRST_ANSWER_MS)) {
         events.timedOut.publish({ key, mode: terms.mode, waitedMs });
         const message = `Only ${index} of ${ordered.length} locks were taken within ${terms.waitMs} ms`;
@@ -91,7 +91,7 @@ export class LockService implements OnApplicationShutdown {
         held.set(key, lease);
         return takeFrom(index + 1);
       };
-      return this.#hold(key, next, this.#terms({ ...terms, waitMs }), byHolder);
+      return this.#runLocked(key, next, this.#terms({ ...terms, waitMs }), insideLock);
     };
     return takeFrom(0);
   }
@@ -106,7 +106,7 @@ export class LockService implements OnApplicationShutdown {
     const choices = distinctKeys(keys);
     if (choices.length === 0) throw new LockUsageError('withAnyLock needs at least one key');
     for (const key of choices) {
-      const frame = this.#holderOf(key, terms);
+      const frame = this.#findFrame(key, terms);
       if (frame) return frame.lease.reenter(frame, work, terms);
     }
     const fromRandomStart = choices.splice(Math.floor(Math.random() * choices.length)).concat(choices);
@@ -117,7 +117,7 @@ export class LockService implements OnApplicationShutdown {
   /** A lease that you must release. It never re-enters. */
   async acquire(key: string, options?: LockOptions): Promise<Lease> {
     const terms = this.#terms(options);
-    this.#holderOf(key, terms);
+    this.#findFrame(key, terms);
     return await this.#table.acquireAny([key], terms);
   }
 
@@ -138,9 +138,9 @@ export class LockService implements OnApplicationShutdown {
 
   /** For a readiness check: rejects with LockUnavailableError, within a second, unless the backend answers. */
   async ping(): Promise<void> {
-    if (this.#table.state !== 'open') throw shuttingDown();
+    if (this.#table.state !== 'open') throw shutdownError();
     try {
-      await within(PING_MS, this.#table.driver.ping(), () => {
+      await withTimeout(PING_MS, this.#table.driver.ping(), () => {
         throw new Error(`no answer within ${PING_MS} ms`);
       });
     } catch (error) {
@@ -157,22 +157,27 @@ export class LockService implements OnApplicationShutdown {
     return this.close();
   }
 
-  async #hold<Result>(key: string, work: Work<Result>, terms: Terms, byHolder?: boolean): Promise<Result> {
-    const frame = this.#holderOf(key, terms);
+  async #runLocked<Result>(
+    key: string,
+    work: Work<Result>,
+    terms: CallTerms,
+    insideLock?: boolean,
+  ): Promise<Result> {
+    const frame = this.#findFrame(key, terms);
     if (frame) return frame.lease.reenter(frame, work, terms);
-    const lease = await this.#table.acquireAny([key], terms, byHolder);
+    const lease = await this.#table.acquireAny([key], terms, insideLock);
     return await lease.runAndRelease(work);
   }
 
-  #terms(options: LockOptions | undefined): Terms {
+  #terms(options: LockOptions | undefined): CallTerms {
     const terms = options ? resolveTerms(this.#defaults, options) : this.#defaults;
     if (options) this.#table.driver.check?.(terms);
     terms.signal?.throwIfAborted();
     return terms;
   }
 
-  /** The callback of this chain that holds `key`, if any. Throws if the key cannot be asked for. */
-  #holderOf(key: string, terms: Terms): Frame | undefined {
+  /** Finds the running callback that this call would re-enter. Throws if the key cannot be asked for. */
+  #findFrame(key: string, terms: CallTerms): Frame | undefined {
     checkKey(key);
     const frame = this.#table.chain.find(key);
     if (frame?.lease.mode === 'shared' && terms.mode === 'exclusive') {

@@ -35,13 +35,13 @@ export interface LockModuleOptions extends LockOptions {
 }
 
 /** A call's options with every default filled in. */
-export interface Terms extends LockTerms {
+export interface CallTerms extends LockTerms {
   readonly waitMs: number;
   readonly maxHoldMs: number;
   readonly signal: AbortSignal | undefined;
 }
 
-export const DEFAULT_TERMS: Terms = {
+export const DEFAULT_TERMS: CallTerms = {
   waitMs: 10_000,
   leaseMs: 10_000,
   renew: true,
@@ -59,12 +59,12 @@ const MODULE_OPTIONS = Object.keys(DEFAULT_TERMS).concat([
   'shutdownWaitMs',
 ] satisfies (keyof LockModuleOptions)[]);
 
-/** Where drivers keep their own keys. */
+/** Drivers keep their own keys under this prefix. */
 export const RESERVED_PREFIX = '__lock:';
 const MAX_KEY_LENGTH = 1024;
 const MAX_KEYS = 1000;
 const MIN_LEASE_MS = 10;
-/** Node fires a longer timer at once. */
+/** Node fires a timer at once if its delay is longer than this. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** TypeScript lets a misspelt option through in what a factory returns. */
@@ -74,7 +74,7 @@ export function checkOptionNames(options: LockModuleOptions): void {
   throw new LockUsageError(`The lock has no option "${unknown}". It has ${MODULE_OPTIONS.join(', ')}`);
 }
 
-export function resolveTerms(defaults: Terms, options: LockOptions): Terms {
+export function resolveTerms(defaults: CallTerms, options: LockOptions): CallTerms {
   const { mode = defaults.mode, renew = defaults.renew, signal = defaults.signal } = options;
   const leaseMs = options.leaseMs ?? defaults.leaseMs;
   if (mode !== 'exclusive' && mode !== 'shared') refuse('mode', "'exclusive' or 'shared'", mode);
@@ -84,16 +84,16 @@ export function resolveTerms(defaults: Terms, options: LockOptions): Terms {
     refuse('leaseMs', `a number from ${MIN_LEASE_MS} to ${MAX_TIMER_MS}`, leaseMs);
   }
   return {
-    waitMs: duration('waitMs', options.waitMs ?? defaults.waitMs, 0),
+    waitMs: checkDuration('waitMs', options.waitMs ?? defaults.waitMs, 0),
     leaseMs: Math.ceil(leaseMs),
     renew,
-    maxHoldMs: duration('maxHoldMs', options.maxHoldMs ?? defaults.maxHoldMs, 1),
+    maxHoldMs: checkDuration('maxHoldMs', options.maxHoldMs ?? defaults.maxHoldMs, 1),
     mode,
     signal,
   };
 }
 
-export function duration(name: string, ms: number, leastMs: number): number {
+export function checkDuration(name: string, ms: number, leastMs: number): number {
   if (typeof ms !== 'number' || !(ms >= leastMs)) refuse(name, `a number, ${leastMs} or more`, ms);
   return ms > MAX_TIMER_MS ? Infinity : ms;
 }
@@ -104,7 +104,7 @@ export function checkKey(key: string): void {
   if (key.startsWith(RESERVED_PREFIX)) refuse('A lock key', `outside the reserved "${RESERVED_PREFIX}"`, key);
 }
 
-/** The keys, checked, each once. */
+/** Checks the keys and removes duplicates. */
 export function distinctKeys(keys: readonly string[]): string[] {
   const given: unknown = keys;
   if (!Array.isArray(given)) refuse('The keys', 'an array', keys);

@@ -10,7 +10,7 @@ export function masterOfSlot(cluster: Cluster, slot: number): Redis | undefined 
  * ioredis connects to a node at its first command and, with no offline queue, fails those that follow until
  * the connection is ready. Here they wait for that one attempt, so the first crowd is served.
  */
-export class PatientCluster extends Cluster {
+export class ClusterAwaitingNodes extends Cluster {
   private readonly attempts = new WeakMap<Redis, Promise<void>>();
 
   override sendCommand(...[command, stream, node]: Parameters<Cluster['sendCommand']>): unknown {

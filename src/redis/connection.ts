@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { Redis, type Cluster, type RedisOptions } from 'ioredis';
-import { PatientCluster } from './cluster.js';
+import { ClusterAwaitingNodes } from './cluster.js';
 import type { RedisTarget } from './redis-url.js';
 
 export type RedisClient = Redis | Cluster;
@@ -46,7 +46,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
   } satisfies RedisOptions;
 
   if (topology === 'cluster') {
-    return new PatientCluster(addresses, {
+    return new ClusterAwaitingNodes(addresses, {
       redisOptions: { ...eachNode, socketTimeout: silenceMs },
       enableOfflineQueue: false,
       retryDelayOnFailover: 0,

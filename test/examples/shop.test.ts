@@ -15,7 +15,7 @@ test('the example shop plays a sale from token to shipping', async () => {
   const shared = { ...secrets, WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/` };
   const app = await Instance.start({ REDIS_URL: redis.url, ...shared });
   try {
-    const main = fileURLToPath(new URL('../../examples/shop/main.ts', import.meta.url));
+    const main = fileURLToPath(new URL('../../examples/shop/main.js', import.meta.url));
     const shop = new Child(process.execPath, ['--import', 'tsx', main], {
       env: { ...shared, SECKILL_URL: app.url },
     });

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { Child } from '../support/child.js';
 import { RedisServer } from '../support/redis-server.js';
 
-const FIXTURE = fileURLToPath(new URL('./many-keys.fixture.ts', import.meta.url));
+const FIXTURE = fileURLToPath(new URL('./many-keys.fixture.js', import.meta.url));
 const KEYS = 20_000;
 
 test('keys that were locked once leave nothing in the process, and only what soon expires in Redis', async () => {

@@ -58,6 +58,37 @@ describe('PostgreSQL', () => {
     expect(await claimsOn(stem)).toBe(1000);
   });
 
+  test('stays within its connections on the server while a synchronous standby is absent', async () => {
+    const setStandby = async (name: string) => {
+      await server.query(`ALTER SYSTEM SET synchronous_standby_names = '${name}'`);
+      await server.query('SELECT pg_reload_conf()');
+    };
+    const processes = () =>
+      server.query(`SELECT pid, wait_event FROM pg_stat_activity WHERE application_name = 'stuck'`);
+    const locks = await direct({ url: `${server.url}?application_name=stuck`, waitMs: Infinity });
+    await setStandby('absent');
+    try {
+      const stuck = new Set<number>();
+      let granted = 0;
+      await until('grants to wait for the standby', async () => {
+        void locks.tryAcquire(newKey()).catch(() => undefined);
+        return (await processes()).some(({ wait_event }) => wait_event === 'SyncRep');
+      });
+      for (let n = 0; n < 8; n++) locks.acquire(newKey()).then(() => granted++, String);
+      await until('all four connections to be replaced', async () => {
+        for (const { pid, wait_event } of await processes()) if (wait_event === 'SyncRep') stuck.add(pid);
+        return stuck.size >= 8;
+      });
+      await until('the first four to end', async () => (await processes()).length <= 4, 2000);
+      // The server reports success for a commit whose wait was cancelled.
+      expect(granted).toBe(0);
+      await locks.close();
+      await until('the rest to end', async () => (await processes()).length === 0);
+    } finally {
+      await setStandby('');
+    }
+  });
+
   test('lets many set up the schema at once', async () => {
     const url = await database('fresh');
     const opened = await Promise.all(Array.from({ length: 6 }, () => services.open({ url })));

@@ -4,7 +4,7 @@ import { Child } from '../support/child.js';
 import { RedisServer } from '../support/redis-server.js';
 import { failure, gate, Services } from './support.js';
 
-const MAIN = fileURLToPath(new URL('../../examples/segmented-stock/main.ts', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../examples/segmented-stock/main.js', import.meta.url));
 const services = new Services();
 let redis: RedisServer;
 beforeAll(async () => {

@@ -1,14 +1,14 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { HeldLease } from './held-lease.js';
-import type { Turnstile } from './turnstile.js';
+import type { ReentryMutex } from './reentry-mutex.js';
 
 /** One running callback of a holder. */
 export interface Frame {
   readonly lease: HeldLease;
   readonly parent: Frame | undefined;
-  /** False once the callback has finished: what it left running is then no longer its child. */
+  /** False once the callback has finished. Whatever it left running can then no longer re-enter. */
   open: boolean;
-  children: Turnstile | undefined;
+  children: ReentryMutex | undefined;
 }
 
 /** Knows which leases the running async call chain holds. */
@@ -38,11 +38,11 @@ export class CallChain {
 
   close(frame: Frame): void {
     frame.open = false;
-    // Before Node 24 the storage slows every promise in the process. With no frame open it has nothing to carry.
+    // Before Node 24 an enabled storage slows every promise in the process, so it is on only while needed.
     if (--this.openFrames === 0) this.storage.disable();
   }
 
-  /** For calling users' listeners from a timer or socket, which may have been made in anyone's chain. */
+  /** Runs users' listeners outside every lock. The timer or socket that calls them may belong to any chain. */
   outside(work: () => void): void {
     if (this.openFrames === 0) work();
     else this.storage.run(undefined, work);

@@ -2,28 +2,28 @@ import type { LockMode } from '../driver.js';
 import { LockLostError, LockUsageError, type LossReason } from '../errors.js';
 import { events, type LockReleasedEvent } from '../events.js';
 import type { Lease } from '../lease.js';
-import type { Terms } from '../options.js';
+import type { CallTerms } from '../options.js';
 import type { CallChain, Frame } from './call-chain.js';
-import type { Hold } from './hold.js';
-import { Turnstile, type Patience } from './turnstile.js';
+import type { ActiveGrant } from './active-grant.js';
+import { ReentryMutex, type WaitLimit } from './reentry-mutex.js';
 
 export type Work<Result> = (lease: Lease) => Result | PromiseLike<Result>;
 
-/** `run` takes no options, and the wait that won the lease is over. */
-const ENDLESS: Patience = { waitMs: Infinity, signal: undefined };
+/** `run` takes no options, so it waits for as long as other callbacks of the lease take. */
+const NO_WAIT_LIMIT: WaitLimit = { waitMs: Infinity, signal: undefined };
 
-/** One caller's turn on a Hold, and the callbacks that run under it. */
+/** One caller's use of an ActiveGrant, and the callbacks that run under it. */
 export class HeldLease implements Lease {
   readonly key: string;
   readonly mode: LockMode;
   released = false;
-  // Truly private, so that a lease can be logged or serialised.
-  readonly #hold: Hold;
+  // These fields use #, so that logging or serialising a lease does not reach them.
+  readonly #grant: ActiveGrant;
   readonly #chain: CallChain;
-  readonly #terms: Terms;
+  readonly #terms: CallTerms;
   readonly #askedAt: number;
   readonly #grantedAt = performance.now();
-  readonly #runs: Turnstile;
+  readonly #runs: ReentryMutex;
   readonly #maxHoldTimer: NodeJS.Timeout | undefined;
   #loss: LossReason | undefined;
   #aborter: AbortController | undefined;
@@ -32,23 +32,23 @@ export class HeldLease implements Lease {
 
   constructor(
     readonly token: number,
-    hold: Hold,
-    terms: Terms,
+    grant: ActiveGrant,
+    terms: CallTerms,
     askedAt: number,
   ) {
-    this.key = hold.line.key;
+    this.key = grant.queue.key;
     this.mode = terms.mode;
-    this.#hold = hold;
-    this.#chain = hold.line.table.chain;
+    this.#grant = grant;
+    this.#chain = grant.queue.table.chain;
     this.#terms = terms;
     this.#askedAt = askedAt;
-    this.#runs = this.#turnstile();
+    this.#runs = this.#newMutex();
     if (terms.maxHoldMs !== Infinity) {
       this.#maxHoldTimer = setTimeout(() => this.lose('maxHold'), terms.maxHoldMs).unref();
     }
   }
 
-  /** Made on first use: an AbortController costs more than the rest of a lease. */
+  /** The signal is made on first use, because an AbortController costs more than the rest of a lease. */
   get signal(): AbortSignal {
     const loss = this.checkLoss();
     this.#aborter ??= new AbortController();
@@ -60,12 +60,12 @@ export class HeldLease implements Lease {
   checkLoss(): LossReason | undefined {
     if (this.released || this.#loss) return this.#loss;
     const now = performance.now();
-    this.#hold.expireBy(now);
+    this.#grant.checkExpiry(now);
     if (now - this.#grantedAt >= this.#terms.maxHoldMs) this.lose('maxHold');
     return this.#loss;
   }
 
-  announce(): void {
+  publishAcquired(): void {
     if (!events.acquired.hasSubscribers) return;
     const { key, mode, token } = this;
     events.acquired.publish({ key, mode, token, waitedMs: this.#grantedAt - this.#askedAt });
@@ -73,19 +73,19 @@ export class HeldLease implements Lease {
 
   async run<Result>(work: Work<Result>): Promise<Result> {
     const frame = this.#chain.find(this.key);
-    if (frame?.lease === this) return this.reenter(frame, work, ENDLESS);
+    if (frame?.lease === this) return this.reenter(frame, work, NO_WAIT_LIMIT);
     if (this.#releaseAsked) throw new LockUsageError(`The lease on "${this.key}" has been released`);
-    return this.#runBehind(this.#runs, work, ENDLESS);
+    return this.#runInTurn(this.#runs, work, NO_WAIT_LIMIT);
   }
 
-  reenter<Result>(parent: Frame, work: Work<Result>, patience: Patience): Promise<Result> {
-    return this.#runBehind((parent.children ??= this.#turnstile()), work, patience);
+  reenter<Result>(parent: Frame, work: Work<Result>, limit: WaitLimit): Promise<Result> {
+    return this.#runInTurn((parent.children ??= this.#newMutex()), work, limit);
   }
 
   async runAndRelease<Result>(work: Work<Result>): Promise<Result> {
     let result: Result;
     try {
-      result = await this.#runBehind(this.#runs, work, this.#terms);
+      result = await this.#runInTurn(this.#runs, work, this.#terms);
     } finally {
       await this.release();
     }
@@ -99,7 +99,7 @@ export class HeldLease implements Lease {
     this.#releaseAsked = true;
     // A callback that releases its own lease can wait for its children, but not for itself.
     const frame = this.#chain.find(this.key);
-    const running = (frame?.lease === this ? frame.children : this.#runs)?.emptied();
+    const running = (frame?.lease === this ? frame.children : this.#runs)?.whenEmpty();
     return running ? running.then(() => (this.#ending ??= this.#end())) : (this.#ending = this.#end());
   }
 
@@ -111,11 +111,11 @@ export class HeldLease implements Lease {
     if (this.released || this.#loss) return;
     clearTimeout(this.#maxHoldTimer);
     this.#reportLoss(reason, performance.now());
-    void this.#hold.leave(this);
+    void this.#grant.leave(this);
   }
 
-  async #runBehind<Result>(turnstile: Turnstile, work: Work<Result>, patience: Patience): Promise<Result> {
-    const turn = turnstile.enter(patience);
+  async #runInTurn<Result>(mutex: ReentryMutex, work: Work<Result>, limit: WaitLimit): Promise<Result> {
+    const turn = mutex.enter(limit);
     if (turn) await turn;
     const frame = this.#chain.open(this);
     let result: Result;
@@ -125,9 +125,9 @@ export class HeldLease implements Lease {
       result = await this.#chain.run(frame, work);
     } finally {
       this.#chain.close(frame);
-      const children = frame.children?.emptied();
+      const children = frame.children?.whenEmpty();
       if (children) await children;
-      turnstile.leave();
+      mutex.leave();
     }
     if (this.checkLoss()) throw new LockLostError(this.key, this.#loss!, result);
     return result;
@@ -139,7 +139,7 @@ export class HeldLease implements Lease {
     if (lost) return;
     clearTimeout(this.#maxHoldTimer);
     const endedAt = performance.now();
-    if (!(await this.#hold.leave(this))) this.#reportLoss('revoked', endedAt);
+    if (!(await this.#grant.leave(this))) this.#reportLoss('revoked', endedAt);
     else if (events.released.hasSubscribers) events.released.publish(this.#summary(endedAt));
   }
 
@@ -156,7 +156,7 @@ export class HeldLease implements Lease {
     return { key, mode, token, waitedMs: this.#grantedAt - this.#askedAt, heldMs: endedAt - this.#grantedAt };
   }
 
-  #turnstile(): Turnstile {
-    return new Turnstile(this.key, this.mode === 'exclusive');
+  #newMutex(): ReentryMutex {
+    return new ReentryMutex(this.key, this.mode === 'exclusive');
   }
 }

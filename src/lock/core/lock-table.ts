@@ -1,23 +1,50 @@
+/*
+ * How the files of this folder fit together, and the states of each part.
+ *
+ *   LockTable ── one for each key in use ──> KeyQueue ── in order of asking ──> Waiter
+ *                                               └── one for each grant ──> ActiveGrant ──> HeldLease
+ *
+ *   LockTable     open ── close() ──> draining ── idle, or shutdownWaitMs ──> closed
+ *                 While it drains, only callers that are inside another lock are served.
+ *
+ *   Waiter        queued ──> granted, with a HeldLease
+ *   (one call)       └─────> failed: timed out, unavailable, cancelled or shut down
+ *
+ *   KeyQueue      idle ── a waiter ──> contending ── exclusive grant ──> local writer ── it ends ──> idle
+ *   (one key)                           │  ^    └─── shared grant, or no waiter left ──────────────> idle
+ *                   refused, or failed  v  │  woken, or time to retry
+ *                                      paused
+ *
+ *   ActiveGrant   valid ── its last lease leaves ──────────────────────────────> ended
+ *   (one Claim)    │ ↺ renewed, or handed to the next local waiter                ^
+ *                  └── expired, revoked or shut down ──> lost ── its leases leave ┘
+ *                 A renewal that gets no answer changes nothing: only the clock or a "no" loses a grant.
+ *
+ *   HeldLease     held ── release() ──> waiting for its callbacks ──> released
+ *   (one caller)   └── its grant is lost, or maxHoldMs passes ──> lost
+ *
+ * CallChain knows which leases the running code is inside, and ReentryMutex orders the calls that re-enter one.
+ */
+import { withTimeout } from '../../async/timeout.js';
 import type { Claim, LockDriver } from '../driver.js';
 import { LockUnavailableError } from '../errors.js';
-import type { Terms } from '../options.js';
+import type { CallTerms } from '../options.js';
 import { CallChain } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
-import { Line } from './line.js';
-import { within } from './time-limit.js';
+import { KeyQueue } from './key-queue.js';
 import { Waiter } from './waiter.js';
 
 /** How long a caller waits for the server to confirm a release. */
 const RELEASE_WAIT_MS = 1000;
 const RELEASE_RETRY_MS = 200;
 
-export const shuttingDown = (): Error => new LockUnavailableError('The application is shutting down');
+export const shutdownError = (): Error => new LockUnavailableError('The application is shutting down');
 
-/** The keys that this process holds or wants. A key that is neither costs no memory. */
+/** The keys that this process holds or waits for. Any other key costs no memory. */
 export class LockTable {
   readonly chain = new CallChain();
   state: 'open' | 'draining' | 'closed' = 'open';
-  private readonly lines = new Map<string, Line>();
+  private readonly queues = new Map<string, KeyQueue>();
   private releasesInFlight = 0;
   private onIdle: (() => void) | undefined;
 
@@ -26,25 +53,29 @@ export class LockTable {
     readonly keyPrefix: string,
   ) {}
 
-  acquireAny(keys: readonly string[], terms: Terms, byHolder = !!this.chain.find()): Promise<HeldLease> {
+  acquireAny(
+    keys: readonly string[],
+    terms: CallTerms,
+    insideLock = !!this.chain.find(),
+  ): Promise<HeldLease> {
     return new Promise((resolve, reject) => {
-      if (!this.serves(byHolder)) throw shuttingDown();
-      new Waiter(this, keys, terms, byHolder, resolve, reject).start();
+      if (!this.serves(insideLock)) throw shutdownError();
+      new Waiter(this, keys, terms, insideLock, resolve, reject).start();
     });
   }
 
-  lineFor(key: string): Line {
-    let line = this.lines.get(key);
-    if (!line) this.lines.set(key, (line = new Line(key, this)));
-    return line;
+  queueFor(key: string): KeyQueue {
+    let queue = this.queues.get(key);
+    if (!queue) this.queues.set(key, (queue = new KeyQueue(key, this)));
+    return queue;
   }
 
-  forget(line: Line): void {
-    this.lines.delete(line.key);
-    this.noticeIdle();
+  removeQueue(queue: KeyQueue): void {
+    this.queues.delete(queue.key);
+    this.notifyIfIdle();
   }
 
-  /** Never rejects. False if the server says that the claim did not hold the lock. */
+  /** Never rejects. Resolves with false if the server says that the claim did not hold the lock. */
   release(claim: Claim, leaseMs: number): Promise<boolean> {
     this.releasesInFlight++;
     return new Promise((resolve) => {
@@ -55,9 +86,9 @@ export class LockTable {
         clearTimeout(timer);
         resolve(wasHeld);
         this.releasesInFlight--;
-        this.noticeIdle();
+        this.notifyIfIdle();
       };
-      const sent = this.releaseUntil(claim, performance.now() + leaseMs);
+      const sent = this.releaseWithRetries(claim, performance.now() + leaseMs);
       const timer = setTimeout(finish, RELEASE_WAIT_MS, true);
       void sent.then(finish);
     });
@@ -67,42 +98,43 @@ export class LockTable {
   async close(waitMs: number): Promise<void> {
     this.state = 'draining';
     this.refuseWaiters();
-    await this.idle(waitMs);
+    await this.waitUntilIdle(waitMs);
     this.state = 'closed';
     this.refuseWaiters();
-    for (const line of this.lines.values()) line.holds.forEach((hold) => hold.lose('shutdown'));
-    await this.idle(RELEASE_WAIT_MS);
+    for (const queue of this.queues.values()) queue.grants.forEach((grant) => grant.lose('shutdown'));
+    await this.waitUntilIdle(RELEASE_WAIT_MS);
     await this.driver.close();
   }
 
   /** A release that fails is repeated in the background, until the lease has run out anyway. */
-  private async releaseUntil(claim: Claim, deadline: number): Promise<boolean> {
+  private async releaseWithRetries(claim: Claim, deadline: number): Promise<boolean> {
     try {
       return await claim.release();
     } catch {
-      const again = (): void => void (this.state === 'closed' || this.releaseUntil(claim, deadline));
-      if (performance.now() < deadline) setTimeout(again, RELEASE_RETRY_MS).unref();
+      const retry = (): void => void (this.state === 'closed' || this.releaseWithRetries(claim, deadline));
+      if (performance.now() < deadline) setTimeout(retry, RELEASE_RETRY_MS).unref();
       return true;
     }
   }
 
-  private serves(byHolder: boolean): boolean {
-    return this.state === 'open' || (this.state === 'draining' && byHolder);
+  private serves(insideLock: boolean): boolean {
+    return this.state === 'open' || (this.state === 'draining' && insideLock);
   }
 
   private refuseWaiters(): void {
-    for (const line of this.lines.values()) {
-      for (const waiter of [...line.waiters]) if (!this.serves(waiter.byHolder)) waiter.fail(shuttingDown());
+    for (const queue of this.queues.values()) {
+      for (const waiter of [...queue.waiters])
+        if (!this.serves(waiter.insideLock)) waiter.fail(shutdownError());
     }
   }
 
-  private idle(withinMs: number): Promise<void> {
+  private async waitUntilIdle(atMostMs: number): Promise<void> {
     const idle = new Promise<void>((resolve) => (this.onIdle = resolve));
-    this.noticeIdle();
-    return within(withinMs, idle, () => undefined);
+    this.notifyIfIdle();
+    await withTimeout(atMostMs, idle, () => undefined);
   }
 
-  private noticeIdle(): void {
-    if (this.lines.size === 0 && this.releasesInFlight === 0) this.onIdle?.();
+  private notifyIfIdle(): void {
+    if (this.queues.size === 0 && this.releasesInFlight === 0) this.onIdle?.();
   }
 }

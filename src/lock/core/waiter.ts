@@ -1,25 +1,25 @@
 import { LockTimeoutError, LockUnavailableError } from '../errors.js';
 import { events } from '../events.js';
-import type { Terms } from '../options.js';
+import type { CallTerms } from '../options.js';
 import { onAbort } from './abort.js';
-import type { Place } from './fifo.js';
+import type { FifoNode } from './fifo.js';
 import type { HeldLease } from './held-lease.js';
-import type { Line } from './line.js';
+import type { KeyQueue } from './key-queue.js';
 import type { LockTable } from './lock-table.js';
 
 const MAX_WAITERS_PER_KEY = 100_000;
 /** A call that does not wait has no deadline of its own, yet the server needs time to answer it. */
 const ONE_TRY_MS = 2000;
-/** A wait shorter than this still leaves the server this long for its first answer. */
+/** The server always gets this long for its first answer, even if `waitMs` is shorter. */
 export const FIRST_ANSWER_MS = 250;
 
 /**
- * One call that wants any one of `keys`. It joins the next key's line each time it finds one blocked, and
+ * One call that wants any one of `keys`. It joins the next key's queue each time it finds one blocked, and
  * leaves them all in the same step as it is granted one, so it is never granted two.
  */
 export class Waiter {
   readonly askedAt = performance.now();
-  private places: { line: Line; place: Place<Waiter> }[] = [];
+  private joined: { queue: KeyQueue; node: FifoNode<Waiter> }[] = [];
   private keysTried = 0;
   private allBlocked = false;
   private overdue: boolean;
@@ -31,9 +31,9 @@ export class Waiter {
   constructor(
     private readonly table: LockTable,
     private readonly keys: readonly string[],
-    readonly terms: Terms,
+    readonly terms: CallTerms,
     /** Whether the caller is inside another lock, and so may need this one in order to finish. */
-    readonly byHolder: boolean,
+    readonly insideLock: boolean,
     private readonly resolve: (lease: HeldLease) => void,
     private readonly reject: (error: unknown) => void,
   ) {
@@ -51,7 +51,7 @@ export class Waiter {
   grant(lease: HeldLease): void {
     this.settle();
     this.resolve(lease);
-    lease.announce();
+    lease.publishAcquired();
   }
 
   fail(error: unknown): void {
@@ -59,11 +59,11 @@ export class Waiter {
     this.reject(error);
   }
 
-  /** The line that it joined last cannot serve it yet. */
-  blocked(obstacle: 'taken' | LockUnavailableError): void {
+  /** Called when the queue that this waiter joined last cannot serve it yet. */
+  onBlocked(obstacle: 'taken' | LockUnavailableError): void {
     if (this.terms.waitMs === 0) {
       if (obstacle !== 'taken') this.failure = obstacle;
-      this.leaveLines();
+      this.leaveQueues();
     }
     this.tryNextKey();
   }
@@ -75,13 +75,13 @@ export class Waiter {
       if (this.overdue) this.giveUp();
       return;
     }
-    const line = this.table.lineFor(key);
-    if (line.length >= MAX_WAITERS_PER_KEY) {
+    const queue = this.table.queueFor(key);
+    if (queue.length >= MAX_WAITERS_PER_KEY) {
       const message = `The lock "${key}" already has ${MAX_WAITERS_PER_KEY} waiters in this process`;
       return this.fail(new LockTimeoutError(key, 0, message));
     }
-    this.places.push({ line, place: line.join(this) });
-    if (line.obstacle) this.blocked(line.obstacle);
+    this.joined.push({ queue, node: queue.join(this) });
+    if (queue.obstacle) this.onBlocked(queue.obstacle);
   }
 
   private setDeadline(ms: number): void {
@@ -100,7 +100,7 @@ export class Waiter {
   }
 
   private giveUp(): void {
-    const obstacles = this.places.map(({ line }) => line.obstacle);
+    const obstacles = this.joined.map(({ queue }) => queue.obstacle);
     const failure = this.failure ?? obstacles.find((obstacle) => obstacle instanceof LockUnavailableError);
     if (failure) return this.fail(failure);
     const key = this.keys.toSorted().join(', ');
@@ -112,11 +112,11 @@ export class Waiter {
     this.settled = true;
     clearTimeout(this.timer);
     this.stopListening?.();
-    this.leaveLines();
+    this.leaveQueues();
   }
 
-  private leaveLines(): void {
-    for (const { line, place } of this.places) line.leave(place);
-    this.places = [];
+  private leaveQueues(): void {
+    for (const { queue, node } of this.joined) queue.leave(node);
+    this.joined = [];
   }
 }

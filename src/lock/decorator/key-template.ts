@@ -5,7 +5,7 @@ type Reader = (args: unknown[]) => string;
 
 const PLACEHOLDER = /<([^<>]*)>/;
 const PATH = /^[^\s.]+(\.[^\s.]+)*$/;
-const WAYS_OUT = 'Name it by position, as in <0> or <0.id>, or pass a key function';
+const ADVICE = 'Name it by position, as in <0> or <0.id>, or pass a key function';
 
 /** Turns `lock:<productId>` into a function of a method's arguments. It throws rather than guess a value. */
 export function compileKeyTemplate(
@@ -33,7 +33,7 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
   const named = /^\d+$/.test(root)
     ? [{ path: [String(Number(root))] }]
     : parameters.filter(({ name }) => name === root);
-  const suspects = named.length > 0 ? [] : parameters.filter((each) => mayHaveBeenNamed(root, each));
+  const maybeRenamed = named.length > 0 ? [] : parameters.filter((each) => mayHaveBeenNamed(root, each));
 
   return (args) => {
     const roots =
@@ -43,21 +43,21 @@ function compilePlaceholder(path: string, parameters: ParameterName[], where: st
     if (roots.length === 0) {
       throw new LockUsageError(
         `${where} is neither a parameter nor a property of an argument. Check its spelling and that the ` +
-          `caller gave it. If the code is minified, names are gone. ${WAYS_OUT}`,
+          `caller gave it. If the code is minified, names are gone. ${ADVICE}`,
       );
     }
     const [text, ...others] = roots.map((value) => asText(follow(value, rest), where));
     if (others.some((other) => other !== text)) {
       throw new LockUsageError(
-        `${where} is ambiguous: several arguments give it, and they differ. ${WAYS_OUT}`,
+        `${where} is ambiguous: several arguments give it, and they differ. ${ADVICE}`,
       );
     }
-    for (const suspect of suspects) {
-      const value = follow(follow(args, suspect.path), rest);
+    for (const parameter of maybeRenamed) {
+      const value = follow(follow(args, parameter.path), rest);
       if (!isKeyPart(value) || String(value) === text) continue;
       throw new LockUsageError(
-        `${where} is ambiguous: it is a property of an argument, but may be the parameter "${suspect.name}", ` +
-          `renamed by a compiler. ${WAYS_OUT}`,
+        `${where} is ambiguous: it is a property of an argument, but may be the parameter "${parameter.name}", ` +
+          `renamed by a compiler. ${ADVICE}`,
       );
     }
     return text!;

@@ -48,7 +48,7 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
       let entered = false;
       const work = async (): Promise<unknown> => {
         entered = true;
-        return refuseLazy(await method!.apply(this, args), where);
+        return refuseLazyResult(await method!.apply(this, args), where);
       };
       try {
         return await locks.withLock(keyOf.apply(this, args), work, callOptions);
@@ -69,7 +69,7 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
   };
 }
 
-function refuseLazy(result: unknown, where: string): unknown {
+function refuseLazyResult(result: unknown, where: string): unknown {
   if (!isObservable(result) && !types.isGeneratorObject(result)) return result;
   throw new LockUsageError(
     `${where} returned an Observable or a generator, whose work would run after the release. ` +

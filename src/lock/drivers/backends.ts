@@ -2,7 +2,7 @@ import { parseRedisUrl } from '../../redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
 import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
-import { checkPostgresUrl } from './postgres/postgres-url.js';
+import { checkPostgresUrl } from '../../postgres/postgres-url.js';
 import { parseRedlockUrl } from './redlock/redlock-url.js';
 import { parseZooKeeperUrl } from './zookeeper/zookeeper-url.js';
 

@@ -4,7 +4,7 @@ import { Child } from '../../support/child.js';
 import { until } from '../../support/until.js';
 import { PATIENT } from '../support.js';
 
-const FIXTURE = fileURLToPath(new URL('./worker.fixture.ts', import.meta.url));
+const FIXTURE = fileURLToPath(new URL('./worker.fixture.js', import.meta.url));
 
 /** A separate process that uses the lock. Closing its input shuts its application down. */
 export class Worker extends Child {

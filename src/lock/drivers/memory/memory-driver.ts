@@ -2,7 +2,7 @@ import type { Claim, Grant, LockDriver, LockRequest, Refusal } from '../../drive
 
 interface Entry {
   holders: Set<LockRequest>;
-  line: Set<LockRequest>;
+  waiters: Set<LockRequest>;
 }
 
 const SPARE_TOKENS = 15;
@@ -30,18 +30,18 @@ export class MemoryLockDriver implements LockDriver {
   async close(): Promise<void> {}
 
   private attempt(request: LockRequest, queue: boolean): Grant | Refusal {
-    const entry = this.entries.get(request.key) ?? { holders: new Set(), line: new Set() };
+    const entry = this.entries.get(request.key) ?? { holders: new Set(), waiters: new Set() };
     this.entries.set(request.key, entry);
-    const { holders, line } = entry;
+    const { holders, waiters } = entry;
     const [holder] = holders;
-    const [first = request] = line;
+    const [first = request] = waiters;
     const free = !holder || (holder.mode === 'shared' && request.mode === 'shared');
     if (!holders.has(request) && !(free && first === request)) {
-      if (queue) line.add(request);
+      if (queue) waiters.add(request);
       return { retryInMs: request.leaseMs };
     }
     holders.add(request);
-    if (line.delete(request) && request.mode === 'shared') wakeFirst(entry);
+    if (waiters.delete(request) && request.mode === 'shared') wakeFirst(entry);
     const token = this.nextToken;
     this.nextToken += 1 + SPARE_TOKENS;
     return { token, spareTokens: SPARE_TOKENS };
@@ -51,13 +51,13 @@ export class MemoryLockDriver implements LockDriver {
     const entry = this.entries.get(request.key);
     if (!entry) return false;
     const held = entry.holders.delete(request);
-    entry.line.delete(request);
-    if (entry.holders.size + entry.line.size === 0) this.entries.delete(request.key);
+    entry.waiters.delete(request);
+    if (entry.holders.size + entry.waiters.size === 0) this.entries.delete(request.key);
     wakeFirst(entry);
     return held;
   }
 }
 
-function wakeFirst({ line: [first] }: Entry): void {
+function wakeFirst({ waiters: [first] }: Entry): void {
   first?.wake();
 }

@@ -1,11 +1,10 @@
 import type { Claim, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
-import { optionalPeer } from '../optional-peer.js';
 import { bytes, Database } from './database.js';
 import { Renewals } from './renewals.js';
 import { WakeUps } from './wake-ups.js';
 
 /** A waiter asks again this often: three times within the life of its place in schema.sql. */
-const HEARTBEAT_MS = 500;
+const POLL_MS = 500;
 /** The sequence in schema.sql counts in sixteens. */
 const SPARE_TOKENS = 15;
 const SWEEP_EVERY_MS = 10_000;
@@ -18,8 +17,7 @@ interface Answer {
 }
 
 export async function openPostgres(url: string): Promise<LockDriver> {
-  const { default: pg } = await optionalPeer('pg', import('pg'));
-  return new PostgresDriver(new Database(pg, url));
+  return new PostgresDriver(await Database.open(url));
 }
 
 /** A lock is a row with a deadline on the server's clock. It needs no connection, and no frozen process keeps it. */
@@ -37,7 +35,7 @@ class PostgresDriver implements LockDriver {
     return new PostgresClaim(this, request);
   }
 
-  /** An empty write, which a standby or a role without the rights refuses. */
+  /** Sends a write that changes nothing, which a standby or a role without the rights refuses. */
   async ping(): Promise<void> {
     await this.database.call('sweep(0)');
   }
@@ -47,7 +45,7 @@ class PostgresDriver implements LockDriver {
     return this.database.close();
   }
 
-  /** Follows use rather than a timer, so that an idle application lets its database idle. */
+  /** Lock calls trigger the sweep, not a timer, so that an idle application lets its database idle. */
   sweepIfDue(): void {
     if (performance.now() < this.nextSweepAt) return;
     this.nextSweepAt = performance.now() + SWEEP_EVERY_MS;
@@ -59,7 +57,7 @@ class PostgresClaim implements Claim {
   private readonly owner: string;
   private place = 'NULL';
   /** Whether the server may have a row of this claim's. */
-  private known = false;
+  private mayBeOnServer = false;
   private releaseSent = false;
 
   constructor(
@@ -74,8 +72,8 @@ class PostgresClaim implements Claim {
     const { key, mode, leaseMs, wake } = this.request;
     // The notification travels on another connection, and may overtake the refusal.
     if (queue) wakeUps.waiting.set(this.owner, wake);
-    const knownBefore = this.known;
-    this.known = true;
+    const wasOnServer = this.mayBeOnServer;
+    this.mayBeOnServer = true;
     const [answer] = await database.call<Answer>(
       `acquire(${bytes(key)}, '${this.owner}', ${mode === 'shared'}, ${leaseMs}, ${queue}, ${this.place})`,
     );
@@ -86,12 +84,12 @@ class PostgresClaim implements Claim {
       wakeUps.waiting.delete(this.owner);
       return { token: Number(granted), spareTokens: SPARE_TOKENS };
     }
-    this.known = queue || knownBefore;
+    this.mayBeOnServer = queue || wasOnServer;
     if (queue) {
       this.place = `${BigInt(place)}`;
       wakeUps.listen();
     }
-    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), HEARTBEAT_MS) };
+    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), POLL_MS) };
   }
 
   renew(): Promise<boolean> {
@@ -101,7 +99,7 @@ class PostgresClaim implements Claim {
   async release(): Promise<boolean> {
     const { database, wakeUps } = this.driver;
     wakeUps.waiting.delete(this.owner);
-    if (!this.known) return false;
+    if (!this.mayBeOnServer) return false;
     const repeated = this.releaseSent;
     this.releaseSent = true;
     const [answer] = await database.call<{ held: boolean | null }>(

@@ -1,57 +1,38 @@
+import { Coalescer } from '../../../async/coalescer.js';
 import { ANSWER_MS, bytes, type Database } from './database.js';
 
 const MAX_BATCH = 500;
-const LEAST_PATIENCE_MS = 500;
+const MIN_TIMEOUT_MS = 500;
 
 interface Renewal {
+  owner: string;
   key: string;
   leaseMs: number;
-  held: Promise<boolean>;
-  settle: (held: Promise<boolean>) => void;
 }
 
 /** Renews all the leases that fell due during one round trip in the next, so one connection keeps thousands. */
 export class Renewals {
-  private readonly due = new Map<string, Renewal>();
-  private sending = false;
+  private readonly batches = new Coalescer<Renewal, boolean>((batch) => this.send(batch), MAX_BATCH);
 
   constructor(private readonly database: Database) {}
 
   renew(owner: string, key: string, leaseMs: number): Promise<boolean> {
-    const unsent = this.due.get(owner);
-    if (unsent) return unsent.held;
-    let settle!: Renewal['settle'];
-    const held = new Promise<boolean>((resolve) => (settle = resolve));
-    this.due.set(owner, { key, leaseMs, held, settle });
-    if (!this.sending) void this.sendAll();
-    return held;
+    return this.batches.add({ owner, key, leaseMs });
   }
 
-  private async sendAll(): Promise<void> {
-    this.sending = true;
-    while (this.due.size > 0) {
-      const batch = new Map<string, Renewal>();
-      for (const [owner, renewal] of this.due) {
-        this.due.delete(owner);
-        if (batch.set(owner, renewal).size === MAX_BATCH) break;
-      }
-      const holders = this.send(batch);
-      for (const [owner, { settle }] of batch) settle(holders.then((owners) => owners.has(owner)));
-      await holders.catch(() => undefined);
-    }
-    this.sending = false;
-  }
-
-  private async send(batch: Map<string, Renewal>): Promise<Set<string>> {
-    const keys = [...batch.values()].map(({ key }) => bytes(key));
-    const owners = [...batch.keys()].map((owner) => `'${owner}'`);
-    const leases = [...batch.values()].map(({ leaseMs }) => leaseMs);
+  private async send(batch: Renewal[]): Promise<boolean[]> {
+    // If an owner asked twice, its later request counts.
+    const latest = [...new Map(batch.map((renewal) => [renewal.owner, renewal])).values()];
+    const keys = latest.map(({ key }) => bytes(key));
+    const owners = latest.map(({ owner }) => `'${owner}'`);
+    const leases = latest.map(({ leaseMs }) => leaseMs);
     // A dead connection is given up while there is still time to renew on another.
-    const patienceMs = Math.min(Math.max(Math.min(...leases) / 3, LEAST_PATIENCE_MS), ANSWER_MS);
+    const timeoutMs = Math.min(Math.max(Math.min(...leases) / 3, MIN_TIMEOUT_MS), ANSWER_MS);
     const rows = await this.database.callToRenew<{ owner: string }>(
       `renew(ARRAY[${keys.join()}], ARRAY[${owners.join()}], ARRAY[${leases.join()}])`,
-      patienceMs,
+      timeoutMs,
     );
-    return new Set(rows.map(({ owner }) => owner));
+    const renewed = new Set(rows.map(({ owner }) => owner));
+    return batch.map(({ owner }) => renewed.has(owner));
   }
 }

@@ -89,7 +89,7 @@ RETURNS TABLE (owner text) LANGUAGE sql SET enable_seqscan = off AS $$
   RETURNING owner
 $$;
 
--- Gives up an owner's hold or its place in line, and wakes the waiters that nothing keeps out any more.
+-- Gives up an owner's lock or its place in line, and wakes the waiters that nothing keeps out any more.
 CREATE OR REPLACE FUNCTION nest_lock_v1.release(lock_key bytea, claimant text, OUT held boolean)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Client } from 'pg';
 import { SCHEMA, type Database } from './database.js';
 
-/** Names this process's contenders, and passes on the notifications that say one of them may enter. */
+/** Gives owner ids to this process's claims, and wakes a claim when PostgreSQL notifies that it may enter. */
 export class WakeUps {
   readonly waiting = new Map<string, () => void>();
   private readonly id = randomBytes(12).toString('hex');
@@ -21,7 +21,7 @@ export class WakeUps {
     if (this.listener || this.closed) return;
     const listener = (this.listener = this.database.newClient());
     const drop = (): void => {
-      if (this.listener === listener) this.hangUp();
+      if (this.listener === listener) this.disconnect();
     };
     listener.on('error', drop).on('notification', ({ payload = '' }) => this.waiting.get(payload)?.());
     listener
@@ -33,10 +33,10 @@ export class WakeUps {
 
   close(): void {
     this.closed = true;
-    this.hangUp();
+    this.disconnect();
   }
 
-  private hangUp(): void {
+  private disconnect(): void {
     void this.listener?.end();
     this.listener = undefined;
   }

@@ -14,7 +14,7 @@ export function lockKeys(key: string, keyPrefix: string, clientPrefix: string): 
 
 function tagInSlotOf(key: string): string {
   if (!key.includes('}')) return key;
-  // A tag cannot hold a closing brace, so such a key borrows a number that falls in the same slot.
+  // A tag cannot contain a closing brace, so such a key borrows a number that falls in the same slot.
   return hashTag(key) ?? String((numberInSlot ??= findNumbers())[slotOf(key)]);
 }
 

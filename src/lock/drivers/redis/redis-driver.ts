@@ -6,16 +6,16 @@ import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } f
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';
 import { lockKeys, type LockKeys } from './keys.js';
-import { Link } from './link.js';
-import { Replicas } from './replicas.js';
-import { ACQUIRE, HEARTBEAT_MS, RELEASE, RENEW, SPARE_TOKENS } from './scripts.js';
+import { LockConnection } from './lock-connection.js';
+import { ReplicaCheck } from './replica-check.js';
+import { ACQUIRE, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from './scripts.js';
 import { WakeUps } from './wake-ups.js';
 
 export function openRedis(url: string, settings: DriverSettings): LockDriver {
   const target = parseRedisUrl(url);
   checkPrefix(target.topology === 'cluster', settings.keyPrefix);
   const connect = (): RedisClient => connectRedis(target);
-  return new RedisDriver(new Link(connect()), connect, settings);
+  return new RedisDriver(new LockConnection(connect()), connect, settings);
 }
 
 export function borrowRedis(client: RedisClient, settings: DriverSettings): LockDriver {
@@ -28,7 +28,7 @@ export function borrowRedis(client: RedisClient, settings: DriverSettings): Lock
     if (copy.status === 'wait') copy.connect().catch(() => undefined);
     return copy;
   };
-  return new RedisDriver(new Link(client, true), connect, settings);
+  return new RedisDriver(new LockConnection(client, true), connect, settings);
 }
 
 function checkPrefix(cluster: boolean, prefix: string): void {
@@ -42,20 +42,21 @@ function checkPrefix(cluster: boolean, prefix: string): void {
 /** One Redis master, found directly, through Sentinel or by Cluster slot. */
 class RedisDriver implements LockDriver {
   readonly wakeUps: WakeUps;
-  readonly replicas: Replicas | undefined;
+  readonly replicas: ReplicaCheck | undefined;
   private readonly keyPrefix: string;
   private readonly clientPrefix: string;
 
   constructor(
-    readonly link: Link,
+    readonly connection: LockConnection,
     connect: () => RedisClient,
     { keyPrefix, minReplicas }: DriverSettings,
   ) {
     this.keyPrefix = keyPrefix;
-    this.clientPrefix = link.client.options.keyPrefix ?? '';
+    this.clientPrefix = connection.client.options.keyPrefix ?? '';
     // ioredis puts its prefix before keys, but not before channels.
     this.wakeUps = new WakeUps(`${this.clientPrefix}${keyPrefix}${RESERVED_PREFIX}wake:`, () => [connect()]);
-    this.replicas = minReplicas > 0 ? new Replicas(new Link(connect()), minReplicas) : undefined;
+    this.replicas =
+      minReplicas > 0 ? new ReplicaCheck(new LockConnection(connect()), minReplicas) : undefined;
   }
 
   claim(request: LockRequest): Claim {
@@ -63,14 +64,14 @@ class RedisDriver implements LockDriver {
   }
 
   async ping(): Promise<void> {
-    await this.link.connected();
-    await this.link.client.ping();
+    await this.connection.connected();
+    await this.connection.client.ping();
   }
 
   close(): Promise<void> {
     this.wakeUps.close();
-    this.replicas?.link.close();
-    this.link.close();
+    this.replicas?.connection.close();
+    this.connection.close();
     return Promise.resolve();
   }
 }
@@ -78,8 +79,8 @@ class RedisDriver implements LockDriver {
 class RedisClaim implements Claim {
   private readonly owner: string;
   private ticket = '0';
-  /** Whether the server may have anything of this claim's. */
-  private known = false;
+  /** Whether the server may have a lock or a place in line for this claim. */
+  private mayBeOnServer = false;
 
   constructor(
     private readonly driver: RedisDriver,
@@ -90,34 +91,34 @@ class RedisClaim implements Claim {
   }
 
   async attempt(queue: boolean): Promise<Grant | Refusal> {
-    const { link, wakeUps, replicas } = this.driver;
+    const { connection, wakeUps, replicas } = this.driver;
     const { owner, keys, request } = this;
-    if (!link.ready) await link.connected();
+    if (!connection.ready) await connection.connected();
     // The wake-up travels on another connection, and may overtake the refusal.
     if (queue) wakeUps.waiting.set(owner, request.wake);
-    const knownBefore = this.known;
-    this.known = true;
+    const wasOnServer = this.mayBeOnServer;
+    this.mayBeOnServer = true;
     const args = [owner, request.leaseMs, queue ? this.ticket : '', wakeUps.channels];
-    const reply = await link.unlessSilent(ACQUIRE.run(link.client, keys, args));
+    const reply = await connection.withReplyTimeout(ACQUIRE.run(connection.client, keys, args));
 
     if (Array.isArray(reply)) {
       const [ticket, lapsesInMs] = reply;
-      this.known = queue || knownBefore;
+      this.mayBeOnServer = queue || wasOnServer;
       if (queue) {
         this.ticket = ticket;
         wakeUps.listen();
       }
-      return { retryInMs: lapsesInMs < 0 ? HEARTBEAT_MS : Math.min(Number(lapsesInMs) + 1, HEARTBEAT_MS) };
+      return { retryInMs: lapsesInMs < 0 ? POLL_MS : Math.min(Number(lapsesInMs) + 1, POLL_MS) };
     }
     wakeUps.waiting.delete(owner);
-    if (replicas) await replicas.confirm(keys, owner, request.leaseMs);
+    if (replicas) await replicas.confirm([keys[0], keys[3]], owner, request.leaseMs);
     return { token: Number(reply), spareTokens: SPARE_TOKENS };
   }
 
   async renew(): Promise<boolean> {
     const [lock, , , readers] = this.keys;
     const reply = await RENEW.run(
-      this.driver.link.client,
+      this.driver.connection.client,
       [lock, readers],
       [this.owner, this.request.leaseMs],
     );
@@ -125,12 +126,12 @@ class RedisClaim implements Claim {
   }
 
   async release(): Promise<boolean> {
-    const { link, wakeUps } = this.driver;
+    const { connection, wakeUps } = this.driver;
     wakeUps.waiting.delete(this.owner);
-    if (!this.known) return false;
-    const { epoch } = link;
-    const held = await RELEASE.run(link.client, this.keys.slice(0, 4), [this.owner, wakeUps.channels]);
+    if (!this.mayBeOnServer) return false;
+    const { epoch } = connection;
+    const held = await RELEASE.run(connection.client, this.keys.slice(0, 4), [this.owner, wakeUps.channels]);
     // A release that was sent twice finds nothing the second time.
-    return Number(held) === 1 || epoch !== link.epoch;
+    return Number(held) === 1 || epoch !== connection.epoch;
   }
 }

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Gives up an owner's hold or its place in line, and wakes whoever is first.
+-- Gives up an owner's lock or its place in line, and wakes whoever is first.
 --
 -- KEYS    the lock; its line; when each place lapses; its readers
 -- ARGV    owner; start of the wake-up channels' names ("" wakes nobody)

@@ -10,5 +10,5 @@ export const RELEASE = new Script<number>(new URL('./release.lua', import.meta.u
 /** acquire.lua reserves 16 tokens with each grant. */
 export const SPARE_TOKENS = 15;
 
-/** How often a waiter shows that it is alive, which also finds a lock that was freed with no message. */
-export const HEARTBEAT_MS = 250;
+/** A waiter asks again this often. That keeps its place, and finds a lock that was freed with no message. */
+export const POLL_MS = 250;

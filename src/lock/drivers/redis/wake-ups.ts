@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { RedisClient } from '../../../redis/connection.js';
 import type { LockMode } from '../../driver.js';
 
-/** Names this process's contenders, and passes on the messages that say one of them is first in line. */
+/** Gives owner ids to this process's claims, and wakes a claim when Redis publishes that it is first in line. */
 export class WakeUps {
   readonly waiting = new Map<string, () => void>();
   private readonly id = randomBytes(12).toString('base64url');
@@ -10,7 +10,7 @@ export class WakeUps {
   private subscribers: RedisClient[] | undefined;
 
   constructor(
-    /** Scripts add the process's id, which they read from an owner, to get its channel. */
+    /** The start of every channel's name. The scripts append the process's id, which is part of each owner id. */
     readonly channels: string,
     private readonly connect: () => RedisClient[],
   ) {}
@@ -35,7 +35,7 @@ export class WakeUps {
       subscriber.subscribe(this.channels + this.id).then(
         // Messages sent before now were missed.
         () => this.waiting.forEach((wake) => wake()),
-        // Waiters also ask again by themselves, only later.
+        // Without a subscription, waiters still find a free lock by polling.
         () => undefined,
       );
     });

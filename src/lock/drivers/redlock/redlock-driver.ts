@@ -4,8 +4,8 @@ import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } f
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';
 import { lockKeys, type LockKeys } from '../redis/keys.js';
-import { Link } from '../redis/link.js';
-import { ACQUIRE, HEARTBEAT_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
+import { LockConnection } from '../redis/lock-connection.js';
+import { ACQUIRE, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
 import { WakeUps } from '../redis/wake-ups.js';
 import { parseRedlockUrl } from './redlock-url.js';
 import { vote, type Outcome } from './vote.js';
@@ -15,19 +15,19 @@ const MAX_SPLIT_RETRY_MS = 50;
 
 /** The single-Redis lock on each of several independent servers. It is held while a majority agree. */
 export class RedlockDriver implements LockDriver {
-  readonly nodes: Link[];
+  readonly nodes: LockConnection[];
   readonly wakeUps: WakeUps;
   private readonly keyPrefix: string;
-  private readonly runIds = new Map<Link, string>();
+  private readonly runIds = new Map<LockConnection, string>();
 
   constructor(url: string, { keyPrefix }: DriverSettings) {
     const targets = parseRedlockUrl(url);
     this.keyPrefix = keyPrefix;
-    this.nodes = targets.map((target) => new Link(connectRedis(target)));
+    this.nodes = targets.map((target) => new LockConnection(connectRedis(target)));
     this.wakeUps = new WakeUps(`${keyPrefix}${RESERVED_PREFIX}wake:`, () =>
       targets.map((target) => connectRedis(target)),
     );
-    for (const node of this.nodes) node.client.on('ready', () => void this.greet(node));
+    for (const node of this.nodes) node.client.on('ready', () => void this.prepareNode(node));
   }
 
   claim(request: LockRequest): Claim {
@@ -54,8 +54,8 @@ export class RedlockDriver implements LockDriver {
     }
   }
 
-  /** These go ahead of any lock on the connection. A script sent again after NOSCRIPT could pass its own release. */
-  private async greet(node: Link): Promise<void> {
+  /** Loads the scripts before any lock is sent. An acquire that is resent after NOSCRIPT could overtake its release. */
+  private async prepareNode(node: LockConnection): Promise<void> {
     const identify = (info: string): unknown => {
       const runId = /^run_id:(\w+)/m.exec(info)?.[1];
       return runId && this.runIds.set(node, runId);
@@ -69,11 +69,11 @@ export class RedlockDriver implements LockDriver {
 
 class RedlockClaim implements Claim {
   private readonly owner: string;
-  /** From this process's clock, so that every node puts waiters in the same order and votes seldom split. */
+  /** The ticket comes from this process's clock, so that all nodes order waiters alike and votes seldom split. */
   private readonly ticket = String(Date.now() * 1000);
-  /** Changes with each attempt and at the release, so that a slow node's part in an old one does nothing. */
+  /** Changes with each attempt and at the release, so that a slow node skips the steps of an earlier attempt. */
   private round = 0;
-  private known = false;
+  private mayBeOnServer = false;
 
   constructor(
     private readonly driver: RedlockDriver,
@@ -92,7 +92,7 @@ class RedlockClaim implements Claim {
     const ballots = nodes.map(async (node) => {
       if (!node.ready) await node.connected();
       if (round !== this.round) return false;
-      this.known = true;
+      this.mayBeOnServer = true;
       const reply = await ACQUIRE.run(node.client, this.keys, args);
       if (!Array.isArray(reply)) tokens.push(reply);
       return !Array.isArray(reply);
@@ -102,7 +102,7 @@ class RedlockClaim implements Claim {
     try {
       const outcome = await vote(ballots);
       this.driver.checkIndependence();
-      if (outcome === 'yes') grant = await this.settleOn(Math.max(...tokens));
+      if (outcome === 'yes') grant = await this.recordToken(Math.max(...tokens));
     } finally {
       if (!grant) nodes.forEach((node, index) => void this.withdraw(node, ballots[index]!, round));
     }
@@ -111,7 +111,7 @@ class RedlockClaim implements Claim {
       return grant;
     }
     if (queue) wakeUps.listen();
-    return { retryInMs: tokens.length > 0 ? Math.ceil(Math.random() * MAX_SPLIT_RETRY_MS) : HEARTBEAT_MS };
+    return { retryInMs: tokens.length > 0 ? Math.ceil(Math.random() * MAX_SPLIT_RETRY_MS) : POLL_MS };
   }
 
   async renew(): Promise<boolean> {
@@ -125,12 +125,12 @@ class RedlockClaim implements Claim {
     const { wakeUps } = this.driver;
     this.round++;
     wakeUps.waiting.delete(this.owner);
-    if (!this.known) return false;
+    if (!this.mayBeOnServer) return false;
     return (await this.askAll(RELEASE, this.keys.slice(0, 4), [this.owner, wakeUps.channels])) !== 'no';
   }
 
   /** The highest token of one majority may be unknown to the next, until it is written back to a majority. */
-  private async settleOn(token: number): Promise<Grant | undefined> {
+  private async recordToken(token: number): Promise<Grant | undefined> {
     if (this.request.mode === 'shared') return { token };
     const [lock, , , , lastToken] = this.keys;
     const outcome = await this.askAll(RAISE_TOKEN, [lock, lastToken], [this.owner, token + SPARE_TOKENS]);
@@ -138,7 +138,7 @@ class RedlockClaim implements Claim {
   }
 
   /** Unlocks a node that granted, or may have. It wakes nobody, or two losers would keep waking each other. */
-  private async withdraw(node: Link, ballot: Promise<boolean>, round: number): Promise<void> {
+  private async withdraw(node: LockConnection, ballot: Promise<boolean>, round: number): Promise<void> {
     if (!(await ballot.catch(() => true)) || round !== this.round) return;
     await RELEASE.run(node.client, this.keys.slice(0, 4), [this.owner, '']).catch(() => undefined);
   }

@@ -23,7 +23,7 @@ export function vote(ballots: Promise<boolean>[]): Promise<Outcome> {
         reject(new Error(`only ${answered} of ${ballots.length} Redlock nodes answered: ${reason}`));
       } else resolve(count.yes >= majority ? 'yes' : count.no >= majority ? 'no' : 'split');
     };
-    // After a stall timers run before sockets are read, so answers that have arrived are let in first.
+    // After a stall, timers run before sockets are read. setImmediate lets the answers that have arrived count.
     const decideIn = (ms: number): NodeJS.Timeout => setTimeout(() => setImmediate(decide), ms);
     let timer = decideIn(SILENCE_MS);
 

@@ -4,7 +4,7 @@ import type { Client } from 'node-zookeeper-client';
 /** The mode of a node that the server deletes once its last child has gone. */
 export const CONTAINER = 4;
 const CREATE_CONTAINER = 19;
-/** After a packet's length and its id. */
+/** The opcode follows a packet's length and its id. */
 const OPCODE_OFFSET = 8;
 
 interface Request {

@@ -1,10 +1,10 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
 import type { Client, createClient, Exception } from 'node-zookeeper-client';
-import { within } from '../../core/time-limit.js';
+import { withTimeout } from '../../../async/timeout.js';
 import { attach, seenZxid } from './client-internals.js';
 
-const GOODBYE_MS = 500;
+const CLOSE_WAIT_MS = 500;
 
 export interface ConnectionSettings {
   createClient: typeof createClient;
@@ -51,7 +51,7 @@ export class Connection {
     this.client.once('authenticationFailed', () => this.socket.destroy(new Error('authentication failed')));
     this.opened = this.request<void>((client, reply) =>
       client.once('connected', () => {
-        this.heartbeat = setInterval(() => this.beat(), this.sessionTimeoutMs / 3);
+        this.heartbeat = setInterval(() => this.checkServerAnswers(), this.sessionTimeoutMs / 3);
         reply(null);
       }),
     );
@@ -84,12 +84,12 @@ export class Connection {
       if (this.socket.destroyed) throw this.reason();
       send(this.client, (error, result) => {
         this.unanswered.delete(reject);
-        this.awaitReply();
+        this.restartSilenceTimer();
         if (!error) resolve(result);
         else if (expected.includes(error.name)) resolve(undefined);
         else reject(new Error(`ZooKeeper answered ${error.name}`));
       });
-      if (this.unanswered.add(reject).size === 1) this.awaitReply();
+      if (this.unanswered.add(reject).size === 1) this.restartSilenceTimer();
     });
   }
 
@@ -97,27 +97,27 @@ export class Connection {
   async close(): Promise<void> {
     if (this.heartbeat && !this.socket.destroyed) {
       this.client.close();
-      await within<unknown>(GOODBYE_MS, this.ended, () => undefined);
+      await withTimeout(CLOSE_WAIT_MS, this.ended).catch(() => undefined);
     }
     this.socket.destroy();
   }
 
   /** The client's own pings keep the session alive, but never notice that nobody answers. */
-  private beat(): void {
+  private checkServerAnswers(): void {
     this.request((client, reply) => client.exists('/', reply)).catch(() => undefined);
   }
 
-  /** A silent server is left while there is still time to resume the session on another. */
-  private awaitReply(): void {
+  /** Drops a silent server while there is still time to resume the session on another one. */
+  private restartSilenceTimer(): void {
     clearTimeout(this.silence);
     this.silence = undefined;
     if (this.unanswered.size === 0) return;
-    const patienceMs = Math.round(Math.min(Math.max(this.sessionTimeoutMs / 3, 1000), 3000));
+    const timeoutMs = Math.round(Math.min(Math.max(this.sessionTimeoutMs / 3, 1000), 3000));
     const giveUp = (): void => {
-      if (this.silence === silence) this.socket.destroy(new Error(`no answer within ${patienceMs} ms`));
+      if (this.silence === silence) this.socket.destroy(new Error(`no answer within ${timeoutMs} ms`));
     };
     // After a pause of this process, timers run before the replies that came meanwhile are read.
-    const silence = (this.silence = setTimeout(() => setImmediate(giveUp), patienceMs));
+    const silence = (this.silence = setTimeout(() => setImmediate(giveUp), timeoutMs));
   }
 
   private end(): Error {

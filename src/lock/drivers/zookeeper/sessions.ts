@@ -55,7 +55,7 @@ export class Sessions {
 
   /** Lasts as long as one connection does. Throws if it never opens. */
   private async serve(address: ZooKeeperTarget['addresses'][number]): Promise<void> {
-    // By now its leases have run out. And a server that has lost its data would refuse it for ever.
+    // A session this old has no leases left, and a server that has lost its data would refuse it for ever.
     if (this.resumable && performance.now() > this.resumable.until) this.endSession();
     const connection = (this.connection = new Connection(address, this.settings, this.resumable));
     await connection.opened;

@@ -3,7 +3,7 @@ import type { ACL, Event, Stat } from 'node-zookeeper-client';
 import { CONTAINER } from './client-internals.js';
 import type { Connection } from './connection.js';
 
-/** Running processes must agree on all that is below it, so a change to that needs a new name. */
+/** Running processes must agree on the layout under this node, so a new layout needs a new name. */
 const LAYOUT = 'nest-lock-v1';
 const PERSISTENT = 0;
 const EPHEMERAL_SEQUENTIAL = 3;
@@ -95,7 +95,7 @@ export class Tree {
     if (wakes?.delete(wake) && wakes.size === 0) this.watchers.delete(path);
   }
 
-  /** One function for every watch, since the client has no way to take one back. */
+  /** All watches share this function, because the client cannot remove a watcher. */
   private readonly notify = ({ path }: Event): void => this.watchers.get(path)?.forEach((wake) => wake());
 
   private create(

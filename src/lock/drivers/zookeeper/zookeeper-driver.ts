@@ -4,7 +4,6 @@ import { Logger } from '@nestjs/common';
 import type * as ZooKeeper from 'node-zookeeper-client';
 import type { Claim, DriverSettings, LockDriver, LockRequest, LockTerms } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
-import { optionalPeer } from '../optional-peer.js';
 import type { Connection } from './connection.js';
 import { Sessions } from './sessions.js';
 import { Tree } from './tree.js';
@@ -15,8 +14,19 @@ import { parseZooKeeperUrl, type ZooKeeperTarget } from './zookeeper-url.js';
 const DEFAULT_LEASE_MS = 4000;
 
 export async function openZooKeeper(url: string, { leaseMs }: DriverSettings): Promise<LockDriver> {
-  const { default: library } = await optionalPeer('node-zookeeper-client', import('node-zookeeper-client'));
-  return new ZooKeeperDriver(library, parseZooKeeperUrl(url), leaseMs);
+  return new ZooKeeperDriver(await loadClient(), parseZooKeeperUrl(url), leaseMs);
+}
+
+/** The import stands directly in a `try`, which tells a bundler that the package may be missing. */
+async function loadClient(): Promise<Omit<typeof ZooKeeper, 'default'>> {
+  try {
+    return (await import('node-zookeeper-client')).default;
+  } catch (cause) {
+    if (!/MODULE_NOT_FOUND$/.test((cause as NodeJS.ErrnoException).code ?? '')) throw cause;
+    throw new LockUsageError('ZooKeeper needs its client package: npm install node-zookeeper-client', {
+      cause,
+    });
+  }
 }
 
 /** A lock is an ephemeral node, so the lease of every lock in this process is the timeout of its one session. */
@@ -26,7 +36,7 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
   readonly tree: Tree;
   readonly claims = new Set<ZooKeeperClaim>();
   private claimsMade = 0;
-  private readonly leaseIsNamed: boolean;
+  private readonly userChoseLease: boolean;
   private loggedLeaseMs: number | undefined;
 
   constructor(
@@ -35,7 +45,7 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
     leaseMs: number | undefined,
   ) {
     this.defaultLeaseMs = leaseMs ?? DEFAULT_LEASE_MS;
-    this.leaseIsNamed = leaseMs !== undefined;
+    this.userChoseLease = leaseMs !== undefined;
     const allowed = digest ? new Id('auth', '') : new Id('world', 'anyone');
     this.tree = new Tree(chroot, [new ACL(Permission.ALL, allowed)]);
     const tls = tlsFiles && readCertificates(tlsFiles);
@@ -74,9 +84,9 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
     const fact = `ZooKeeper's ${limit} makes the lease ${givenMs} ms, not ${this.defaultLeaseMs} ms`;
     const refusal = `${fact}. Set the lease to ${givenMs}, leave it unset, or change the server`;
     // A readiness check hides the error, and may be the only caller there is.
-    if (givenMs !== this.loggedLeaseMs) new Logger('Lock').warn(this.leaseIsNamed ? refusal : fact);
+    if (givenMs !== this.loggedLeaseMs) new Logger('Lock').warn(this.userChoseLease ? refusal : fact);
     this.loggedLeaseMs = givenMs;
-    if (this.leaseIsNamed) throw new LockUsageError(refusal);
+    if (this.userChoseLease) throw new LockUsageError(refusal);
     return connection;
   }
 }

@@ -1,18 +1,18 @@
 import type { Redis } from 'ioredis';
+import { withTimeout } from '../../../async/timeout.js';
 import type { RedisClient } from '../../../redis/connection.js';
-import { within } from '../../core/time-limit.js';
 
 const CONNECTING_MS = 2000;
 const SILENCE_MS = 2000;
 
-/** One Redis connection, and why it cannot be used if it cannot. */
-export class Link {
+/** A Redis client with its last error, so that a call can fail at once and name the cause. */
+export class LockConnection {
   private lastError: Error | undefined;
   private connecting: Promise<unknown> | undefined;
 
   constructor(
     readonly client: RedisClient,
-    /** A user's client is theirs to close, and its errors are theirs to hear. */
+    /** True for a user's client, which the lock neither closes nor listens to for errors. */
     readonly borrowed = false,
   ) {
     if (!borrowed) {
@@ -33,15 +33,15 @@ export class Link {
     if (!this.ready) throw new Error(this.lastError ? describe(this.lastError) : 'not connected to Redis');
   }
 
-  /** Our own connections are dropped when they fall silent. A user's client may wait for ever. */
-  unlessSilent<Reply>(reply: Promise<Reply>): Promise<Reply> {
+  /** Only a user's client needs a timeout, since the lock's own connections are dropped when they fall silent. */
+  withReplyTimeout<Reply>(reply: Promise<Reply>): Promise<Reply> {
     if (!this.borrowed) return reply;
-    return within(SILENCE_MS, reply, () => {
+    return withTimeout(SILENCE_MS, reply, () => {
       throw new Error(`Redis was silent for ${SILENCE_MS} ms`);
     });
   }
 
-  /** Differs between two moments if ioredis may have sent a command twice in between. */
+  /** This value changes whenever ioredis may have resent a command, as it does after a reconnect. */
   get epoch(): unknown {
     if (!this.borrowed) return 0;
     return this.client.isCluster ? Symbol() : (this.client as Redis).stream;

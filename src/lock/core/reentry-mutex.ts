@@ -1,12 +1,12 @@
 import { LockTimeoutError } from '../errors.js';
-import type { Terms } from '../options.js';
+import type { CallTerms } from '../options.js';
 import { onAbort } from './abort.js';
 import { Fifo } from './fifo.js';
 
-export type Patience = Pick<Terms, 'waitMs' | 'signal'>;
+export type WaitLimit = Pick<CallTerms, 'waitMs' | 'signal'>;
 
-/** Lets the parallel children of one holder in: one at a time, or all at once under a shared lease. */
-export class Turnstile {
+/** Orders the parallel calls that re-enter one lease: one at a time, or all at once if the lease is shared. */
+export class ReentryMutex {
   private inside = 0;
   private waiting: Fifo<() => void> | undefined;
   private onEmpty: (() => void)[] | undefined;
@@ -17,7 +17,7 @@ export class Turnstile {
   ) {}
 
   /** Returns a promise only if the caller has to wait. */
-  enter({ waitMs, signal }: Patience): Promise<void> | undefined {
+  enter({ waitMs, signal }: WaitLimit): Promise<void> | undefined {
     if (this.inside === 0 || !this.oneAtATime) {
       this.inside++;
       return undefined;
@@ -26,13 +26,13 @@ export class Turnstile {
     const waiting = (this.waiting ??= new Fifo());
     return new Promise((resolve, reject) => {
       const finish = (settle: () => void): void => {
-        waiting.remove(place);
+        waiting.remove(node);
         clearTimeout(timer);
         stopListening?.();
         settle();
       };
       const timeOut = (): void => finish(() => reject(new LockTimeoutError(this.key, waitMs)));
-      const place = waiting.push(() => finish(resolve));
+      const node = waiting.push(() => finish(resolve));
       const timer = waitMs === Infinity ? undefined : setTimeout(timeOut, waitMs);
       const stopListening = signal && onAbort(signal, () => finish(() => reject(signal.reason as Error)));
     });
@@ -44,8 +44,8 @@ export class Turnstile {
     else if (--this.inside === 0) this.onEmpty?.splice(0).forEach((resolve) => resolve());
   }
 
-  /** Returns a promise only if someone is inside. */
-  emptied(): Promise<void> | undefined {
+  /** Returns a promise only if a call is still running. */
+  whenEmpty(): Promise<void> | undefined {
     if (this.inside === 0) return undefined;
     return new Promise((resolve) => (this.onEmpty ??= []).push(resolve));
   }

@@ -1,7 +1,7 @@
 import type { Claim, Grant, LockTerms } from '../driver.js';
 import type { LossReason } from '../errors.js';
 import { HeldLease } from './held-lease.js';
-import type { Line } from './line.js';
+import type { KeyQueue } from './key-queue.js';
 import type { Waiter } from './waiter.js';
 
 /** How long after a grant it may still pass from one local caller to the next, while other processes wait. */
@@ -14,26 +14,26 @@ const trustedMs = (leaseMs: number): number => leaseMs * 0.99 - 2;
 export const sameTerms = (a: LockTerms, b: LockTerms): boolean =>
   a.mode === b.mode && a.leaseMs === b.leaseMs && a.renew === b.renew;
 
-/** One grant from the server and its watchdog. It serves a short run of writers in turn, or readers at once. */
-export class Hold {
+/** One grant from the server and its watchdog. It serves a few local writers in turn, or many readers at once. */
+export class ActiveGrant {
   private readonly leases = new Set<HeldLease>();
   private readonly leaseMs: number;
   private validUntil: number;
   private timer: NodeJS.Timeout | undefined;
   private handOffs = 0;
-  private state: 'held' | 'lost' | 'over' = 'held';
+  private state: 'valid' | 'lost' | 'ended' = 'valid';
 
   constructor(
-    readonly line: Line,
+    readonly queue: KeyQueue,
     readonly terms: LockTerms,
     private readonly claim: Claim,
     private readonly grant: Grant,
-    /** Taken before the request was sent, so never later than the server's start of the lease. */
+    /** The time just before the request was sent, which is never later than the start of the lease on the server. */
     private readonly askedAt: number,
   ) {
     this.leaseMs = grant.leaseMs ?? terms.leaseMs;
     this.validUntil = askedAt + trustedMs(this.leaseMs);
-    this.watchIn(terms.renew ? askedAt + this.leaseMs / 3 - performance.now() : Infinity);
+    this.scheduleWatchdog(terms.renew ? askedAt + this.leaseMs / 3 - performance.now() : Infinity);
   }
 
   admit(waiter: Waiter): void {
@@ -42,29 +42,29 @@ export class Hold {
     waiter.grant(lease);
   }
 
-  /** False if the server says that the lock had been lost. */
+  /** Ends one lease. The result is false if the server says that the lock had been lost. */
   leave(lease: HeldLease): Promise<boolean> | boolean {
     this.leases.delete(lease);
     if (this.leases.size > 0) return true;
-    const next = this.line.first;
+    const next = this.queue.first;
     if (next && this.mayHandTo(next)) {
       this.handOffs++;
       this.admit(next);
       return true;
     }
-    this.state = 'over';
+    this.state = 'ended';
     clearTimeout(this.timer);
-    const released = this.line.table.release(this.claim, this.leaseMs);
-    this.line.vacate(this);
+    const released = this.queue.table.release(this.claim, this.leaseMs);
+    this.queue.removeGrant(this);
     return released;
   }
 
-  expireBy(now: number): void {
+  checkExpiry(now: number): void {
     if (now >= this.validUntil) this.lose('expired');
   }
 
   lose(reason: LossReason): void {
-    if (this.state !== 'held') return;
+    if (this.state !== 'valid') return;
     this.state = 'lost';
     for (const lease of this.leases) lease.lose(reason);
   }
@@ -72,7 +72,7 @@ export class Hold {
   private mayHandTo(next: Waiter): boolean {
     const { mode, renew } = this.terms;
     return (
-      this.state === 'held' &&
+      this.state === 'valid' &&
       mode === 'exclusive' &&
       renew &&
       sameTerms(this.terms, next.terms) &&
@@ -81,17 +81,17 @@ export class Hold {
     );
   }
 
-  private watchIn(ms: number): void {
+  private scheduleWatchdog(ms: number): void {
     const dueInMs = Math.min(ms, this.validUntil - performance.now());
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.watch(), Math.max(Math.ceil(dueInMs), 1)).unref();
+    this.timer = setTimeout(() => this.runWatchdog(), Math.max(Math.ceil(dueInMs), 1)).unref();
   }
 
-  private watch(): void {
-    this.expireBy(performance.now());
-    if (this.state !== 'held') return;
-    // Armed before the renewal is sent, so that one that hangs cannot put off the loss.
-    this.watchIn(this.terms.renew ? this.leaseMs / 3 : Infinity);
+  private runWatchdog(): void {
+    this.checkExpiry(performance.now());
+    if (this.state !== 'valid') return;
+    // The timer is set before the renewal is sent, so that a renewal that hangs cannot delay the loss.
+    this.scheduleWatchdog(this.terms.renew ? this.leaseMs / 3 : Infinity);
     if (this.terms.renew) void this.renew();
   }
 
@@ -102,8 +102,8 @@ export class Hold {
       if (await this.claim.renew()) this.validUntil = Math.max(this.validUntil, sentAt + trustedMs(leaseMs));
       else this.lose('revoked');
     } catch {
-      // Unknown is not lost: the lease stands until the clock says otherwise.
-      if (this.state === 'held') this.watchIn(Math.min(RENEWAL_RETRY_MS, leaseMs / 10));
+      // The outcome is unknown, so the lease stays valid until it runs out by the local clock.
+      if (this.state === 'valid') this.scheduleWatchdog(Math.min(RENEWAL_RETRY_MS, leaseMs / 10));
     }
   }
 }

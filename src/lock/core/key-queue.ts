@@ -1,0 +1,156 @@
+import type { Claim, Grant, LockMode, LockTerms } from '../driver.js';
+import { LockError, LockUnavailableError } from '../errors.js';
+import { Fifo, type FifoNode } from './fifo.js';
+import { ActiveGrant, sameTerms } from './active-grant.js';
+import type { LockTable } from './lock-table.js';
+import type { Waiter } from './waiter.js';
+
+const FAILURE_RETRY_MS = 100;
+
+/** This process's callers for one key, in the order they asked. One claim at a time asks the server for them. */
+export class KeyQueue {
+  /** Why a caller who joins now would have to wait, if that is known. */
+  obstacle: 'taken' | LockUnavailableError | undefined;
+  readonly grants = new Set<ActiveGrant>();
+  readonly waiters = new Fifo<Waiter>();
+  /** The waiters that joined before any obstacle was known. */
+  private readonly awaitingFirstAnswer = new Set<Waiter>();
+  private writer: ActiveGrant | undefined;
+  private contending = false;
+  private woken = false;
+  private endPause: (() => void) | undefined;
+
+  constructor(
+    readonly key: string,
+    readonly table: LockTable,
+  ) {}
+
+  get first(): Waiter | undefined {
+    return this.waiters.first;
+  }
+
+  get length(): number {
+    return this.waiters.size;
+  }
+
+  join(waiter: Waiter): FifoNode<Waiter> {
+    const node = this.waiters.push(waiter);
+    if (!this.obstacle) this.awaitingFirstAnswer.add(waiter);
+    this.advance();
+    return node;
+  }
+
+  leave(node: FifoNode<Waiter>): void {
+    const wasFirst = node.item === this.first;
+    this.waiters.remove(node);
+    this.awaitingFirstAnswer.delete(node.item);
+    if (!wasFirst || this.writer || (this.first && sameTerms(this.first.terms, node.item.terms))) return;
+    // The running claim no longer matches the first waiter, whose terms the server might grant.
+    if (this.obstacle === 'taken' || !this.first) this.obstacle = undefined;
+    this.wake();
+  }
+
+  removeGrant(grant: ActiveGrant): void {
+    this.grants.delete(grant);
+    if (grant === this.writer) this.writer = this.obstacle = undefined;
+    this.advance();
+  }
+
+  private advance(): void {
+    if (this.contending || this.writer) return;
+    if (this.first) void this.contend(this.first.terms);
+    else if (this.grants.size === 0) this.table.removeQueue(this);
+  }
+
+  /** The claim serves whichever waiter is first with these terms, so the process keeps its place if one gives up. */
+  private async contend(terms: LockTerms): Promise<void> {
+    const { mode, leaseMs, renew } = terms;
+    let claim: Claim | undefined;
+    let grant: ActiveGrant | undefined;
+    let slowGrants = 0;
+    const wake = (): void => void (grant ?? this.wake());
+    const lose = (): void => grant?.lose('revoked');
+    this.contending = true;
+
+    for (let next = this.firstWith(terms); next && !grant; next = this.firstWith(terms)) {
+      const willWait = next.terms.waitMs > 0;
+      const askedAt = performance.now();
+      this.woken = false;
+      try {
+        const key = this.table.keyPrefix + this.key;
+        claim ??= this.table.driver.claim({ key, mode, leaseMs, renew, wake, lose });
+        const answer = await claim.attempt(willWait);
+        if (!this.firstWith(terms)) break;
+        if ('retryInMs' in answer) {
+          // A refused writer that does not wait says nothing about readers, who may still get in.
+          this.reportObstacle('taken', willWait || mode === 'shared' ? undefined : mode);
+          if (willWait) await this.pause(answer.retryInMs);
+        } else if (performance.now() - askedAt < (answer.leaseMs ?? leaseMs) / 2) {
+          grant = this.admitWaiters(terms, claim, answer, askedAt);
+        } else if (slowGrants++ > 0) {
+          // The first slow grant may be due to a new connection or a pause, and is just requested again.
+          throw new Error(`a grant took more than half of the ${leaseMs} ms lease to arrive`);
+        }
+      } catch (error) {
+        // The driver may have thrown at once, before the caller has finished joining.
+        await Promise.resolve();
+        if (error instanceof LockError) {
+          this.firstWith(terms)?.fail(error);
+          break;
+        }
+        if (this.firstWith(terms)) this.reportObstacle(LockUnavailableError.from(error));
+        await this.pause(FAILURE_RETRY_MS);
+      }
+    }
+
+    if (claim && !grant) await this.table.release(claim, leaseMs);
+    this.contending = false;
+    this.advance();
+  }
+
+  private admitWaiters(terms: LockTerms, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
+    const grant = new ActiveGrant(this, terms, claim, answer, askedAt);
+    this.grants.add(grant);
+    this.obstacle = undefined;
+    if (terms.mode === 'exclusive') {
+      this.writer = grant;
+      grant.admit(this.first!);
+      this.reportObstacle('taken');
+    } else {
+      // Later readers ask the server again, so that a writer waiting there can keep them out.
+      for (let reader = this.firstWith(terms); reader; reader = this.firstWith(terms)) grant.admit(reader);
+    }
+    return grant;
+  }
+
+  private firstWith(terms: LockTerms): Waiter | undefined {
+    const { first } = this;
+    return first && sameTerms(first.terms, terms) ? first : undefined;
+  }
+
+  private reportObstacle(obstacle: 'taken' | LockUnavailableError, onlyTo?: LockMode): void {
+    this.obstacle = onlyTo ? undefined : obstacle;
+    for (const waiter of this.awaitingFirstAnswer) {
+      if (onlyTo && waiter.terms.mode !== onlyTo) continue;
+      this.awaitingFirstAnswer.delete(waiter);
+      waiter.onBlocked(obstacle);
+    }
+  }
+
+  private pause(ms: number): Promise<void> | undefined {
+    if (this.woken) return undefined;
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => this.wake(), ms);
+      this.endPause = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+  }
+
+  private wake(): void {
+    this.woken = true;
+    this.endPause?.();
+    this.endPause = undefined;
+  }
+}
