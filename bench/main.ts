@@ -1,14 +1,37 @@
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { Argument, InvalidArgumentError, program } from 'commander';
-import type { Plan } from './measure/rounds.js';
+import { selection, type Plan } from './measure/rounds.js';
 import { withServers } from './measure/teardown.js';
+import { balancer, crowd, fairness } from './sections/crowd.js';
+import { finishedProducts } from './sections/finished-products.js';
+import { firstSecond, idle } from './sections/first-second.js';
 import { growth } from './sections/growth.js';
 import { http } from './sections/http.js';
+import { killedHolder } from './sections/killed-holder.js';
 import { backends, lock } from './sections/lock.js';
 import { million } from './sections/million.js';
+import { overload } from './sections/overload.js';
+import { products } from './sections/products.js';
+import { released } from './sections/released.js';
 
-const SECTIONS = { http, lock, backends, growth, million };
+const SECTIONS = {
+  http,
+  released,
+  'first-second': firstSecond,
+  idle,
+  crowd,
+  fairness,
+  overload,
+  balancer,
+  products,
+  'killed-holder': killedHolder,
+  'finished-products': finishedProducts,
+  lock,
+  backends,
+  growth,
+  million,
+};
 const NAMES = Object.keys(SECTIONS) as (keyof typeof SECTIONS)[];
 
 const whole = (least: number, most: number) => (text: string) => {
@@ -21,10 +44,16 @@ program
   .description('Starts its own servers on loopback, and prints Markdown tables. Progress goes to stderr.')
   .addArgument(new Argument('[sections...]', 'what to run; all of them by default').choices(NAMES))
   .option('--rounds <n>', 'measured runs of each contender', whole(1, 100), 5)
+  .option('--warm-ups <n>', 'unmeasured runs before those', whole(0, 10), selection.warmUps)
+  .option('--only <pattern>', 'run only the contenders whose names match', (text) => new RegExp(text, 'i'))
+  .option('--idle-seconds <n>', 'how long the idle section waits', whole(1, 3600), 600)
   .option('--seconds <n>', 'length of one run', whole(1, 60), 3)
   .option('--orders <n>', 'orders on the large product', whole(10_000, 2_000_000), 1_000_000)
+  .option('--finished <n>', 'finished products to store', whole(1000, 1_000_000), 100_000)
   .option('--chart <file>', 'write the chart of the http section, as SVG')
-  .action(async (asked: typeof NAMES, plan: Plan) => {
+  .action(async (asked: typeof NAMES, plan: Plan & Partial<typeof selection>) => {
+    selection.warmUps = plan.warmUps!;
+    selection.only = plan.only ?? selection.only;
     const redis = /v=(\S+)/.exec(execFileSync('redis-server', ['--version'], { encoding: 'utf8' }))?.[1];
     console.log(
       `${cpus().length} × ${cpus()[0]?.model}, ${process.platform}, Node ${process.versions.node}, Redis ${redis}`,

@@ -5,8 +5,11 @@ export function percentile(values: ArrayLike<number>, share: number): number {
 
 export const median = (values: number[]): number => percentile(values, 0.5);
 
-export function medianOf<Field extends string>(runs: Record<Field, number>[], field: Field): number {
-  return median(runs.map((run) => run[field]));
+export function medianOf<Field extends string>(
+  runs: Record<Field, number>[] | undefined,
+  field: Field,
+): number {
+  return median((runs ?? []).map((run) => run[field]));
 }
 
 /** Three significant digits, which is more than a rerun repeats. */
@@ -19,6 +22,8 @@ export function spread<Field extends string>(runs: Record<Field, number>[], fiel
   const values = runs.map((run) => run[field]);
   return `${figure(median(values))} (${figure(Math.min(...values))}–${figure(Math.max(...values))})`;
 }
+
+export const times = (ratio: number): string => (Number.isNaN(ratio) ? 'n/a' : `${figure(ratio)}×`);
 
 export const verdict = (met: boolean): string => (met ? 'met' : '**missed**');
 

@@ -4,24 +4,36 @@ export interface Plan {
   seconds: number;
   /** How many orders the large product gets. */
   orders: number;
+  /** How many finished products are stored. */
+  finished: number;
+  /** How long the instances of the `idle` section are left alone. */
+  idleSeconds: number;
   /** Where to write the chart, if anywhere. */
   chart?: string;
 }
 
-/** On two cores, the compiler is still at work on the service after one run. */
-const WARM_UPS = 2;
+/** Set once, from the command line, for every section. */
+export const selection = {
+  /** On two cores, the compiler is still at work on a peer after one run. */
+  warmUps: 2,
+  /** Only contenders whose names match are run. */
+  only: /./,
+};
+
+export const isSelected = (name: string): boolean => selection.only.test(name);
 
 /**
  * Runs everyone to warm up and then once a round, so that a slow minute of the machine falls on
  * all alike. Every other round goes backwards, so that nobody always follows the same neighbour.
  */
-export async function interleave<Entrant, Result>(
-  entrants: Entrant[],
+export async function interleave<Entrant extends { name: string }, Result>(
+  all: Entrant[],
   rounds: number,
   run: (entrant: Entrant) => Promise<Result>,
 ): Promise<Map<Entrant, Result[]>> {
+  const entrants = all.filter(({ name }) => isSelected(name));
   const results = new Map(entrants.map((entrant) => [entrant, [] as Result[]]));
-  for (let round = 1 - WARM_UPS; round <= rounds; round++) {
+  for (let round = 1 - selection.warmUps; round <= rounds; round++) {
     console.error(round < 1 ? 'Warming up' : `Round ${round} of ${rounds}`);
     for (const entrant of round % 2 === 0 ? entrants : entrants.toReversed()) {
       const result = await run(entrant);

@@ -1,6 +1,7 @@
 // One instance of a peer. Arguments: the HTTP stack, the seller, the port and the URL of Redis.
 import 'reflect-metadata';
-import { createServer } from 'node:http';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
 import { Body, Controller, Module, Post } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -32,6 +33,10 @@ if (stack === 'bare') {
 } else {
   const adapter = stack === 'tuned' ? new TunedAdapter() : new ExpressAdapter();
   const app = await NestFactory.create(SaleModule, adapter, { logger: ['error'] });
-  await app.listen(port, '127.0.0.1');
+  // The service's own keep-alive and backlog, so that a crowd reaches a peer as easily as it reaches the service.
+  const server: Server = app.getHttpServer();
+  server.keepAliveTimeout = 75_000;
+  await app.init();
+  await once(server.listen({ port: Number(port), host: '127.0.0.1', backlog: 20_000 }), 'listening');
   console.log('Ready');
 }

@@ -3,7 +3,7 @@ import { Instance } from '../../test/support/instance.js';
 import { crowd, JWT_SECRET } from '../../test/support/shop.js';
 import { post } from '../measure/load.js';
 import { headersOfBuyer, prepareBuyers } from './buyers.js';
-import { newProductId, STOCK, type Contender, type Sale } from './contender.js';
+import { assertOrders, newProductId, STOCK, type Contender, type Sale } from './contender.js';
 
 /** `full` is a JWT, a buyer limit, a hold and an idempotency key on every request. */
 export type Kind = 'plain' | 'full' | 'sold out';
@@ -21,8 +21,13 @@ interface Counters {
 export class Service {
   private constructor(readonly instances: Instance[]) {}
 
-  static async start(redisUrl: string, count = 2, env: Record<string, string> = {}): Promise<Service> {
-    const start = () => Instance.start({ REDIS_URL: redisUrl, ...env });
+  static async start(
+    redisUrl: string,
+    count = 2,
+    env: Record<string, string> = {},
+    main?: string,
+  ): Promise<Service> {
+    const start = () => Instance.start({ REDIS_URL: redisUrl, WARM_UP: 'true', ...env }, main);
     return new Service(await Promise.all(Array.from({ length: count }, start)));
   }
 
@@ -61,32 +66,44 @@ export class Service {
     return report.checked.orders;
   }
 
+  /** One sample of each instance's metrics. */
+  async metric(name: string): Promise<number[]> {
+    const pages = await Promise.all(this.instances.map((instance) => instance.shop('GET', '/metrics')));
+    return pages.map(({ body }) => Number(new RegExp(`^${name} (\\S+)`, 'm').exec(body as string)?.[1]));
+  }
+
   async erase(id: string): Promise<void> {
     await this.shop('DELETE', `/products/${id}?force=true`);
   }
 
   selling(name: string, kind: Kind = 'plain', products = 1): Contender {
-    return { name, urls: this.urls, pids: this.pids, openSale: () => this.openSale(kind, products) };
+    return {
+      name,
+      urls: this.urls,
+      pids: this.pids,
+      openSale: (stock = kind === 'sold out' ? 0 : STOCK) => this.openSale(kind, products, stock),
+    };
   }
 
   async stop(): Promise<void> {
     await Promise.all(this.instances.map((instance) => instance.stop()));
   }
 
-  private async openSale(kind: Kind, products: number): Promise<Sale> {
-    const stock = kind === 'sold out' ? 0 : STOCK;
+  private async openSale(kind: Kind, products: number, stock: number): Promise<Sale> {
     const ids = await crowd(products, 20, () => this.create({ stock, ...(kind === 'full' && FULL_TERMS) }));
     const plain = ids.map((productId) => post('/seckill', { productId }));
-    const expects = kind === 'sold out' ? 409 : 201;
+    const expects = stock === 0 ? 409 : 201;
     if (kind === 'full') prepareBuyers(100_000);
     return {
+      productIds: ids,
       expects,
       request: (n) =>
         kind === 'full'
           ? post('/seckill', { productId: ids[n % products] }, headersOfBuyer(n))
           : plain[n % products]!,
-      close: async (statuses) => {
-        assert.deepEqual([...statuses.keys()], [expects], `Unexpected answers: ${[...statuses].join(' ')}`);
+      close: async (statuses, undecided = 0) => {
+        const isExpected = (status: number) => status === expects || (status === 409 && stock < STOCK);
+        assert([...statuses.keys()].every(isExpected), `Unexpected answers: ${[...statuses].join(' ')}`);
         const counts = await crowd(products, 2, async (i) => {
           const [orders, { available }] = [await this.audit(ids[i]!), await this.counters(ids[i]!)];
           assert.equal(available, stock - orders, 'The stock differs from the orders');
@@ -94,7 +111,7 @@ export class Service {
           return orders;
         });
         const orders = counts.reduce((sum, count) => sum + count);
-        assert.equal(orders, statuses.get(201) ?? 0, 'Orders differ from successes');
+        assertOrders('nest-seckill', orders, statuses, undecided);
       },
     };
   }

@@ -3,7 +3,7 @@ import { RedisServer } from '../../test/support/redis-server.js';
 import { figure, median, medianOf, printTable, spread } from '../measure/figures.js';
 import { interleave, type Plan } from '../measure/rounds.js';
 import { timeSale, type Run } from '../measure/run.js';
-import { withServers, type Keep } from '../measure/teardown.js';
+import type { Keep } from '../measure/teardown.js';
 import type { Contender } from '../sales/contender.js';
 import { startProgram } from '../sales/peer.js';
 import { Service, WITH_TOKENS } from '../sales/service.js';
@@ -18,7 +18,7 @@ export async function growth(plan: Plan, keep: Keep): Promise<void> {
   const [farUrl] = await delay.printed(/redis:\S+/);
   const addedMs = (await pingMs(farUrl)) - (await pingMs(redis.url));
 
-  // Apart, so that idle instances do not patrol the products of the ones being measured.
+  // Apart, so that idle instances do not scan the products of the ones being measured.
   const start = (prefix: string, count: number, url = redis.url, env = {}) =>
     keep(Service.start(url, count, { KEY_PREFIX: prefix, ...env }));
   const [two, far] = [await start('two:', 2), await start('far:', 2, farUrl)];
@@ -41,11 +41,6 @@ export async function growth(plan: Plan, keep: Keep): Promise<void> {
   );
 
   const rows = [...results].map(([{ name }, runs]) => row(name, runs));
-  for (const connections of [200, 2000]) {
-    const runs: Run[] = [];
-    while (runs.length < rounds) runs.push(await firstSecond(redis, connections));
-    rows.push(row(`First second after a cold start, ${figure(connections)} connections`, runs));
-  }
   const head = ['Orders/s', 'p50, ms', 'p99, ms', 'Orders per commit', 'CPU µs per order: instances, Redis'];
   printTable('How cost grows', ['Change from the base', ...head], rows);
 
@@ -53,7 +48,7 @@ export async function growth(plan: Plan, keep: Keep): Promise<void> {
     'Where one shard tops out, on paper',
     ['Case', 'Redis CPU per order, µs', 'Orders/s that fill one core'],
     [base, crowded, full, cases[5]!].map((each) => {
-      const us = medianOf(results.get(each)!, 'redisUs');
+      const us = medianOf(results.get(each), 'redisUs');
       return [each.name, figure(us), figure(1e6 / us)];
     }),
   );
@@ -68,14 +63,6 @@ function row(name: string, runs: Run[]): string[] {
     figure(median(runs.map((run) => run.answers / run.commits))),
     `${figure(medianOf(runs, 'serverUs'))}, ${figure(medianOf(runs, 'redisUs'))}`,
   ];
-}
-
-/** New processes that have served no purchase, and connections that all open at once. */
-function firstSecond(redis: RedisServer, connections: number): Promise<Run> {
-  return withServers(async (keep) => {
-    const cold = await keep(Service.start(redis.url));
-    return timeSale(cold.selling('cold'), redis, { seconds: 1, connections, leadInSeconds: 0 });
-  });
 }
 
 async function pingMs(url: string): Promise<number> {

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { DURABLE, RedisServer } from '../../test/support/redis-server.js';
 import { barChart } from '../measure/chart.js';
-import { atLeast, atMostOneIn, figure, medianOf, printTable, spread, verdict } from '../measure/figures.js';
+import { figure, medianOf, printTable, spread, times } from '../measure/figures.js';
 import { interleave, type Plan } from '../measure/rounds.js';
 import { timeSale } from '../measure/run.js';
 import type { Keep } from '../measure/teardown.js';
@@ -33,8 +33,8 @@ export async function http(plan: Plan, keep: Keep): Promise<void> {
 
   const all = [plain, full, soldOut, semaphore, redlock, tutorial, lua, tunedLua, empty, bare];
   const results = await interleave(all, plan.rounds, (contender) => timeSale(contender, redis, plan));
-  const rate = (contender: Contender) => medianOf(results.get(contender)!, 'rate');
-  const p99 = (contender: Contender) => medianOf(results.get(contender)!, 'p99');
+  const rate = (contender: Contender) => medianOf(results.get(contender), 'rate');
+  const p99 = (contender: Contender) => medianOf(results.get(contender), 'p99');
 
   printTable(
     'POST /seckill',
@@ -51,18 +51,20 @@ export async function http(plan: Plan, keep: Keep): Promise<void> {
   );
 
   const locking = rate(semaphore) > rate(redlock) ? semaphore : redlock;
-  const locksTaken = results.get(soldOut)!.reduce((sum, run) => sum + run.sets, 0);
+  const cpu = (contender: Contender) => medianOf(results.get(contender), 'serverUs');
+  const locksTaken = results.get(soldOut)?.reduce((sum, run) => sum + run.sets, 0);
   printTable(
-    'Targets for POST /seckill',
-    ['nest-seckill', 'Target', 'Measured', 'Verdict'],
+    'Ratios for POST /seckill',
+    ['nest-seckill', 'Measured'],
     [
-      [`Orders/s against ${locking.name}`, ...atLeast(15, rate(plain) / rate(locking))],
-      ['p99 against the same', ...atMostOneIn(10, p99(plain), p99(locking))],
-      ['Orders/s against the Lua script', ...atLeast(1.5, rate(plain) / rate(lua))],
-      ["Orders/s against the empty handler's requests/s", ...atLeast(1, rate(plain) / rate(empty))],
-      ['With JWT, limit, hold and key, against plain', ...atLeast(0.6, rate(full) / rate(plain))],
-      ['Sold out, against selling', ...atLeast(1.2, rate(soldOut) / rate(plain))],
-      ['Locks taken while sold out', '0', `${locksTaken}`, verdict(locksTaken === 0)],
+      [`Orders/s against ${locking.name}`, times(rate(plain) / rate(locking))],
+      ['p99 against the same', `1/${figure(p99(locking) / p99(plain))}`],
+      ['Orders/s against the Lua script', times(rate(plain) / rate(lua))],
+      ["Orders/s against the empty handler's requests/s", times(rate(plain) / rate(empty))],
+      ['With JWT, limit, hold and key, against plain', times(rate(full) / rate(plain))],
+      ['Sold out, against selling', times(rate(soldOut) / rate(plain))],
+      ['Instance CPU per order, against bare node:http', times(cpu(plain) / cpu(bare))],
+      ['Locks taken while sold out', figure(locksTaken ?? NaN)],
     ],
   );
 

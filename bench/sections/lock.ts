@@ -91,7 +91,7 @@ export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void>
   );
 
   const [own, ...others] = [...results.values()];
-  const ours = (field: keyof LockRun): number => medianOf(own!, field);
+  const ours = (field: keyof LockRun): number => medianOf(own, field);
   const theirs = (field: keyof LockRun): number[] => others.map((runs) => medianOf(runs, field));
   const trips = ours('roundTrips').toFixed(1);
   printTable(

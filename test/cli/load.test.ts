@@ -70,6 +70,47 @@ test('settles lost replies, outcome_unknown and 502s by their keys', async () =>
   expect(report.answers).toMatchObject({ no_answer: 1, outcome_unknown: 1, http_502: 1 });
 });
 
+test('spreads the crowd and the stock over several products', async () => {
+  const report = await load(a.url, b.url, '--products', '7', '--requests', '140', '--stock', '60');
+  expect(report).toMatchObject({ code: 0, products: 7, ordersStored: 60, unitsGone: 60 });
+  expect(report.answers).toEqual({ ordered: 60, sold_out: 80 });
+});
+
+describe('an opening', () => {
+  const open = async (...args: string[]) => {
+    const { code, stdout } = await runSeckill(['load', '--json', ...args], { env: { ADMIN_TOKEN } });
+    return { code, ...JSON.parse(stdout) };
+  };
+
+  test('on one instance is won by the earliest buyers, none of whom comes before the start', async () => {
+    const report = await open(a.url, '--opening', '--buyers', '300');
+    expect(report).toMatchObject({ code: 0, requests: 300, ordersStored: 30 });
+    expect(report.answers).toEqual({ ordered: 30, sold_out: 270 });
+    expect(report.opening).toMatchObject({ earliest: 30, earliestWon: 30, retries: 0 });
+    expect(report.opening.lastAnswerMs).toBeGreaterThanOrEqual(report.opening.firstSaleMs);
+  });
+
+  test('repeats a busy answer and a lost reply under their keys, and shows who lost a place', async () => {
+    const meddler = await Meddler.start(a, async ({ number, forward }) => {
+      if (number === 1) return { status: 503, body: { code: 'busy' } };
+      const answer = await forward();
+      return number === 2 ? 'hang up' : answer;
+    });
+    const args = ['--buyers', '20', '--stock', '19', '--new-connections'];
+    const report = await open(meddler.url, ...args).finally(() => meddler.stop());
+    expect(report).toMatchObject({ code: 0, ordersStored: 19, opening: { earliestWon: 18, retries: 2 } });
+    expect(report.answers).toEqual({ ordered: 19, sold_out: 1, busy: 1, no_answer: 1 });
+  });
+
+  test('cannot be given a number of connections', async () => {
+    const { code, output } = await runSeckill(['load', a.url, '--opening', '-c', '5']);
+    expect([code, output]).toEqual([
+      1,
+      expect.stringMatching(/--opening.* cannot be used with .*--connections/),
+    ]);
+  });
+});
+
 describe('exits 1', () => {
   const first =
     (meddling: Meddling): Meddling =>

@@ -9,12 +9,18 @@ export interface Plan {
   requests: number;
   seconds: number;
   connections: number;
+  /** In all, shared evenly among the products. */
   stock: number;
+  products: number;
+  /** Every purchase has a connection of its own and arrives at `startsAt`. */
+  opening?: boolean;
+  /** At an opening, buyers connect only as they arrive. */
+  newConnections?: boolean;
 }
 
 export type Ending = 'requests' | 'duration' | 'stalled' | 'interrupted';
 
-const STALL_SECONDS = 20;
+export const STALL_SECONDS = 20;
 const TICK_MS = 100;
 
 /** Drives autocannon until the plan is done, and enters every purchase in the ledger. */

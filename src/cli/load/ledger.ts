@@ -25,14 +25,30 @@ export function increment(counts: Map<string, number>, name: string, by = 1): vo
 
 /** The buyers' side of the books: what each numbered purchase was told. */
 export class Ledger {
-  readonly productId = `load-${randomUUID()}`;
+  readonly productIds: string[];
   /** Purchases that were sent and may or may not have bought. */
   readonly open = new Set<number>();
   readonly orderIds = new Set<string>();
   readonly salesByInstance = new Map<string, number>();
+  /** The products of which a buyer was told `sold_out`. */
+  readonly soldOut = new Set<string>();
   acknowledged = 0;
-  toldSoldOut = false;
   sent = 0;
+
+  constructor(
+    products: number,
+    readonly stock: number,
+  ) {
+    const name = `load-${randomUUID()}`;
+    this.productIds = Array.from({ length: products }, (_, i) =>
+      products === 1 ? name : `${name}-${i + 1}`,
+    );
+  }
+
+  /** Purchases take the products by turns, so with these shares the first `stock` of them can all succeed. */
+  stockOf(productIndex: number): number {
+    return Math.max(0, Math.ceil((this.stock - productIndex) / this.productIds.length));
+  }
 
   begin(): number {
     this.open.add(++this.sent);
@@ -43,16 +59,20 @@ export class Ledger {
   request(purchase: number): { headers: Record<string, string>; body: string } {
     return {
       headers: { 'idempotency-key': `purchase-${purchase}` },
-      body: `{"productId":"${this.productId}","buyerId":"load-buyer-${purchase}"}`,
+      body: `{"productId":"${this.productOf(purchase)}","buyerId":"load-buyer-${purchase}"}`,
     };
   }
 
   close(purchase: number, answer?: Answer): void {
     this.open.delete(purchase);
-    if (answer?.code === 'sold_out') this.toldSoldOut = true;
+    if (answer?.code === 'sold_out') this.soldOut.add(this.productOf(purchase));
     if (!answer?.orderId) return;
     this.acknowledged++;
     this.orderIds.add(answer.orderId);
     increment(this.salesByInstance, answer.instance ?? 'unnamed');
+  }
+
+  private productOf(purchase: number): string {
+    return this.productIds[(purchase - 1) % this.productIds.length]!;
   }
 }

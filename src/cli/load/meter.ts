@@ -28,13 +28,16 @@ class Rate {
   }
 }
 
-/** Times the first answer to each purchase. */
+/** Counts and times the answers to a run's purchases. */
 export class Meter {
-  readonly startedAt = performance.now();
-  lastDecisionAt = this.startedAt;
+  lastDecisionAt: number;
   private readonly answers = new Map<string, number>();
   private readonly latencyMicros = createHistogram();
   private readonly rates = { ordered: new Rate(), refused: new Rate() };
+
+  constructor(readonly startedAt = performance.now()) {
+    this.lastDecisionAt = startedAt;
+  }
 
   record({ code, outcome }: Answer, sentAt: number): void {
     const now = performance.now();
@@ -45,19 +48,20 @@ export class Meter {
     this.lastDecisionAt = now;
   }
 
-  recordUnanswered(reason: 'no_connection' | 'in_flight_at_end'): void {
+  recordUnanswered(reason: 'no_connection' | 'no_answer' | 'in_flight_at_end'): void {
     increment(this.answers, reason);
   }
 
   read(sent: number): Measurements {
     const unanswered = [...this.answers.values()].reduce((left, count) => left - count, sent);
+    if (unanswered > 0) increment(this.answers, 'no_answer', unanswered);
     const at = (percent: number): number => round(this.latencyMicros.percentile(percent) / 1000);
     return {
       seconds: round((performance.now() - this.startedAt) / 1000),
       ordersPerSecond: this.rates.ordered.perSecond,
       refusalsPerSecond: this.rates.refused.perSecond,
       latencyMs: { p50: at(50), p90: at(90), p99: at(99), max: at(100) },
-      answers: { ...Object.fromEntries(this.answers), ...(unanswered > 0 && { no_answer: unanswered }) },
+      answers: Object.fromEntries(this.answers),
     };
   }
 }

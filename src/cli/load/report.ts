@@ -3,12 +3,15 @@ import { counted, figure, table } from '../wording.js';
 import type { Books } from './books.js';
 import type { Ending } from './crowd.js';
 import type { Measurements } from './meter.js';
+import type { Opening } from './opening.js';
 
 /** What `--json` prints. */
 export interface Report extends Measurements, Books {
   ok: boolean;
   urls: string[];
+  /** The first of the products. */
   productId: string;
+  products: number;
   stock: number;
   connections: number;
   requests: number;
@@ -16,6 +19,7 @@ export interface Report extends Measurements, Books {
   /** Purchases that were sent again to learn their outcome. */
   repeated: number;
   salesByInstance: Record<string, number>;
+  opening?: Opening;
 }
 
 const EARLY_ENDINGS: Partial<Record<Ending, string>> = {
@@ -29,11 +33,13 @@ function listed(counts: Record<string, number>): string {
 }
 
 export function describeReport(report: Report): string {
-  const { requests, stock, connections, seconds, repeated } = report;
+  const { requests, stock, products, connections, seconds, repeated, opening } = report;
+  const units = counted(stock, 'unit') + (products > 1 ? ` of ${counted(products, 'product')}` : '');
   const heading =
-    `${counted(requests, 'request')} for ${counted(stock, 'unit')} in ${seconds} s, ` +
+    `${counted(requests, opening ? 'buyer' : 'request')} for ${units} in ${seconds} s, ` +
     `over ${counted(connections, 'connection')} to ${report.urls.join(', ')}`;
   const figures = table([
+    ...(opening ? openingRows(opening) : []),
     ['Orders/s', figure(report.ordersPerSecond)],
     ['Refusals/s', figure(report.refusalsPerSecond)],
     ['Latency, ms', listed(report.latencyMs)],
@@ -44,6 +50,22 @@ export function describeReport(report: Report): string {
   return [heading, figures, EARLY_ENDINGS[report.endedBy], repeats, verdict(report)]
     .filter(Boolean)
     .join('\n\n');
+}
+
+function openingRows({
+  firstSaleMs,
+  lastAnswerMs,
+  earliest,
+  earliestWon,
+  retries,
+}: Opening): [string, string][] {
+  const after = (ms: number | null): string => (ms === null ? 'none' : `${figure(ms)} ms after the start`);
+  return [
+    ['First sale', after(firstSaleMs)],
+    ['Last answer', after(lastAnswerMs)],
+    ['Earliest buyers', `${figure(earliestWon)} of the first ${figure(earliest)} won`],
+    ['Retries', figure(retries)],
+  ];
 }
 
 function verdict({ ok, ordersAcknowledged, ordersStored, unitsGone, problems }: Report): string {

@@ -3,24 +3,30 @@ import type { Instances } from '../target.js';
 import { checkBooks } from './books.js';
 import { sendCrowd, type Plan } from './crowd.js';
 import { Ledger } from './ledger.js';
+import { sendOpening } from './opening.js';
 import type { Report } from './report.js';
 import { settle } from './settle.js';
 
 export async function runLoad(instances: Instances, plan: Plan, interrupted: AbortSignal): Promise<Report> {
-  const ledger = new Ledger();
-  const path = productPath(ledger.productId);
-  await instances[0].call('PUT', path, { body: { stock: plan.stock } });
+  const ledger = new Ledger(plan.products, plan.stock);
+  const made: string[] = [];
   try {
-    await requireOneDeployment(instances, path);
-    const measurements = await sendCrowd(instances, plan, ledger, interrupted);
-    if (interrupted.aborted) console.error(`Checking the books of ${path}. Ctrl-C again leaves it behind.`);
+    for (const [index, id] of ledger.productIds.entries()) {
+      await instances[0].call('PUT', productPath(id), { body: { stock: ledger.stockOf(index) } });
+      made.push(productPath(id));
+      if (index === 0) await requireOneDeployment(instances, productPath(id));
+    }
+    const measurements = await (plan.opening ? sendOpening : sendCrowd)(instances, plan, ledger, interrupted);
+    if (interrupted.aborted)
+      console.error(`Checking the books of ${named(made)}. Ctrl-C again leaves it behind.`);
     const repeated = ledger.open.size;
     await settle(instances, ledger);
-    const books = await onAny(instances, (shop) => checkBooks(shop, ledger, plan.stock));
+    const books = await onAny(instances, (shop) => checkBooks(shop, ledger));
     return {
       ok: books.problems.length === 0,
       urls: instances.map(({ url }) => url),
-      productId: ledger.productId,
+      productId: ledger.productIds[0]!,
+      products: plan.products,
       stock: plan.stock,
       connections: plan.connections,
       requests: ledger.sent,
@@ -30,9 +36,12 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
       ...books,
     };
   } finally {
-    await erase(instances, path);
+    await erase(instances, made);
   }
 }
+
+const named = ([first, ...others]: string[]): string =>
+  others.length > 0 ? `${first} and ${others.length} more like it` : first!;
 
 /** Asks for the orders, as that tries each instance's token too. */
 async function requireOneDeployment(instances: Instances, path: string): Promise<void> {
@@ -47,11 +56,16 @@ async function requireOneDeployment(instances: Instances, path: string): Promise
   }
 }
 
-async function erase(instances: Instances, path: string): Promise<void> {
-  await onAny(instances, (shop) => shop.call('DELETE', `${path}?force=true`)).catch((error: unknown) => {
-    if (isUnknownProduct(error)) return;
-    console.error(`The throwaway product is still there. Erase it later with DELETE ${path}?force=true`);
-  });
+async function erase(instances: Instances, paths: string[]): Promise<void> {
+  for (const [index, path] of paths.entries()) {
+    try {
+      await onAny(instances, (shop) => shop.call('DELETE', `${path}?force=true`));
+    } catch (error) {
+      if (isUnknownProduct(error)) continue;
+      const left = [`${path}?force=true`, ...paths.slice(index + 1)];
+      return console.error(`The throwaway product is still there. Erase it later with DELETE ${named(left)}`);
+    }
+  }
 }
 
 /** An instance may have been stopped during the run, on purpose. */

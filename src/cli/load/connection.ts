@@ -1,0 +1,90 @@
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import { HTTPParser } from 'http-parser-js';
+
+export interface Reply {
+  status: number;
+  /** Names and values, alternately. */
+  headers: string[];
+  body: string;
+}
+
+/** `no_connection` means that the request was never sent. */
+export type Failure = 'no_connection' | 'no_answer';
+
+export function headerOf({ headers }: Reply, name: string): string | undefined {
+  for (let i = 0; i < headers.length; i += 2) if (headers[i]!.toLowerCase() === name) return headers[i + 1];
+}
+
+/** Every socket reads into this buffer, and is parsed before the next one reads. */
+const buffer = Buffer.allocUnsafe(16 * 1024);
+
+/**
+ * An HTTP/1.1 connection with one request under way at a time. A request through `node:http` costs
+ * about as much as the service spends on answering it, which would make the crowd the bottleneck.
+ */
+export class Connection {
+  isOpen = true;
+  /** Why it could not connect. */
+  error?: NodeJS.ErrnoException;
+  private readonly socket: Socket;
+  private onResult?: (result: Reply | Failure) => void;
+
+  constructor(url: URL, localAddress?: string) {
+    const parser = this.createParser();
+    const callback = (length: number): boolean => {
+      if (parser.execute(buffer, 0, length) instanceof Error) this.close();
+      return true;
+    };
+    const isTls = url.protocol === 'https:';
+    const host = url.hostname.replace(/^\[|\]$/g, '');
+    const options = { host, port: Number(url.port || (isTls ? 443 : 80)), localAddress };
+    const onread = { buffer, callback };
+    this.socket = isTls
+      ? connectTls({ ...options, servername: isIP(host) ? undefined : host, ...{ onread } })
+      : connect({ ...options, onread });
+
+    let isConnected = false;
+    this.socket.once(isTls ? 'secureConnect' : 'connect', () => (isConnected = true));
+    this.socket.on('error', (error) => (this.error = error));
+    this.socket.on('close', () => {
+      this.isOpen = false;
+      parser.finish();
+      this.finish(isConnected ? 'no_answer' : 'no_connection');
+    });
+  }
+
+  send(request: string, onResult: (result: Reply | Failure) => void): void {
+    this.onResult = onResult;
+    this.socket.write(request);
+  }
+
+  close(): void {
+    this.isOpen = false;
+    this.socket.destroy();
+  }
+
+  private createParser(): InstanceType<typeof HTTPParser> {
+    const parser = new HTTPParser(HTTPParser.RESPONSE);
+    let reply: Reply;
+    let keepAlive = true;
+    parser[HTTPParser.kOnHeadersComplete] = ({ statusCode, headers, shouldKeepAlive }) => {
+      reply = { status: statusCode, headers, body: '' };
+      keepAlive = shouldKeepAlive;
+    };
+    parser[HTTPParser.kOnBody] = (chunk, start, length) => {
+      reply.body += chunk.toString('latin1', start, start + length);
+    };
+    parser[HTTPParser.kOnMessageComplete] = () => {
+      if (!keepAlive) this.close();
+      this.finish(reply);
+    };
+    return parser;
+  }
+
+  private finish(result: Reply | Failure): void {
+    const { onResult } = this;
+    this.onResult = undefined;
+    onResult?.(result);
+  }
+}
