@@ -19,6 +19,8 @@ export class Coalescer<Item, Reply> {
   constructor(
     private readonly call: (items: Item[], group: string) => Promise<Reply[]> | Promise<Reply>[],
     private readonly maxItems = Infinity,
+    /** With `setImmediate`, items from different I/O callbacks of one turn of the event loop share a call too. */
+    private readonly defer: (serve: () => void) => unknown = (serve) => process.nextTick(serve),
   ) {}
 
   add(item: Item, group = ''): Promise<Reply> {
@@ -26,7 +28,7 @@ export class Coalescer<Item, Reply> {
       const caller = { item, resolve, reject };
       if (this.waiting.get(group)?.push(caller)) return;
       this.waiting.set(group, [caller]);
-      process.nextTick(() => void this.serve(group));
+      this.defer(() => void this.serve(group));
     });
   }
 

@@ -11,6 +11,8 @@ export interface LockDriver {
   check?(terms: LockTerms): void;
   /** Makes the state of one contender, with an owner id of its own. Sends nothing yet. */
   claim(request: LockRequest): Claim;
+  /** Whether anyone holds `key`, which has the prefix before it. Without this, `locks.isLocked` is refused. */
+  isLocked?(key: string): Promise<boolean>;
   /** Resolves if the backend could grant a lock now. */
   ping(): Promise<void>;
   /** Closes every connection that the driver opened, promptly even if the server is silent. */
@@ -22,6 +24,8 @@ export interface LockTerms {
   readonly leaseMs: number;
   /** False for a fixed lease. LockService releases one when it runs out, if this process is running. */
   readonly renew: boolean;
+  /** Above 0, it needs `Claim.extend`. LockService does the rest, so a driver reads this only to refuse it early. */
+  readonly minHoldMs?: number;
 }
 
 export interface LockRequest extends LockTerms {
@@ -48,6 +52,11 @@ export interface Claim {
   /** Starts a whole lease again. False if the lock is no longer this claim's; never takes it anew. */
   renew(): Promise<boolean>;
   /**
+   * Like `renew`, but the lock ends `ms` from now, sooner or later than before, with no help from this process.
+   * It may be the claim's last call, in place of `release`. Without it, `minHoldMs` and `lease.extend` are refused.
+   */
+  extend?(ms: number): Promise<boolean>;
+  /**
    * Gives up whatever the claim may have: the lock, a place in line or nothing. Never called during an
    * attempt, though a renewal may be in flight. False only if it is certain that the lock was not held.
    */
@@ -66,6 +75,8 @@ export interface Grant {
 export interface Refusal {
   /** When to attempt again if `wake` is not called first. */
   retryInMs: number;
+  /** A sentence to add to a timeout's message, if what is in the way is not an ordinary holder. */
+  note?: string;
 }
 
 /** The module's options that a built-in driver needs. */
@@ -74,4 +85,6 @@ export interface DriverSettings {
   /** The module's lease, if it names one. */
   leaseMs: number | undefined;
   minReplicas: number;
+  /** Logs a message, unless it has been logged before. */
+  warn: (message: string) => void;
 }

@@ -3,6 +3,9 @@ export class LockError extends Error {
   override name = 'LockError';
 }
 
+export const timeoutMessage = (key: string, waitMs: number): string =>
+  `The lock "${key}" was not free within ${Math.round(waitMs)} ms`;
+
 /** Someone else had the lock for the whole wait. The callback did not run. */
 export class LockTimeoutError extends LockError {
   override name = 'LockTimeoutError';
@@ -10,7 +13,7 @@ export class LockTimeoutError extends LockError {
   constructor(
     readonly key: string,
     readonly waitMs: number,
-    message = `The lock "${key}" was not free within ${Math.round(waitMs)} ms`,
+    message = timeoutMessage(key, waitMs),
   ) {
     super(message);
   }

@@ -1,23 +1,4 @@
-export { Locked, type LockedOptions, type LockKey } from './decorator/locked.decorator.js';
-export type { Claim, Grant, LockDriver, LockMode, LockRequest, LockTerms, Refusal } from './driver.js';
-export { checkLockUrl } from './drivers/backends.js';
-export { MemoryLockDriver } from './drivers/memory/memory-driver.js';
-export {
-  LockError,
-  LockLostError,
-  LockTimeoutError,
-  LockUnavailableError,
-  LockUsageError,
-  type LossReason,
-} from './errors.js';
-export {
-  LOCK_CHANNELS,
-  type LockAcquiredEvent,
-  type LockLostEvent,
-  type LockReleasedEvent,
-  type LockTimedOutEvent,
-} from './events.js';
-export type { Lease } from './lease.js';
+export * from './core/index.js';
+export { attachLocks, Locked, type LockedOptions, type LockKey } from './decorator/locked.decorator.js';
+export { LockExceptionFilter } from './lock-exception.filter.js';
 export { LockModule } from './lock.module.js';
-export { LockService } from './lock.service.js';
-export type { LockModuleOptions, LockOptions } from './options.js';

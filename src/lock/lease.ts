@@ -16,6 +16,11 @@ export interface Lease extends AsyncDisposable {
   readonly signal: AbortSignal;
   /** Runs `work` as the holder, so that calls inside it re-enter. It does not release. */
   run<Result>(work: (lease: Lease) => Result | PromiseLike<Result>): Promise<Result>;
+  /**
+   * Makes a fixed lease (`renew: false`) end `ms` from now. Rejects with LockLostError if the lease is gone, and
+   * with LockUnavailableError if the backend did not answer: the earlier of the two ends then applies.
+   */
+  extend(ms: number): Promise<void>;
   /** Releases once the callbacks that run under it have finished. It never rejects, and may be repeated. */
   release(): Promise<void>;
 }

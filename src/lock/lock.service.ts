@@ -1,7 +1,6 @@
-import type { OnApplicationShutdown } from '@nestjs/common';
 import { withTimeout } from '../async/timeout.js';
 import type { Frame } from './core/call-chain.js';
-import type { Work } from './core/held-lease.js';
+import type { HeldLease, Work } from './core/held-lease.js';
 import { LockTable, shutdownError } from './core/lock-table.js';
 import { FIRST_ANSWER_MS } from './core/waiter.js';
 import type { LockDriver } from './driver.js';
@@ -16,24 +15,29 @@ import {
   distinctKeys,
   checkDuration,
   resolveTerms,
+  warnOfUnknownOptions,
 } from './options.js';
 import type { LockModuleOptions, LockOptions, CallTerms } from './options.js';
+import { PROCESS_WARNINGS, warnOnce, type WarningLogger } from './warnings.js';
 
 const PING_MS = 1000;
+const IS_LOCKED_MS = 2000;
 
 /**
  * Locks that exclude other processes as well as other callers in this one.
  *
  * @example await this.locks.withLock(`account:${id}`, (lease) => this.settle(id, lease.token));
  */
-export class LockService implements OnApplicationShutdown {
+export class LockService {
   // These fields use #, so that logging the service does not show the connection's password.
   readonly #table: LockTable;
   readonly #defaults: CallTerms;
   readonly #shutdownWaitMs: number;
+  readonly #warn: (message: string) => void;
   #closing: Promise<void> | undefined;
 
-  private constructor(driver: LockDriver, options: LockModuleOptions) {
+  private constructor(driver: LockDriver, options: LockModuleOptions, warn: (message: string) => void) {
+    this.#warn = warn;
     const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
     this.#table = new LockTable(driver, options.keyPrefix ?? '');
     this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
@@ -41,12 +45,19 @@ export class LockService implements OnApplicationShutdown {
     driver.check?.(this.#defaults);
   }
 
-  /** For a script or a test with no Nest application. It does not wait for the backend. End with `close()`. */
-  static async create(options: LockModuleOptions): Promise<LockService> {
+  /**
+   * For a worker or a test with no Nest application. It does not wait for the backend. End with `close()`.
+   * Warnings go to `logger`, or else to `process.emitWarning`.
+   */
+  static async create(
+    options: LockModuleOptions,
+    logger: WarningLogger = PROCESS_WARNINGS,
+  ): Promise<LockService> {
+    const warn = warnOnce(logger);
     checkOptionNames(options);
-    const driver = await openDriver(options);
+    const driver = await openDriver(options, warn);
     try {
-      return new LockService(driver, options);
+      return new LockService(driver, options, warn);
     } catch (error) {
       await driver.close();
       throw error;
@@ -72,11 +83,13 @@ export class LockService implements OnApplicationShutdown {
     // This is read before any key is taken: shutdown should not wait for a call that has only some of its keys.
     const insideLock = this.current() !== undefined;
     const held = new Map<string, Lease>();
+    let started = false;
     const takeFrom = (index: number): Result | PromiseLike<Result> => {
       const key = ordered[index];
       if (key === undefined) {
         // An early key may have been lost during the wait for a later one.
         for (const lease of held.values()) lease.signal.throwIfAborted();
+        started = true;
         return work(asked.map((each) => held.get(each)!));
       }
       const waitedMs = performance.now() - askedAt;
@@ -87,11 +100,18 @@ export class LockService implements OnApplicationShutdown {
         throw new LockTimeoutError(key, terms.waitMs, message);
       }
       const waitMs = terms.waitMs && Math.max(terms.waitMs - waitedMs, 1);
-      const next = (lease: Lease): Result | PromiseLike<Result> => {
+      // The first key already isolates the call from its caller, and the later ones must not hide it from `work`.
+      const keyTerms = this.#terms({ ...terms, waitMs, reentrant: terms.reentrant || index > 0 });
+      const reentering = this.#findFrame(key, keyTerms) !== undefined;
+      const takeRest = async (lease: Lease): Promise<Result> => {
         held.set(key, lease);
-        return takeFrom(index + 1);
+        try {
+          return await takeFrom(index + 1);
+        } finally {
+          if (!started && !reentering) (lease as HeldLease).waiveMinHold();
+        }
       };
-      return this.#runLocked(key, next, this.#terms({ ...terms, waitMs }), insideLock);
+      return this.#runLocked(key, takeRest, keyTerms, insideLock);
     };
     return takeFrom(0);
   }
@@ -138,13 +158,22 @@ export class LockService implements OnApplicationShutdown {
 
   /** For a readiness check: rejects with LockUnavailableError, within a second, unless the backend answers. */
   async ping(): Promise<void> {
-    if (this.#table.state !== 'open') throw shutdownError();
     try {
-      await withTimeout(PING_MS, this.#table.driver.ping(), () => {
-        throw new Error(`no answer within ${PING_MS} ms`);
-      });
+      await this.#askDriver(PING_MS, () => this.#table.driver.ping());
     } catch (error) {
       throw LockUnavailableError.from(error);
+    }
+  }
+
+  /** Whether anyone holds `key`. It may have changed by the time it returns, so show it, but never decide by it. */
+  async isLocked(key: string): Promise<boolean> {
+    checkKey(key);
+    const { driver, keyPrefix } = this.#table;
+    if (!driver.isLocked) throw new LockUsageError('This backend does not support isLocked');
+    try {
+      return await this.#askDriver(IS_LOCKED_MS, () => driver.isLocked!(keyPrefix + key));
+    } catch (error) {
+      throw error instanceof LockUsageError ? error : LockUnavailableError.from(error);
     }
   }
 
@@ -153,6 +182,7 @@ export class LockService implements OnApplicationShutdown {
     return (this.#closing ??= this.#table.close(this.#shutdownWaitMs));
   }
 
+  /** Nest's lifecycle hook. Its interface is not imported, because this class must load without Nest. */
   onApplicationShutdown(): Promise<void> {
     return this.close();
   }
@@ -169,7 +199,15 @@ export class LockService implements OnApplicationShutdown {
     return await lease.runAndRelease(work);
   }
 
+  async #askDriver<Answer>(timeoutMs: number, ask: () => Promise<Answer>): Promise<Answer> {
+    if (this.#table.state !== 'open') throw shutdownError();
+    return await withTimeout(timeoutMs, ask(), () => {
+      throw new Error(`no answer within ${timeoutMs} ms`);
+    });
+  }
+
   #terms(options: LockOptions | undefined): CallTerms {
+    if (options) warnOfUnknownOptions(options, this.#warn);
     const terms = options ? resolveTerms(this.#defaults, options) : this.#defaults;
     if (options) this.#table.driver.check?.(terms);
     terms.signal?.throwIfAborted();
@@ -179,7 +217,7 @@ export class LockService implements OnApplicationShutdown {
   /** Finds the running callback that this call would re-enter. Throws if the key cannot be asked for. */
   #findFrame(key: string, terms: CallTerms): Frame | undefined {
     checkKey(key);
-    const frame = this.#table.chain.find(key);
+    const frame = terms.reentrant ? this.#table.chain.findToReenter(key) : undefined;
     if (frame?.lease.mode === 'shared' && terms.mode === 'exclusive') {
       throw new LockUsageError(
         `This call chain holds "${key}" shared, so it would wait on itself for exclusive. Take it exclusive first`,

@@ -1,5 +1,4 @@
 import { inspect } from 'node:util';
-import type { RedisClient } from '../redis/connection.js';
 import type { LockDriver, LockMode, LockTerms } from './driver.js';
 import { LockUsageError } from './errors.js';
 
@@ -12,10 +11,21 @@ export interface LockOptions {
   renew?: boolean;
   /** The lease is lost once it has been held this long, so that a hung holder lets others in. */
   maxHoldMs?: number;
+  /** Others stay out until this long after the grant, even once the call has returned or the process has exited. */
+  minHoldMs?: number;
+  /** False makes the call wait its turn even inside a holder, as a listener that is not awaited must. Default true. */
+  reentrant?: boolean;
   /** Any number of `'shared'` holders may be inside at once. Default `'exclusive'`. */
   mode?: LockMode;
   /** Cancels the wait: the call rejects with the signal's reason. */
   signal?: AbortSignal;
+}
+
+/** A `Redis` or a `Cluster` of ioredis 5 or 6. Only its shape is named, since their classes differ by version. */
+export interface IoredisClient {
+  readonly status: string;
+  readonly isCluster: boolean;
+  evalsha(...args: never): unknown;
 }
 
 /** Exactly one of `url`, `client` and `driver`, and the defaults of every call. */
@@ -23,7 +33,7 @@ export interface LockModuleOptions extends LockOptions {
   /** Its scheme chooses the backend, as in `redis://127.0.0.1:6379` or `memory:`. */
   url?: string;
   /** An ioredis client of yours. It is left open at shutdown. */
-  client?: RedisClient;
+  client?: IoredisClient;
   /** A backend of your own. It is closed at shutdown. */
   driver?: LockDriver;
   /** Put before every key and channel. */
@@ -38,6 +48,8 @@ export interface LockModuleOptions extends LockOptions {
 export interface CallTerms extends LockTerms {
   readonly waitMs: number;
   readonly maxHoldMs: number;
+  readonly minHoldMs: number;
+  readonly reentrant: boolean;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -46,11 +58,14 @@ export const DEFAULT_TERMS: CallTerms = {
   leaseMs: 10_000,
   renew: true,
   maxHoldMs: Infinity,
+  minHoldMs: 0,
+  reentrant: true,
   mode: 'exclusive',
   signal: undefined,
 };
 
-const MODULE_OPTIONS = Object.keys(DEFAULT_TERMS).concat([
+const CALL_OPTIONS = Object.keys(DEFAULT_TERMS);
+const MODULE_OPTIONS = CALL_OPTIONS.concat([
   'url',
   'client',
   'driver',
@@ -74,23 +89,45 @@ export function checkOptionNames(options: LockModuleOptions): void {
   throw new LockUsageError(`The lock has no option "${unknown}". It has ${MODULE_OPTIONS.join(', ')}`);
 }
 
+/** A call with an unknown option still runs, so that a program that has one keeps working. */
+export function warnOfUnknownOptions(options: LockOptions, warn: (message: string) => void): void {
+  if (typeof options !== 'object')
+    return warn(`A lock call ignores a ${typeof options} in place of its options`);
+  for (const name in options) {
+    if (name in DEFAULT_TERMS) continue;
+    warn(`A lock call ignores the unknown option "${name}". It takes ${CALL_OPTIONS.join(', ')}`);
+  }
+}
+
 export function resolveTerms(defaults: CallTerms, options: LockOptions): CallTerms {
   const { mode = defaults.mode, renew = defaults.renew, signal = defaults.signal } = options;
-  const leaseMs = options.leaseMs ?? defaults.leaseMs;
+  const { reentrant = defaults.reentrant } = options;
   if (mode !== 'exclusive' && mode !== 'shared') refuse('mode', "'exclusive' or 'shared'", mode);
   if (typeof renew !== 'boolean') refuse('renew', 'true or false', renew);
+  if (typeof reentrant !== 'boolean') refuse('reentrant', 'true or false', reentrant);
   if (signal && typeof signal.addEventListener !== 'function') refuse('signal', 'an AbortSignal', signal);
-  if (typeof leaseMs !== 'number' || !(leaseMs >= MIN_LEASE_MS && leaseMs <= MAX_TIMER_MS)) {
-    refuse('leaseMs', `a number from ${MIN_LEASE_MS} to ${MAX_TIMER_MS}`, leaseMs);
-  }
+  const maxHoldMs = checkDuration('maxHoldMs', options.maxHoldMs ?? defaults.maxHoldMs, 1);
+  const minHoldMs = checkLeaseLength('minHoldMs', options.minHoldMs ?? defaults.minHoldMs, 0);
+  if (minHoldMs > Math.ceil(maxHoldMs))
+    refuse('minHoldMs', `at most maxHoldMs, which is ${maxHoldMs}`, minHoldMs);
   return {
     waitMs: checkDuration('waitMs', options.waitMs ?? defaults.waitMs, 0),
-    leaseMs: Math.ceil(leaseMs),
+    leaseMs: checkLeaseLength('leaseMs', options.leaseMs ?? defaults.leaseMs),
     renew,
-    maxHoldMs: checkDuration('maxHoldMs', options.maxHoldMs ?? defaults.maxHoldMs, 1),
+    maxHoldMs,
+    minHoldMs,
+    reentrant,
     mode,
     signal,
   };
+}
+
+/** Checks a time that a server will count, which must be finite, and rounds it up. */
+export function checkLeaseLength(name: string, ms: number, leastMs = MIN_LEASE_MS): number {
+  if (typeof ms !== 'number' || !(ms >= leastMs && ms <= MAX_TIMER_MS)) {
+    refuse(name, `a number from ${leastMs} to ${MAX_TIMER_MS}`, ms);
+  }
+  return Math.ceil(ms);
 }
 
 export function checkDuration(name: string, ms: number, leastMs: number): number {

@@ -7,8 +7,9 @@ export class Script<Reply> {
   readonly source: string;
   private readonly digest: string;
 
-  constructor(file: URL) {
-    this.source = readFileSync(file, 'utf8');
+  /** Takes the file, or its text. */
+  constructor(lua: URL | string) {
+    this.source = typeof lua === 'string' ? lua : readFileSync(lua, 'utf8');
     this.digest = createHash('sha1').update(this.source).digest('hex');
   }
 

@@ -5,7 +5,16 @@ import { ApiOperation, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { Test } from '@nestjs/testing';
 import { of } from 'rxjs';
 import request from 'supertest';
-import { Locked, LockModule, LockService, LockTimeoutError, LockUsageError } from '../../src/lock/index.js';
+import {
+  attachLocks,
+  Locked,
+  LockExceptionFilter,
+  LockLostError,
+  LockModule,
+  LockService,
+  LockTimeoutError,
+  LockUsageError,
+} from '../../src/lock/index.js';
 import { failure } from './support.js';
 
 const apps: nest.INestApplication[] = [];
@@ -219,6 +228,33 @@ describe('on a controller', () => {
     await http.get('/try?productId=p2').expect(200, 'in');
     await http.get('/busy').expect(503);
   });
+
+  test('LockExceptionFilter answers 503 only if the work did not run, and names no key', async () => {
+    @Controller()
+    @nest.UseFilters(LockExceptionFilter)
+    class Filtered {
+      @Get('taken')
+      @Locked('secret', { waitMs: 0 })
+      async taken() {}
+
+      @Get('lost')
+      lost() {
+        throw new LockLostError('secret', 'expired');
+      }
+    }
+    const app = await boot({ controllers: [Filtered] });
+    const http = request(app.getHttpServer());
+    const refused = (message: string) =>
+      http
+        .get('/taken')
+        .expect('Retry-After', '1')
+        .expect(503, { statusCode: 503, error: 'Service Unavailable', message });
+    await app.get(LockService).acquire('secret');
+    await refused('The resource is busy. Try again shortly.');
+    await http.get('/lost').expect(500);
+    await app.get(LockService).close();
+    await refused('The service is unavailable. Try again shortly.');
+  });
 });
 
 describe('it locks or throws', () => {
@@ -238,6 +274,23 @@ describe('it locks or throws', () => {
     const job = new Job();
     await expect(job.run()).rejects.toThrow(/Job.run has no LockService/);
     expect(job.runs).toBe(0);
+  });
+
+  test('when built with new and given a LockService', async () => {
+    const locks = await LockService.create({ url: 'memory:' });
+    expect(await attachLocks(new Job(), locks).run(() => locks.current()?.key)).toBe('job');
+    expect(() => attachLocks(new Job(), Promise.resolve(locks) as any)).toThrow(LockUsageError);
+  });
+
+  test.each([
+    [true, [expect.stringMatching(/forRoot is called 2 times as a global module/)]],
+    [false, []],
+  ])('a second module with global: %p', async (global, expected) => {
+    const warnings: string[] = [];
+    const logger = { log() {}, error() {}, warn: (message: string) => warnings.push(message) };
+    const imports = [lockModule(), LockModule.forRoot({ url: 'memory:', keyPrefix: 'second:', global })];
+    await (await Test.createTestingModule({ imports }).setLogger(logger).compile()).close();
+    expect(warnings).toEqual(expected);
   });
 
   test('in onModuleInit, in a subclass, in another module, and when request-scoped', async () => {

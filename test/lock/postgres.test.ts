@@ -4,6 +4,7 @@ import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lo
 import { makeCertificate } from '../support/certificate.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { until } from '../support/until.js';
+import { lockProgram } from './program.js';
 import { clientsOf, LONG, serverFaultTests } from './server-faults.js';
 import { aborted, failure, newKey } from './support.js';
 
@@ -87,6 +88,20 @@ describe('PostgreSQL', () => {
     } finally {
       await setStandby('');
     }
+  });
+
+  test('keeps a holder alive that has no connection open', async () => {
+    const worker = lockProgram(
+      { url: `${server.url}?application_name=leader`, ...LONG },
+      `const { signal } = await locks.acquire('${newKey()}', { maxHoldMs: 1000 });
+      signal.onabort = () => locks.close().then(() => console.log('stepped down'));
+      console.log('leading');`,
+    );
+    await worker.printed(/leading/);
+    await server.query(
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'leader'`,
+    );
+    expect([await worker.exited, worker.output]).toEqual([0, 'leading\nstepped down\n']);
   });
 
   test('lets many set up the schema at once', async () => {

@@ -1,6 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { LockLostError, LockUnavailableError, type LockModuleOptions } from '../../src/lock/index.js';
+import {
+  LockLostError,
+  LockTimeoutError,
+  LockUnavailableError,
+  LockUsageError,
+  type LockModuleOptions,
+} from '../../src/lock/index.js';
+import { RedisCluster } from '../support/cluster.js';
 import { FaultProxy } from '../support/proxy.js';
 import { RedisServer } from '../support/redis-server.js';
 import { until } from '../support/until.js';
@@ -242,4 +249,68 @@ test("a dead reader's lease ends though another reader stays renewed", async () 
   await aborted(dead.signal);
   await living.release();
   expect(await (await direct()).withLock('a', () => 'in')).toBe('in');
+});
+
+test('a lock that is named like a data key says so, and leaves the data alone', async () => {
+  const locks = await direct();
+  await redis.client.multi().hset('hash', 'a', 1).set('text', 'data').set('cached', 'x', 'EX', 600).exec();
+  for (const call of [locks.acquire('hash'), locks.isLocked('hash')].map(failure)) {
+    expect(await call).toBeInstanceOf(LockUsageError);
+    expect((await call).message).toContain('"hash" holds a hash');
+  }
+  await (await direct()).acquire('held');
+  for (const waitMs of [0, 30]) {
+    const errors = await Promise.all(
+      ['text', 'cached', 'held'].map((key) => failure(locks.acquire(key, { waitMs }))),
+    );
+    expect(errors).toEqual(errors.map(() => expect.any(LockTimeoutError)));
+    expect(errors.map(({ message }) => message)).toEqual([
+      expect.stringMatching(/holds something else: a value with no expiry/),
+      expect.stringMatching(/holds something else: data or another client's lock/),
+      `The lock "held" was not free within ${waitMs} ms`,
+    ]);
+  }
+  expect([await redis.client.hget('hash', 'a'), await redis.client.get('text')]).toEqual(['1', 'data']);
+});
+
+describe('many keys in one tick', () => {
+  const keys = Array.from({ length: 250 }, (_, n) => `many:${n}`);
+
+  test('share script calls, and each gets its own answer', async () => {
+    const locks = await warm({ url: redis.url });
+    await redis.client.multi().set(keys[7]!, 'theirs').hset(keys[8]!, 'a', 1).exec();
+    const before = await scriptRuns();
+    const outcomes = await Promise.all(
+      keys.map((key) => locks.withLock(key, () => 'in', { waitMs: 0 }).catch((error) => error.name)),
+    );
+    expect(outcomes).toEqual(keys.map((_, n) => ({ 7: 'LockTimeoutError', 8: 'LockUsageError' })[n] ?? 'in'));
+    expect((await scriptRuns()) - before).toBeLessThan(15);
+    expect((await redis.client.keys('many:*')).sort()).toEqual([keys[7], keys[8]]);
+  });
+
+  test('a try that follows an unconfirmed release of its key finds the key free', async () => {
+    const locks = await warm({ url: redis.url, renew: false });
+    const leases = await Promise.all(keys.map((key) => locks.acquire(key)));
+    const tries = leases.map((lease) => (void lease.release(), locks.tryAcquire(lease.key)));
+    expect(await Promise.all(tries)).not.toContain(null);
+  });
+
+  test('a key that the account may not use fails alone', async () => {
+    await redis.client.call('ACL', 'SETUSER', 'bob', 'on', '>x', '~*many:*', '+@all');
+    const locks = await direct({ url: `redis://bob:x@127.0.0.1:${redis.port}` });
+    const tries = ['many:a', 'many:b', 'other', 'many:c'].map((key) => locks.tryAcquire(key));
+    const statuses = (await Promise.allSettled(tries)).map(({ status }) => status);
+    expect(statuses).toEqual(['fulfilled', 'fulfilled', 'rejected', 'fulfilled']);
+  });
+
+  test('work on a server that has one address and refuses keys of different slots', async () => {
+    const shard = await RedisCluster.start({ masters: 1 });
+    try {
+      const locks = await direct({ url: shard.nodes[0]!.url });
+      expect(await Promise.all(keys.map((key) => locks.tryAcquire(key)))).not.toContain(null);
+      await locks.close();
+    } finally {
+      await shard.stop();
+    }
+  });
 });

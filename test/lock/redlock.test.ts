@@ -112,3 +112,12 @@ test('one server under two addresses is refused', async () => {
     await alias.stop();
   }
 });
+
+test('a lock that is named like a data key says so', async () => {
+  const locks = await open();
+  await Promise.all(
+    group.nodes.map(({ client }) => client.multi().hset('hash', 'a', 1).set('text', 'data').exec()),
+  );
+  await expect(locks.acquire('hash')).rejects.toThrow('"hash" holds a hash');
+  await expect(locks.acquire('text', { waitMs: 0 })).rejects.toThrow('holds something else');
+});

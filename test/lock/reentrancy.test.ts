@@ -178,3 +178,27 @@ test('nesting two keys in opposite orders ends in a timeout', async () => {
     locks.withLock(outer, () => tick().then(() => locks.withLock(inner, token, { waitMs: 20 })));
   expect(await failure(Promise.all([nest('a', 'b'), nest('b', 'a')]))).toBeInstanceOf(LockTimeoutError);
 });
+
+describe('with reentrant: false', () => {
+  const STRANGER = { reentrant: false, waitMs: 20 };
+
+  test('every callback form waits for the holder that it is inside', async () => {
+    await locks.withLock('a', async () => {
+      const calls = [
+        locks.withLock('a', token, STRANGER),
+        locks.withLocks(['0', 'a'], () => 'in', STRANGER),
+        locks.withAnyLock(['a'], token, STRANGER),
+      ];
+      expect(await Promise.all(calls.map(failure))).toEqual(calls.map(() => expect.any(LockTimeoutError)));
+    });
+  });
+
+  test("calls inside it re-enter its own keys, and not its caller's", async () => {
+    const inside = async () => {
+      expect(await locks.withLock('b', () => locks.withLock('c', () => 'in', { waitMs: 0 }))).toBe('in');
+      expect(await failure(locks.withLock('a', token, { waitMs: 0 }))).toBeInstanceOf(LockTimeoutError);
+      return 'checked';
+    };
+    expect(await locks.withLock('a', () => locks.withLocks(['b', 'c'], inside, STRANGER))).toBe('checked');
+  });
+});

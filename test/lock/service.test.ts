@@ -6,13 +6,16 @@ import fc from 'fast-check';
 import {
   checkLockUrl,
   LOCK_CHANNELS,
+  LockLostError,
   LockService,
   LockTimeoutError,
   LockUsageError,
   MemoryLockDriver,
   type Lease,
+  type LockDriver,
 } from '../../src/lock/index.js';
 import { freePort } from '../support/ports.js';
+import { lockProgram } from './program.js';
 import { aborted, failure, Services } from './support.js';
 
 const services = new Services();
@@ -57,6 +60,32 @@ test('withLocks takes a repeated key once, and runs with none', async () => {
     'b',
   ]);
   expect(await locks.withLocks([], (leases) => leases)).toEqual([]);
+});
+
+test('minHoldMs gives callers of one process no shortcut, and holds after an error too', async () => {
+  const job = () =>
+    locks.withLock('a', () => Promise.reject(new Error('ran')), { minHoldMs: 60_000, waitMs: 50 });
+  const errors = await Promise.all([job(), job(), job()].map(failure));
+  expect(errors.map(({ name }) => name)).toEqual(['Error', 'LockTimeoutError', 'LockTimeoutError']);
+});
+
+test('withLocks keeps its keys for minHoldMs only if its work ran', async () => {
+  const options = { minHoldMs: 60_000, waitMs: 0 };
+  await locks.withLocks(['y', 'z'], () => undefined, options);
+  expect(await failure(locks.withLocks(['a', 'z'], () => undefined, options))).toBeInstanceOf(
+    LockTimeoutError,
+  );
+  expect(await Promise.all(['a', 'y', 'z'].map((key) => locks.isLocked(key)))).toEqual([false, true, true]);
+});
+
+test('a held lease keeps the process alive, and minHoldMs alone does not', async () => {
+  const worker = lockProgram(
+    { url: 'memory:' },
+    `await locks.withLock('job', () => undefined, { minHoldMs: 300_000 });
+    const { signal } = await locks.acquire('leader', { maxHoldMs: 100 });
+    signal.onabort = () => console.log(signal.reason.reason);`,
+  );
+  expect([await worker.exited, worker.output]).toEqual([0, 'maxHold\n']);
 });
 
 test('withAnyLock spreads its callers over the keys', async () => {
@@ -169,6 +198,10 @@ describe('bad input', () => {
     ['a', { leaseMs: 5 }, /leaseMs/],
     ['a', { leaseMs: Infinity }, /leaseMs/],
     ['a', { maxHoldMs: 0 }, /maxHoldMs/],
+    ['a', { minHoldMs: -1 }, /minHoldMs/],
+    ['a', { minHoldMs: Infinity }, /minHoldMs/],
+    ['a', { minHoldMs: 20, maxHoldMs: 10 }, /at most maxHoldMs/],
+    ['a', { reentrant: 'no' }, /reentrant/],
     ['a', { mode: 'read' }, /'exclusive' or 'shared'/],
     ['a', { renew: 'false' }, /renew/],
     ['a', { signal: new AbortController() }, /AbortSignal/],
@@ -176,6 +209,40 @@ describe('bad input', () => {
     const error = await failure(locks.withLock(key, () => 'ran', options));
     expect(error).toBeInstanceOf(LockUsageError);
     expect(error.message).toMatch(message);
+  });
+
+  test('an unknown option of a call is ignored with one warning', async () => {
+    const warnings: string[] = [];
+    const warned = await LockService.create(
+      { url: 'memory:' },
+      { warn: (message) => warnings.push(message) },
+    );
+    for (const options of [{ ttl: 60_000 }, { ttl: 1, waitMs: 5 }, { waitMs: 5 }] as object[]) {
+      expect(await warned.withLocks(['a', 'b'], () => 'ran', options)).toBe('ran');
+      await (await warned.tryAcquire('a', options))!.release();
+    }
+    expect(warnings).toEqual([expect.stringMatching(/unknown option "ttl".*leaseMs/)]);
+  });
+
+  test('extend needs a fixed lease that is still held, and a length', async () => {
+    await expect((await locks.acquire('renewed')).extend(1000)).rejects.toThrow(/renew: false/);
+    const fixed = await locks.acquire('fixed', { renew: false });
+    await expect(fixed.extend('1000' as any)).rejects.toThrow(LockUsageError);
+    await fixed.release();
+    await expect(fixed.extend(1000)).rejects.toThrow(LockLostError);
+  });
+
+  test('a driver with only the required methods works, and refuses what it lacks', async () => {
+    const memory = new MemoryLockDriver();
+    const driver: LockDriver = {
+      claim: (request) => ({ ...memory.claim(request), extend: undefined }),
+      ping: () => memory.ping(),
+      close: () => memory.close(),
+    };
+    const basic = await services.open({ driver });
+    const lease = await basic.acquire('a', { renew: false });
+    const calls = [lease.extend(1000), basic.isLocked('a'), basic.acquire('b', { minHoldMs: 1000 })];
+    expect(await Promise.all(calls.map(failure))).toEqual(calls.map(() => expect.any(LockUsageError)));
   });
 
   test('keys must come as a list, and withAnyLock needs one', async () => {

@@ -11,7 +11,7 @@ import {
 } from '../../src/lock/index.js';
 import { failure, gate } from './support.js';
 
-type Step = keyof Claim;
+type Step = 'attempt' | 'renew' | 'extend' | 'release';
 
 /** The memory driver, with a say over what happens to each reply. */
 class SteeredDriver extends MemoryLockDriver {
@@ -21,15 +21,20 @@ class SteeredDriver extends MemoryLockDriver {
 
   override claim(request: LockRequest): Claim {
     const claim = super.claim(request);
-    const steer = (step: Step) => (queue?: boolean) => {
+    const steer = (step: Step) => (argument?: unknown) => {
       this.calls.push(step);
       if (this.silent) return gate<never>().opened;
-      const reply = claim[step](queue!);
+      const reply = claim[step]!(argument as never);
       const fate = this.next[step];
       delete this.next[step];
       return fate ? fate(reply) : reply;
     };
-    return { attempt: steer('attempt'), renew: steer('renew'), release: steer('release') };
+    return {
+      attempt: steer('attempt'),
+      renew: steer('renew'),
+      extend: steer('extend'),
+      release: steer('release'),
+    };
   }
 
   delay(step: Step) {
@@ -294,4 +299,45 @@ describe('shutdown', () => {
     expect(signal.reason).toMatchObject({ reason: 'shutdown' });
     expect(await other.tryAcquire('a')).not.toBeNull();
   });
+});
+
+describe('extend', () => {
+  test.each([
+    ['longer', 5000, LEASE_MS],
+    ['shorter', 300, 300],
+  ])('to a %s lease that gets no answer leaves the earlier end', async (_, ms, endMs) => {
+    const lease = await locks.acquire('a', { renew: false });
+    driver.next.extend = broken;
+    expect(await failure(lease.extend(ms))).toBeInstanceOf(LockUnavailableError);
+    await pass(endMs * 0.9);
+    expect(lease.signal.aborted).toBe(false);
+    await pass(endMs * 0.1);
+    expect(lease.signal.aborted).toBe(true);
+  });
+
+  test('twice at once ends the lease as the second call says', async () => {
+    const lease = await locks.acquire('a', { renew: false });
+    const deliver = driver.delay('extend');
+    const both = Promise.all([lease.extend(5000), lease.extend(300)]);
+    await pass(10);
+    deliver();
+    await both;
+    await pass(300);
+    expect(lease.signal.aborted).toBe(true);
+  });
+
+  test('loses the lease if the server no longer has it', async () => {
+    const lease = await locks.acquire('a', { renew: false });
+    driver.next.extend = () => Promise.resolve(false);
+    expect(await failure(lease.extend(5000))).toMatchObject({ reason: 'revoked' });
+    expect(lease.signal.aborted).toBe(true);
+  });
+});
+
+test('work that outlasts minHoldMs stays renewed, and its lock is then released at once', async () => {
+  const lease = await locks.acquire('a', { minHoldMs: LEASE_MS * 2 });
+  await pass(LEASE_MS * 4);
+  expect([lease.signal.aborted, await other.tryAcquire('a')]).toEqual([false, null]);
+  await lease.release();
+  expect(await other.tryAcquire('a')).not.toBeNull();
 });

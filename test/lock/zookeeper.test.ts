@@ -94,6 +94,29 @@ describe('ZooKeeper', () => {
     expect(await other.tryAcquire('a')).not.toBeNull();
   });
 
+  // ZooKeeper 3.9 refuses even to say whether such a parent exists. Older servers do not, hence the proxy.
+  test('works in a chroot whose parent it may not read, and never asks about that parent', async () => {
+    const admin = zookeeper.createClient(`127.0.0.1:${server.port}`);
+    const anyone = new zookeeper.Id('world', 'anyone');
+    const create = (path: string, permission: number) =>
+      new Promise((resolve, reject) =>
+        admin.create(path, [new zookeeper.ACL(permission, anyone)], (error) =>
+          error ? reject(new Error(error.name)) : resolve(path),
+        ),
+      );
+    admin.connect();
+    await create('/tenants', zookeeper.Permission.CREATE);
+    await create('/tenants/ours', zookeeper.Permission.ALL).finally(() => admin.close());
+
+    const { proxy } = await proxied();
+    let sent = '';
+    proxy.onRequest = (bytes) => ((sent += bytes.toString('latin1')), 'pass');
+    const locks = await direct({ url: `zookeeper://127.0.0.1:${proxy.port}/tenants/ours` });
+    expect(await locks.withLock('a', () => 'in')).toBe('in');
+    expect(sent).toContain('/tenants/ours');
+    expect(sent).not.toMatch(/\/tenants(?!\/ours)/);
+  });
+
   test('works over TLS with a client certificate, and keeps other users out', async () => {
     const identity = `sslcert=${certificate.certFile}&sslkey=${certificate.keyFile}`;
     const files = `${identity}&sslrootcert=${certificate.certFile}`;

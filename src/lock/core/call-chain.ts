@@ -9,6 +9,8 @@ export interface Frame {
   /** False once the callback has finished. Whatever it left running can then no longer re-enter. */
   open: boolean;
   children: ReentryMutex | undefined;
+  /** True for a call with `reentrant: false`. Nothing inside it re-enters a lease from outside it. */
+  readonly isolated: boolean;
 }
 
 /** Knows which leases the running async call chain holds. */
@@ -26,8 +28,18 @@ export class CallChain {
     return frame;
   }
 
-  open(lease: HeldLease): Frame {
-    const frame = { lease, parent: this.find(), open: true, children: undefined };
+  /** Like `find`, but it does not look past an isolated callback. */
+  findToReenter(key: string): Frame | undefined {
+    const found = this.find(key);
+    if (!found) return undefined;
+    for (let frame = this.storage.getStore()!; frame !== found; frame = frame.parent!) {
+      if (frame.isolated) return undefined;
+    }
+    return found;
+  }
+
+  open(lease: HeldLease, isolated: boolean): Frame {
+    const frame = { lease, parent: this.find(), open: true, children: undefined, isolated };
     this.openFrames++;
     return frame;
   }

@@ -2,7 +2,7 @@ import type { LockMode } from '../driver.js';
 import { LockLostError, LockUsageError, type LossReason } from '../errors.js';
 import { events, type LockReleasedEvent } from '../events.js';
 import type { Lease } from '../lease.js';
-import type { CallTerms } from '../options.js';
+import { checkLeaseLength, type CallTerms } from '../options.js';
 import type { CallChain, Frame } from './call-chain.js';
 import type { ActiveGrant } from './active-grant.js';
 import { ReentryMutex, type WaitLimit } from './reentry-mutex.js';
@@ -60,7 +60,7 @@ export class HeldLease implements Lease {
   checkLoss(): LossReason | undefined {
     if (this.released || this.#loss) return this.#loss;
     const now = performance.now();
-    this.#grant.checkExpiry(now);
+    this.#grant.checkExpiry(this, now);
     if (now - this.#grantedAt >= this.#terms.maxHoldMs) this.lose('maxHold');
     return this.#loss;
   }
@@ -85,13 +85,29 @@ export class HeldLease implements Lease {
   async runAndRelease<Result>(work: Work<Result>): Promise<Result> {
     let result: Result;
     try {
-      result = await this.#runInTurn(this.#runs, work, this.#terms);
+      result = await this.#runInTurn(this.#runs, work, this.#terms, !this.#terms.reentrant);
     } finally {
       await this.release();
     }
     // The release itself may be the first to learn of the loss.
     if (this.#loss) throw new LockLostError(this.key, this.#loss, result);
     return result;
+  }
+
+  async extend(ms: number): Promise<void> {
+    const lengthMs = checkLeaseLength('The time given to lease.extend', ms);
+    this.#throwIfGone();
+    if (this.#terms.renew) {
+      throw new LockUsageError(
+        `The lease on "${this.key}" is renewed by itself. To extend it, use renew: false`,
+      );
+    }
+    await this.#grant.extend(this, lengthMs);
+    this.#throwIfGone();
+  }
+
+  waiveMinHold(): void {
+    this.#grant.waiveMinHold();
   }
 
   release(): Promise<void> {
@@ -114,10 +130,15 @@ export class HeldLease implements Lease {
     void this.#grant.leave(this);
   }
 
-  async #runInTurn<Result>(mutex: ReentryMutex, work: Work<Result>, limit: WaitLimit): Promise<Result> {
+  async #runInTurn<Result>(
+    mutex: ReentryMutex,
+    work: Work<Result>,
+    limit: WaitLimit,
+    isolated = false,
+  ): Promise<Result> {
     const turn = mutex.enter(limit);
     if (turn) await turn;
-    const frame = this.#chain.open(this);
+    const frame = this.#chain.open(this, isolated);
     let result: Result;
     try {
       if (this.checkLoss()) throw new LockLostError(this.key, this.#loss!);
@@ -141,6 +162,10 @@ export class HeldLease implements Lease {
     const endedAt = performance.now();
     if (!(await this.#grant.leave(this))) this.#reportLoss('revoked', endedAt);
     else if (events.released.hasSubscribers) events.released.publish(this.#summary(endedAt));
+  }
+
+  #throwIfGone(): void {
+    if (this.checkLoss() || this.released) throw new LockLostError(this.key, this.#loss ?? 'revoked');
   }
 
   #reportLoss(reason: LossReason, endedAt: number): void {

@@ -1,7 +1,8 @@
-import type { Claim, Grant, LockMode, LockTerms } from '../driver.js';
+import type { Claim, Grant, LockMode } from '../driver.js';
 import { LockError, LockUnavailableError } from '../errors.js';
+import type { CallTerms } from '../options.js';
 import { Fifo, type FifoNode } from './fifo.js';
-import { ActiveGrant, sameTerms } from './active-grant.js';
+import { ActiveGrant, cannotExtend, sameTerms } from './active-grant.js';
 import type { LockTable } from './lock-table.js';
 import type { Waiter } from './waiter.js';
 
@@ -11,6 +12,8 @@ const FAILURE_RETRY_MS = 100;
 export class KeyQueue {
   /** Why a caller who joins now would have to wait, if that is known. */
   obstacle: 'taken' | LockUnavailableError | undefined;
+  /** What the driver said about its last refusal, for the message of a timeout. */
+  note: string | undefined;
   readonly grants = new Set<ActiveGrant>();
   readonly waiters = new Fifo<Waiter>();
   /** The waiters that joined before any obstacle was known. */
@@ -63,8 +66,10 @@ export class KeyQueue {
   }
 
   /** The claim serves whichever waiter is first with these terms, so the process keeps its place if one gives up. */
-  private async contend(terms: LockTerms): Promise<void> {
-    const { mode, leaseMs, renew } = terms;
+  private async contend(terms: CallTerms): Promise<void> {
+    const { mode, leaseMs, renew, minHoldMs } = terms;
+    // The first lease on the server covers all of minHoldMs, in case this process dies during its work.
+    const firstLeaseMs = Math.max(leaseMs, minHoldMs);
     let claim: Claim | undefined;
     let grant: ActiveGrant | undefined;
     let slowGrants = 0;
@@ -78,10 +83,12 @@ export class KeyQueue {
       this.woken = false;
       try {
         const key = this.table.keyPrefix + this.key;
-        claim ??= this.table.driver.claim({ key, mode, leaseMs, renew, wake, lose });
+        claim ??= this.table.driver.claim({ key, mode, leaseMs: firstLeaseMs, renew, wake, lose });
+        if (minHoldMs > 0 && !claim.extend) throw cannotExtend('minHoldMs');
         const answer = await claim.attempt(willWait);
         if (!this.firstWith(terms)) break;
         if ('retryInMs' in answer) {
+          this.note = answer.note;
           // A refused writer that does not wait says nothing about readers, who may still get in.
           this.reportObstacle('taken', willWait || mode === 'shared' ? undefined : mode);
           if (willWait) await this.pause(answer.retryInMs);
@@ -103,15 +110,15 @@ export class KeyQueue {
       }
     }
 
-    if (claim && !grant) await this.table.release(claim, leaseMs);
+    if (claim && !grant) await this.table.release(claim, firstLeaseMs);
     this.contending = false;
     this.advance();
   }
 
-  private admitWaiters(terms: LockTerms, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
+  private admitWaiters(terms: CallTerms, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
     const grant = new ActiveGrant(this, terms, claim, answer, askedAt);
     this.grants.add(grant);
-    this.obstacle = undefined;
+    this.obstacle = this.note = undefined;
     if (terms.mode === 'exclusive') {
       this.writer = grant;
       grant.admit(this.first!);
@@ -123,7 +130,7 @@ export class KeyQueue {
     return grant;
   }
 
-  private firstWith(terms: LockTerms): Waiter | undefined {
+  private firstWith(terms: CallTerms): Waiter | undefined {
     const { first } = this;
     return first && sameTerms(first.terms, terms) ? first : undefined;
   }

@@ -16,9 +16,10 @@
  *                                      paused
  *
  *   ActiveGrant   valid ── its last lease leaves ──────────────────────────────> ended
- *   (one Claim)    │ ↺ renewed, or handed to the next local waiter                ^
+ *   (one Claim)    │ ↺ renewed, extended, or handed to the next local waiter      ^
  *                  └── expired, revoked or shut down ──> lost ── its leases leave ┘
  *                 A renewal that gets no answer changes nothing: only the clock or a "no" loses a grant.
+ *                 Ending it releases the claim, or leaves the server to do so when minHoldMs has passed.
  *
  *   HeldLease     held ── release() ──> waiting for its callbacks ──> released
  *   (one caller)   └── its grant is lost, or maxHoldMs passes ──> lost
@@ -75,8 +76,11 @@ export class LockTable {
     this.notifyIfIdle();
   }
 
-  /** Never rejects. Resolves with false if the server says that the claim did not hold the lock. */
-  release(claim: Claim, leaseMs: number): Promise<boolean> {
+  /**
+   * Releases now or, if `keepUntil` is still to come, has the server do it then. Never rejects. Resolves with
+   * false if the server says that the claim did not hold the lock.
+   */
+  release(claim: Claim, retryForMs: number, keepUntil = 0): Promise<boolean> {
     this.releasesInFlight++;
     return new Promise((resolve) => {
       let pending = true;
@@ -88,7 +92,7 @@ export class LockTable {
         this.releasesInFlight--;
         this.notifyIfIdle();
       };
-      const sent = this.releaseWithRetries(claim, performance.now() + leaseMs);
+      const sent = this.releaseWithRetries(claim, performance.now() + retryForMs, keepUntil);
       const timer = setTimeout(finish, RELEASE_WAIT_MS, true);
       void sent.then(finish);
     });
@@ -107,11 +111,13 @@ export class LockTable {
   }
 
   /** A release that fails is repeated in the background, until the lease has run out anyway. */
-  private async releaseWithRetries(claim: Claim, deadline: number): Promise<boolean> {
+  private async releaseWithRetries(claim: Claim, deadline: number, keepUntil: number): Promise<boolean> {
     try {
-      return await claim.release();
+      const keepMs = keepUntil && Math.ceil(keepUntil - performance.now());
+      return await (keepMs > 0 ? claim.extend!(keepMs) : claim.release());
     } catch {
-      const retry = (): void => void (this.state === 'closed' || this.releaseWithRetries(claim, deadline));
+      const retry = (): void =>
+        void (this.state === 'closed' || this.releaseWithRetries(claim, deadline, keepUntil));
       if (performance.now() < deadline) setTimeout(retry, RELEASE_RETRY_MS).unref();
       return true;
     }

@@ -1,4 +1,4 @@
-import { LockTimeoutError, LockUnavailableError } from '../errors.js';
+import { LockTimeoutError, LockUnavailableError, timeoutMessage } from '../errors.js';
 import { events } from '../events.js';
 import type { CallTerms } from '../options.js';
 import { onAbort } from './abort.js';
@@ -25,6 +25,7 @@ export class Waiter {
   private overdue: boolean;
   private settled = false;
   private failure: LockUnavailableError | undefined;
+  private note: string | undefined;
   private timer: NodeJS.Timeout | undefined;
   private stopListening: (() => void) | undefined;
 
@@ -63,6 +64,7 @@ export class Waiter {
   onBlocked(obstacle: 'taken' | LockUnavailableError): void {
     if (this.terms.waitMs === 0) {
       if (obstacle !== 'taken') this.failure = obstacle;
+      this.note ??= this.joined.at(-1)?.queue.note;
       this.leaveQueues();
     }
     this.tryNextKey();
@@ -104,7 +106,9 @@ export class Waiter {
     const failure = this.failure ?? obstacles.find((obstacle) => obstacle instanceof LockUnavailableError);
     if (failure) return this.fail(failure);
     const key = this.keys.toSorted().join(', ');
-    this.fail(new LockTimeoutError(key, this.terms.waitMs));
+    const note = this.note ?? this.joined.find(({ queue }) => queue.note)?.queue.note;
+    const { waitMs } = this.terms;
+    this.fail(new LockTimeoutError(key, waitMs, note && `${timeoutMessage(key, waitMs)}. ${note}`));
     events.timedOut.publish({ key, mode: this.terms.mode, waitedMs: performance.now() - this.askedAt });
   }
 

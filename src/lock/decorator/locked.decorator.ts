@@ -3,7 +3,7 @@ import { Inject } from '@nestjs/common';
 import { isObservable } from 'rxjs';
 import { LockTimeoutError, LockUsageError } from '../errors.js';
 import { LockService } from '../lock.service.js';
-import { DEFAULT_TERMS, resolveTerms, type LockOptions } from '../options.js';
+import { DEFAULT_TERMS, refuse, resolveTerms, type LockOptions } from '../options.js';
 import { compileKeyTemplate } from './key-template.js';
 import { parameterNames } from './parameter-names.js';
 
@@ -18,6 +18,16 @@ export interface LockedOptions extends LockOptions {
 
 /** Nest injects the application's own LockService here, so the class declares nothing and nothing is global. */
 const LOCKS = Symbol('the LockService of @Locked');
+
+/**
+ * Gives `@Locked` its LockService on an instance that Nest did not construct, and returns that instance.
+ *
+ * @example const stock = attachLocks(new StockService(), await LockService.create({ url: 'memory:' }));
+ */
+export function attachLocks<Instance extends object>(instance: Instance, locks: LockService): Instance {
+  if (typeof locks?.withLock !== 'function') refuse('What attachLocks attaches', 'a LockService', locks);
+  return Object.assign(instance, { [LOCKS]: locks });
+}
 
 /**
  * Runs a method of a controller or provider while holding a lock. Declare it `async`: it now returns a promise.
@@ -42,7 +52,7 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
       if (!locks) {
         throw new LockUsageError(
           `${where} has no LockService. Let Nest construct the class (not \`new\` or a factory), ` +
-            'and call the method on that instance once its constructor has returned',
+            'and call the method on that instance once its constructor has returned. In a unit test, use attachLocks',
         );
       }
       let entered = false;

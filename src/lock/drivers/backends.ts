@@ -3,6 +3,7 @@ import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
 import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
 import { checkPostgresUrl } from '../../postgres/postgres-url.js';
+import { PROCESS_WARNINGS, warnOnce } from '../warnings.js';
 import { parseRedlockUrl } from './redlock/redlock-url.js';
 import { parseZooKeeperUrl } from './zookeeper/zookeeper-url.js';
 
@@ -53,7 +54,10 @@ export function checkLockUrl(url: string): void {
   backendOf(url);
 }
 
-export async function openDriver(options: LockModuleOptions): Promise<LockDriver> {
+export async function openDriver(
+  options: LockModuleOptions,
+  warn = warnOnce(PROCESS_WARNINGS),
+): Promise<LockDriver> {
   const { url, client, driver, keyPrefix = '', minReplicas = 0 } = options;
   if ([url, client, driver].filter(Boolean).length !== 1) {
     fail("The lock needs exactly one of url, client and driver, as in { url: 'redis://127.0.0.1:6379' }");
@@ -61,7 +65,7 @@ export async function openDriver(options: LockModuleOptions): Promise<LockDriver
   if (typeof keyPrefix !== 'string') refuse('keyPrefix', 'a string', keyPrefix);
   if (!Number.isInteger(minReplicas) || minReplicas < 0) refuse('minReplicas', 'a whole number', minReplicas);
   const leaseMs = options.leaseMs === undefined ? undefined : resolveTerms(DEFAULT_TERMS, options).leaseMs;
-  const settings = { keyPrefix, leaseMs, minReplicas };
+  const settings = { keyPrefix, leaseMs, minReplicas, warn };
 
   if (client) return (await import('./redis/redis-driver.js')).borrowRedis(client, settings);
   const backend = url ? backendOf(url) : undefined;

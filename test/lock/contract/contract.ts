@@ -3,6 +3,7 @@ import { until } from '../../support/until.js';
 import { Services } from '../support.js';
 import { exclusionTests } from './exclusion.js';
 import { kindTests } from './kinds.js';
+import { leaseLengthTests } from './lease-length.js';
 import { processTests } from './processes.js';
 
 export interface Backend {
@@ -10,7 +11,7 @@ export interface Backend {
   start(): Promise<{ url?: string; driver?: LockDriver; stop(): Promise<unknown> }>;
   /** False if it lives inside one process. */
   processes?: false;
-  /** False if the lease is the module's, and a call may not name another. */
+  /** False if the lease is the module's, and a call may not name another, extend it or set minHoldMs. */
   leasePerCall?: false;
 }
 
@@ -54,6 +55,7 @@ export function lockContract(name: string, backend: Backend) {
     const context = { backend, options, leaseMs: LEASE_MS, peers: () => peers, prefixed: () => prefixed };
     describe('exclusion', () => exclusionTests(context));
     describe('kinds of lock', () => kindTests(context));
+    describe('the length of a lease', () => leaseLengthTests(context));
     if (backend.processes !== false) describe('in separate processes', () => processTests(context));
   });
 }

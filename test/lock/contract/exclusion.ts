@@ -145,6 +145,34 @@ export function exclusionTests({ peers, prefixed, backend, leaseMs }: Context) {
     expect(await a.tryAcquire(key)).not.toBeNull();
   });
 
+  test.concurrent('says whether a key is locked, under its prefix', async () => {
+    const [a, b, key] = pair();
+    expect(await b.isLocked(key)).toBe(false);
+    for (const mode of ['exclusive', 'shared'] as const) {
+      const lease = await a.acquire(`prefix:${key}`, { mode });
+      const seen = [a.isLocked(lease.key), prefixed().isLocked(key), b.isLocked(key)];
+      expect(await Promise.all(seen)).toEqual([true, true, false]);
+      await lease.release();
+      expect(await a.isLocked(lease.key)).toBe(false);
+    }
+  });
+
+  test.concurrent.each([
+    [true, 1],
+    [false, 2],
+  ])('with reentrant: %p, a holder and its listener that both add 1 leave %i', async (reentrant, total) => {
+    const [a, , key] = pair();
+    let count = 0;
+    const add = async () => (count = 1 + (await tick(count)));
+    let listener: Promise<unknown> | undefined;
+    await a.withLock(key, () => {
+      listener = a.withLock(key, add, { reentrant });
+      return add();
+    });
+    await listener;
+    expect(count).toBe(total);
+  });
+
   test.concurrent('holds many locks at once', async () => {
     const [a, b, stem] = pair();
     const keys = Array.from({ length: 50 }, (_, n) => `${stem}:${n}`);

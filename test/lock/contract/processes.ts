@@ -1,11 +1,12 @@
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { lockProgram } from '../program.js';
 import { newKey, queueFor } from '../support.js';
 import type { Context } from './contract.js';
 import { Worker } from './worker.js';
 
-export function processTests({ peers, options, leaseMs }: Context) {
+export function processTests({ backend, peers, options, leaseMs }: Context) {
   // Starting a process is the slow part, so the tests share two, and those that end one come last.
   let workers: [Worker, Worker];
   let folder: string;
@@ -79,6 +80,27 @@ export function processTests({ peers, options, leaseMs }: Context) {
       // The rest is room for a starved machine.
       expect(performance.now() - killedAt).toBeLessThan(leaseMs * 3);
     });
+
+    if (backend.leasePerCall === false) return;
+    test.concurrent(
+      'minHoldMs outlasts a process that is killed, before or after its work ends',
+      async () => {
+        const [[locks], keys] = [peers(), [newKey(), newKey(), newKey()]];
+        const doomed = lockProgram(
+          options(),
+          `const terms = { leaseMs: 900, minHoldMs: 300_000 };
+        await locks.withLock('${keys[0]}', () => undefined, terms);
+        await locks.acquire('${keys[1]}', terms);
+        await new Promise((resolve) => setTimeout(resolve, 400));
+        await locks.acquire('${keys[2]}', terms);
+        await locks.acquire('${keys[2]}:plain', { leaseMs: 1200 });
+        process.kill(process.pid, 'SIGKILL');`,
+        );
+        expect([await doomed.exited, doomed.output]).toEqual(['SIGKILL', '']);
+        await locks.acquire(`${keys[2]}:plain`);
+        expect(await Promise.all(keys.map((key) => locks.tryAcquire(key)))).toEqual([null, null, null]);
+      },
+    );
   });
 
   describe('at shutdown', () => {

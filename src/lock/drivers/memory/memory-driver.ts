@@ -11,18 +11,33 @@ const SPARE_TOKENS = 15;
  * Locks within one process, for unit tests. `memory:` makes a new one. Give one to several modules as
  * `{ driver }` and they exclude each other like instances of an application.
  *
- * It keeps no clock: its holders live in this process, where LockService ends a lease that runs out.
+ * Only `extend` sets a timer. Any other lease that runs out is ended by LockService, in this same process.
  */
 export class MemoryLockDriver implements LockDriver {
   private readonly entries = new Map<string, Entry>();
   private nextToken = 1;
 
   claim(request: LockRequest): Claim {
+    let expiry: NodeJS.Timeout | undefined;
+    const isHolder = (): boolean => this.entries.get(request.key)?.holders.has(request) ?? false;
+    const release = (): Promise<boolean> => {
+      clearTimeout(expiry);
+      return Promise.resolve(this.release(request));
+    };
     return {
       attempt: (queue) => Promise.resolve(this.attempt(request, queue)),
-      renew: () => Promise.resolve(this.entries.get(request.key)?.holders.has(request) ?? false),
-      release: () => Promise.resolve(this.release(request)),
+      renew: () => Promise.resolve(isHolder()),
+      extend: (ms) => {
+        clearTimeout(expiry);
+        expiry = setTimeout(() => void release(), ms).unref();
+        return Promise.resolve(isHolder());
+      },
+      release,
     };
+  }
+
+  isLocked(key: string): Promise<boolean> {
+    return Promise.resolve(Boolean(this.entries.get(key)?.holders.size));
   }
 
   async ping(): Promise<void> {}

@@ -35,6 +35,11 @@ class PostgresDriver implements LockDriver {
     return new PostgresClaim(this, request);
   }
 
+  async isLocked(key: string): Promise<boolean> {
+    const holders = `key_hash = sha256(${bytes(key)}) AND token IS NOT NULL AND expires_at > clock_timestamp()`;
+    return (await this.database.call(`claims WHERE ${holders} LIMIT 1`)).length > 0;
+  }
+
   /** Sends a write that changes nothing, which a standby or a role without the rights refuses. */
   async ping(): Promise<void> {
     await this.database.call('sweep(0)');
@@ -93,7 +98,11 @@ class PostgresClaim implements Claim {
   }
 
   renew(): Promise<boolean> {
-    return this.driver.renewals.renew(this.owner, this.request.key, this.request.leaseMs);
+    return this.extend(this.request.leaseMs);
+  }
+
+  extend(ms: number): Promise<boolean> {
+    return this.driver.renewals.renew(this.owner, this.request.key, ms);
   }
 
   async release(): Promise<boolean> {

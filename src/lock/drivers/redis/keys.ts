@@ -1,4 +1,5 @@
 import { hashTag, slotOf, SLOTS } from '../../../redis/slot.js';
+import type { LockMode } from '../../driver.js';
 import { RESERVED_PREFIX } from '../../options.js';
 
 export type LockKeys = [lock: string, line: string, lapses: string, readers: string, lastToken: string];
@@ -10,6 +11,11 @@ export type LockKeys = [lock: string, line: string, lapses: string, readers: str
 export function lockKeys(key: string, keyPrefix: string, clientPrefix: string): LockKeys {
   const stem = `${keyPrefix}${RESERVED_PREFIX}{${tagInSlotOf(clientPrefix + key)}}${key.slice(keyPrefix.length)}`;
   return [key, `${stem}:line`, `${stem}:lapses`, `${stem}:readers`, `${stem}:token`];
+}
+
+/** The keys that renew.lua takes. */
+export function renewalKeys([lock, , , readers]: LockKeys, mode: LockMode): string[] {
+  return mode === 'shared' ? [lock, readers] : [lock];
 }
 
 function tagInSlotOf(key: string): string {

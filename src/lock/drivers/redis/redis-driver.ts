@@ -4,11 +4,13 @@ import { parseRedisUrl } from '../../../redis/redis-url.js';
 import { hashTag } from '../../../redis/slot.js';
 import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
-import { RESERVED_PREFIX } from '../../options.js';
-import { lockKeys, type LockKeys } from './keys.js';
+import { RESERVED_PREFIX, type IoredisClient } from '../../options.js';
+import { describeForeignString, refuseDataKey } from './foreign-value.js';
+import { lockKeys, renewalKeys, type LockKeys } from './keys.js';
 import { LockConnection } from './lock-connection.js';
 import { ReplicaCheck } from './replica-check.js';
-import { ACQUIRE, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from './scripts.js';
+import { ScriptBatcher } from './script-batcher.js';
+import { ACQUIRE, POLL_MS, RELEASE, RENEW, RENEW_READER_KEY, SPARE_TOKENS } from './scripts.js';
 import { WakeUps } from './wake-ups.js';
 
 export function openRedis(url: string, settings: DriverSettings): LockDriver {
@@ -18,7 +20,8 @@ export function openRedis(url: string, settings: DriverSettings): LockDriver {
   return new RedisDriver(new LockConnection(connect()), connect, settings);
 }
 
-export function borrowRedis(client: RedisClient, settings: DriverSettings): LockDriver {
+export function borrowRedis(given: IoredisClient, settings: DriverSettings): LockDriver {
+  const client = given as RedisClient;
   if (typeof client.evalsha !== 'function' || typeof client.status !== 'string') {
     throw new LockUsageError('client must be a Redis or a Cluster from ioredis. For any other, pass a url');
   }
@@ -42,6 +45,7 @@ function checkPrefix(cluster: boolean, prefix: string): void {
 /** One Redis master, found directly, through Sentinel or by Cluster slot. */
 class RedisDriver implements LockDriver {
   readonly wakeUps: WakeUps;
+  readonly batcher: ScriptBatcher;
   readonly replicas: ReplicaCheck | undefined;
   private readonly keyPrefix: string;
   private readonly clientPrefix: string;
@@ -55,12 +59,20 @@ class RedisDriver implements LockDriver {
     this.clientPrefix = connection.client.options.keyPrefix ?? '';
     // ioredis puts its prefix before keys, but not before channels.
     this.wakeUps = new WakeUps(`${this.clientPrefix}${keyPrefix}${RESERVED_PREFIX}wake:`, () => [connect()]);
+    this.batcher = new ScriptBatcher(connection.client, this.wakeUps.channels);
     this.replicas =
       minReplicas > 0 ? new ReplicaCheck(new LockConnection(connect()), minReplicas) : undefined;
   }
 
   claim(request: LockRequest): Claim {
     return new RedisClaim(this, request, lockKeys(request.key, this.keyPrefix, this.clientPrefix));
+  }
+
+  async isLocked(key: string): Promise<boolean> {
+    await this.connection.connected();
+    const type = await this.connection.client.type(key);
+    refuseDataKey(key, type);
+    return type !== 'none';
   }
 
   async ping(): Promise<void> {
@@ -91,47 +103,61 @@ class RedisClaim implements Claim {
   }
 
   async attempt(queue: boolean): Promise<Grant | Refusal> {
-    const { connection, wakeUps, replicas } = this.driver;
+    const { connection, wakeUps, batcher, replicas } = this.driver;
     const { owner, keys, request } = this;
     if (!connection.ready) await connection.connected();
     // The wake-up travels on another connection, and may overtake the refusal.
     if (queue) wakeUps.waiting.set(owner, request.wake);
     const wasOnServer = this.mayBeOnServer;
     this.mayBeOnServer = true;
-    const args = [owner, request.leaseMs, queue ? this.ticket : '', wakeUps.channels];
-    const reply = await connection.withReplyTimeout(ACQUIRE.run(connection.client, keys, args));
+    const args = [owner, request.leaseMs, queue ? this.ticket : ''];
+    const reply = await connection.withReplyTimeout(batcher.run(ACQUIRE, keys, args));
 
     if (Array.isArray(reply)) {
-      const [ticket, lapsesInMs] = reply;
+      const [ticket, lapsesInMs, foreignType] = reply;
+      refuseDataKey(request.key, foreignType);
       this.mayBeOnServer = queue || wasOnServer;
       if (queue) {
         this.ticket = ticket;
         wakeUps.listen();
       }
-      return { retryInMs: lapsesInMs < 0 ? POLL_MS : Math.min(Number(lapsesInMs) + 1, POLL_MS) };
+      return {
+        retryInMs: lapsesInMs < 0 ? POLL_MS : Math.min(Number(lapsesInMs) + 1, POLL_MS),
+        note: foreignType && describeForeignString(request.key, lapsesInMs),
+      };
     }
     wakeUps.waiting.delete(owner);
-    if (replicas) await replicas.confirm([keys[0], keys[3]], owner, request.leaseMs);
+    if (replicas) await replicas.confirm(renewalKeys(keys, request.mode), owner, request.leaseMs);
     return { token: Number(reply), spareTokens: SPARE_TOKENS };
   }
 
   async renew(): Promise<boolean> {
+    const { client } = this.driver.connection;
+    const { mode, leaseMs } = this.request;
+    if (mode === 'exclusive' || !client.isCluster) return this.setExpiry(leaseMs);
     const [lock, , , readers] = this.keys;
-    const reply = await RENEW.run(
-      this.driver.connection.client,
-      [lock, readers],
-      [this.owner, this.request.leaseMs],
-    );
-    return Number(reply) === 1;
+    const renewKey = async (key: string, which: string): Promise<boolean> =>
+      Number(await RENEW_READER_KEY.run(client, [key], [which, this.owner, leaseMs])) === 1;
+    // The readers come first, because another reader's release sets the lock's expiry from them.
+    return (await renewKey(readers, 'readers')) && renewKey(lock, 'lock');
+  }
+
+  extend(ms: number): Promise<boolean> {
+    return this.driver.connection.withReplyTimeout(this.setExpiry(ms));
   }
 
   async release(): Promise<boolean> {
-    const { connection, wakeUps } = this.driver;
+    const { connection, wakeUps, batcher } = this.driver;
     wakeUps.waiting.delete(this.owner);
     if (!this.mayBeOnServer) return false;
     const { epoch } = connection;
-    const held = await RELEASE.run(connection.client, this.keys.slice(0, 4), [this.owner, wakeUps.channels]);
+    const held = await batcher.run(RELEASE, this.keys.slice(0, 4), [this.owner]);
     // A release that was sent twice finds nothing the second time.
     return Number(held) === 1 || epoch !== connection.epoch;
+  }
+
+  private async setExpiry(ms: number): Promise<boolean> {
+    const keys = renewalKeys(this.keys, this.request.mode);
+    return Number(await RENEW.run(this.driver.connection.client, keys, [this.owner, ms])) === 1;
   }
 }

@@ -1,31 +1,40 @@
 #!lua flags=allow-oom
--- Gives up an owner's lock or its place in line, and wakes whoever is first.
+-- For each of one or more claims, gives up the lock or the place in line, and wakes whoever is first.
 --
--- KEYS    the lock; its line; when each place lapses; its readers
--- ARGV    owner; start of the wake-up channels' names ("" wakes nobody)
--- Result  1 if the owner held the lock, else 0
-local lock, line, lapses, readers = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local owner, channels = ARGV[1], ARGV[2]
+-- KEYS    for each claim: the lock; its line; when each place lapses; its readers
+-- ARGV    the start of the wake-up channels' names ("" wakes nobody); then each claim's owner
+-- Result  for each claim: 1 if its owner held the lock, else 0
+local channels = ARGV[1]
 
-local holder = redis.call('GET', lock)
-local held = 1
-if holder == owner then
-  redis.call('DEL', lock)
-elseif holder == 'shared' and redis.call('ZREM', readers, owner) == 1 then
-  -- The lock lasts as long as its longest remaining reader. A time in the past deletes it.
-  local lastEnd = redis.call('ZRANGE', readers, -1, -1, 'WITHSCORES')[2] or 1
-  redis.call('PEXPIREAT', lock, lastEnd)
-  redis.call('PEXPIREAT', readers, lastEnd)
-  if redis.call('EXISTS', lock) == 1 then return held end
-else
-  held = 0
-  if redis.call('ZREM', line, owner) == 0 then return held end
-  redis.call('HDEL', lapses, owner)
+local function release(owner, lock, line, lapses, readers)
+  -- With pcall, a key that now contains a hash or a list is simply not this owner's.
+  local holder = redis.pcall('GET', lock)
+  local held = 1
+  if holder == owner then
+    redis.call('DEL', lock)
+  elseif holder == 'shared' and redis.call('ZREM', readers, owner) == 1 then
+    -- The lock lasts as long as its longest remaining reader. A time in the past deletes it.
+    local lastEnd = redis.call('ZRANGE', readers, -1, -1, 'WITHSCORES')[2] or 1
+    redis.call('PEXPIREAT', lock, lastEnd)
+    redis.call('PEXPIREAT', readers, lastEnd)
+    if redis.call('EXISTS', lock) == 1 then return held end
+  else
+    held = 0
+    if redis.call('ZREM', line, owner) == 0 then return held end
+    redis.call('HDEL', lapses, owner)
+  end
+
+  local first = redis.call('ZRANGE', line, '0', '0')[1]
+  -- An account that may not publish still releases, and the waiters find the free lock by polling.
+  if first and channels ~= '' then
+    redis.pcall('PUBLISH', channels .. string.match(first, '^.([^:]*)'), first)
+  end
+  return held
 end
 
-local first = redis.call('ZRANGE', line, '0', '0')[1]
--- An account that may not publish still releases: waiters also ask again by themselves.
-if first and channels ~= '' then
-  redis.pcall('PUBLISH', channels .. string.match(first, '^.([^:]*)'), first)
+local results = {}
+for claim = 1, #KEYS / 4 do
+  local owner = ARGV[claim + 1]
+  results[claim] = release(owner, unpack(KEYS, claim * 4 - 3, claim * 4))
 end
-return held
+return results

@@ -1,11 +1,18 @@
+import { readFileSync } from 'node:fs';
 import { Script } from '../../../redis/script.js';
 
-/** A token, or the waiter's ticket and the ms until the lock lapses. */
-export type AcquireReply = number | [ticket: string, lapsesInMs: number];
+/** A token, or the waiter's ticket, the ms until the lock lapses, and the type of a value that is not a lock. */
+export type AcquireReply = number | [ticket: string, lapsesInMs: number, foreignType?: string];
 
-export const ACQUIRE = new Script<AcquireReply>(new URL('./acquire.lua', import.meta.url));
-export const RENEW = new Script<number>(new URL('./renew.lua', import.meta.url));
-export const RELEASE = new Script<number>(new URL('./release.lua', import.meta.url));
+// The build replaces each readFileSync in src/lock by the file's text, so that the lock survives a bundler.
+export const ACQUIRE = new Script<AcquireReply[]>(
+  readFileSync(new URL('./acquire.lua', import.meta.url), 'utf8'),
+);
+export const RELEASE = new Script<number[]>(readFileSync(new URL('./release.lua', import.meta.url), 'utf8'));
+export const RENEW = new Script<number>(readFileSync(new URL('./renew.lua', import.meta.url), 'utf8'));
+export const RENEW_READER_KEY = new Script<number>(
+  readFileSync(new URL('./renew-reader-key.lua', import.meta.url), 'utf8'),
+);
 
 /** acquire.lua reserves 16 tokens with each grant. */
 export const SPARE_TOKENS = 15;

@@ -1,16 +1,18 @@
+import { readFileSync } from 'node:fs';
 import { connectRedis } from '../../../redis/connection.js';
 import { Script } from '../../../redis/script.js';
 import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';
-import { lockKeys, type LockKeys } from '../redis/keys.js';
+import { describeForeignString, refuseDataKey } from '../redis/foreign-value.js';
+import { lockKeys, renewalKeys, type LockKeys } from '../redis/keys.js';
 import { LockConnection } from '../redis/lock-connection.js';
 import { ACQUIRE, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
 import { WakeUps } from '../redis/wake-ups.js';
 import { parseRedlockUrl } from './redlock-url.js';
 import { vote, type Outcome } from './vote.js';
 
-const RAISE_TOKEN = new Script<number>(new URL('./raise-token.lua', import.meta.url));
+const RAISE_TOKEN = new Script<number>(readFileSync(new URL('./raise-token.lua', import.meta.url), 'utf8'));
 const MAX_SPLIT_RETRY_MS = 50;
 
 /** The single-Redis lock on each of several independent servers. It is held while a majority agree. */
@@ -32,6 +34,13 @@ export class RedlockDriver implements LockDriver {
 
   claim(request: LockRequest): Claim {
     return new RedlockClaim(this, request, lockKeys(request.key, this.keyPrefix, ''));
+  }
+
+  async isLocked(key: string): Promise<boolean> {
+    const hasKey = (node: LockConnection): Promise<boolean> =>
+      node.connected().then(async () => (await node.client.exists(key)) === 1);
+    // A lock that was won on a bare majority shows as a split vote while one of those nodes is slow.
+    return (await vote(this.nodes.map(hasKey))) !== 'no';
   }
 
   async ping(): Promise<void> {
@@ -86,15 +95,17 @@ class RedlockClaim implements Claim {
   async attempt(queue: boolean): Promise<Grant | Refusal> {
     const { nodes, wakeUps } = this.driver;
     const round = ++this.round;
-    const args = [this.owner, this.request.leaseMs, queue ? this.ticket : '', wakeUps.channels];
+    const args = [wakeUps.channels, this.owner, this.request.leaseMs, queue ? this.ticket : ''];
     const tokens: number[] = [];
+    let foreign: { type: string; lapsesInMs: number } | undefined;
     if (queue) wakeUps.waiting.set(this.owner, this.request.wake);
     const ballots = nodes.map(async (node) => {
       if (!node.ready) await node.connected();
       if (round !== this.round) return false;
       this.mayBeOnServer = true;
-      const reply = await ACQUIRE.run(node.client, this.keys, args);
+      const reply = (await ACQUIRE.run(node.client, this.keys, args))[0]!;
       if (!Array.isArray(reply)) tokens.push(reply);
+      else if (reply[2]) foreign = { type: reply[2], lapsesInMs: reply[1] };
       return !Array.isArray(reply);
     });
 
@@ -110,13 +121,20 @@ class RedlockClaim implements Claim {
       wakeUps.waiting.delete(this.owner);
       return grant;
     }
+    refuseDataKey(this.request.key, foreign?.type);
     if (queue) wakeUps.listen();
-    return { retryInMs: tokens.length > 0 ? Math.ceil(Math.random() * MAX_SPLIT_RETRY_MS) : POLL_MS };
+    return {
+      retryInMs: tokens.length > 0 ? Math.ceil(Math.random() * MAX_SPLIT_RETRY_MS) : POLL_MS,
+      note: foreign && describeForeignString(this.request.key, foreign.lapsesInMs),
+    };
   }
 
-  async renew(): Promise<boolean> {
-    const [lock, , , readers] = this.keys;
-    const outcome = await this.askAll(RENEW, [lock, readers], [this.owner, this.request.leaseMs]);
+  renew(): Promise<boolean> {
+    return this.extend(this.request.leaseMs);
+  }
+
+  async extend(ms: number): Promise<boolean> {
+    const outcome = await this.askAll(RENEW, renewalKeys(this.keys, this.request.mode), [this.owner, ms]);
     if (outcome === 'split') throw new Error('no majority of Redlock nodes confirmed the renewal');
     return outcome === 'yes';
   }
@@ -126,7 +144,7 @@ class RedlockClaim implements Claim {
     this.round++;
     wakeUps.waiting.delete(this.owner);
     if (!this.mayBeOnServer) return false;
-    return (await this.askAll(RELEASE, this.keys.slice(0, 4), [this.owner, wakeUps.channels])) !== 'no';
+    return (await this.askAll(RELEASE, this.keys.slice(0, 4), [wakeUps.channels, this.owner])) !== 'no';
   }
 
   /** The highest token of one majority may be unknown to the next, until it is written back to a majority. */
@@ -140,10 +158,17 @@ class RedlockClaim implements Claim {
   /** Unlocks a node that granted, or may have. It wakes nobody, or two losers would keep waking each other. */
   private async withdraw(node: LockConnection, ballot: Promise<boolean>, round: number): Promise<void> {
     if (!(await ballot.catch(() => true)) || round !== this.round) return;
-    await RELEASE.run(node.client, this.keys.slice(0, 4), [this.owner, '']).catch(() => undefined);
+    await RELEASE.run(node.client, this.keys.slice(0, 4), ['', this.owner]).catch(() => undefined);
   }
 
-  private askAll(script: Script<number>, keys: string[], args: (string | number)[]): Promise<Outcome> {
-    return vote(this.driver.nodes.map(async ({ client }) => (await script.run(client, keys, args)) === 1));
+  /** A node agrees by answering 1, which release.lua gives as a list of one. */
+  private askAll(
+    script: Script<number | number[]>,
+    keys: string[],
+    args: (string | number)[],
+  ): Promise<Outcome> {
+    const agrees = async ({ client }: LockConnection): Promise<boolean> =>
+      [await script.run(client, keys, args)].flat()[0] === 1;
+    return vote(this.driver.nodes.map(agrees));
   }
 }

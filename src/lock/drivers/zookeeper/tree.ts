@@ -26,12 +26,12 @@ export class Tree {
     return `${this.ancestors.at(-1)}/${label}-${createHash('sha256').update(key).digest('hex')}`;
   }
 
-  async makeRoot(connection: Connection): Promise<void> {
-    for (const path of this.ancestors) {
-      // An administrator may have made it, in a parent where this user may not create.
-      if (!(await this.stat(connection, path)))
-        await this.create(connection, path, PERSISTENT, 'NODE_EXISTS');
-    }
+  /** Works upward from the root only as far as it must: this user may have no rights above the chroot. */
+  async makeRoot(connection: Connection, depth = this.ancestors.length - 1): Promise<void> {
+    const path = this.ancestors[depth];
+    if (path === undefined || (await this.exists(connection, path))) return;
+    await this.makeRoot(connection, depth - 1);
+    await this.create(connection, path, PERSISTENT, 'NODE_EXISTS');
   }
 
   /** Resolves if the server is there and lets this user into the root. */
@@ -97,6 +97,11 @@ export class Tree {
 
   /** All watches share this function, because the client cannot remove a watcher. */
   private readonly notify = ({ path }: Event): void => this.watchers.get(path)?.forEach((wake) => wake());
+
+  /** Newer servers answer NO_AUTH, which gives undefined here, for a node that exists and may not be read. */
+  private async exists(connection: Connection, path: string): Promise<boolean> {
+    return (await connection.request<Stat | null>((zk, reply) => zk.exists(path, reply), 'NO_AUTH')) !== null;
+  }
 
   private create(
     connection: Connection,

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { Logger } from '@nestjs/common';
 import type * as ZooKeeper from 'node-zookeeper-client';
 import type { Claim, DriverSettings, LockDriver, LockRequest, LockTerms } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
@@ -13,8 +12,8 @@ import { parseZooKeeperUrl, type ZooKeeperTarget } from './zookeeper-url.js';
 /** The shortest session that ZooKeeper gives as it is shipped. */
 const DEFAULT_LEASE_MS = 4000;
 
-export async function openZooKeeper(url: string, { leaseMs }: DriverSettings): Promise<LockDriver> {
-  return new ZooKeeperDriver(await loadClient(), parseZooKeeperUrl(url), leaseMs);
+export async function openZooKeeper(url: string, settings: DriverSettings): Promise<LockDriver> {
+  return new ZooKeeperDriver(await loadClient(), parseZooKeeperUrl(url), settings);
 }
 
 /** The import stands directly in a `try`, which tells a bundler that the package may be missing. */
@@ -37,13 +36,14 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
   readonly claims = new Set<ZooKeeperClaim>();
   private claimsMade = 0;
   private readonly userChoseLease: boolean;
-  private loggedLeaseMs: number | undefined;
+  private readonly warn: DriverSettings['warn'];
 
   constructor(
     { createClient, ACL, Id, Permission }: Omit<typeof ZooKeeper, 'default'>,
     { addresses, chroot, digest, tlsFiles }: ZooKeeperTarget,
-    leaseMs: number | undefined,
+    { leaseMs, warn }: DriverSettings,
   ) {
+    this.warn = warn;
     this.defaultLeaseMs = leaseMs ?? DEFAULT_LEASE_MS;
     this.userChoseLease = leaseMs !== undefined;
     const allowed = digest ? new Id('auth', '') : new Id('world', 'anyone');
@@ -55,7 +55,12 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
     });
   }
 
-  check({ leaseMs }: LockTerms): void {
+  check({ leaseMs, minHoldMs }: LockTerms): void {
+    if (minHoldMs) {
+      throw new LockUsageError(
+        'On ZooKeeper a lock ends with the session of its process, so minHoldMs is not supported',
+      );
+    }
     if (leaseMs === this.defaultLeaseMs) return;
     throw new LockUsageError(
       `On ZooKeeper the lease is the session's timeout, so a call cannot have its own leaseMs of ${leaseMs}. ` +
@@ -65,6 +70,11 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
 
   claim(request: LockRequest): Claim {
     return new ZooKeeperClaim(this, request, ++this.claimsMade);
+  }
+
+  /** The first node in a key's folder always holds the lock. */
+  async isLocked(key: string): Promise<boolean> {
+    return (await this.tree.list(await this.usable(), this.tree.folderOf(key))).length > 0;
   }
 
   async ping(): Promise<void> {
@@ -84,8 +94,7 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
     const fact = `ZooKeeper's ${limit} makes the lease ${givenMs} ms, not ${this.defaultLeaseMs} ms`;
     const refusal = `${fact}. Set the lease to ${givenMs}, leave it unset, or change the server`;
     // A readiness check hides the error, and may be the only caller there is.
-    if (givenMs !== this.loggedLeaseMs) new Logger('Lock').warn(this.userChoseLease ? refusal : fact);
-    this.loggedLeaseMs = givenMs;
+    this.warn(this.userChoseLease ? refusal : fact);
     if (this.userChoseLease) throw new LockUsageError(refusal);
     return connection;
   }
