@@ -3,7 +3,27 @@ import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
 /** The folders of src, top to bottom. A folder imports only from those below it. */
-const layers = ['cli', 'dashboard', 'ops', 'webhooks', 'stock', 'http', 'config', 'lock', 'redis'];
+const layers = [
+  'cli',
+  'dashboard',
+  'warm-up',
+  'openapi',
+  'metrics',
+  'doctor',
+  'routes',
+  'webhooks',
+  'http',
+  'config',
+  'stock',
+  'validation',
+  'client',
+  'contract',
+  'logging',
+  'lock',
+  'redis',
+  'postgres',
+  'async',
+];
 
 const forbid = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
 
@@ -12,16 +32,31 @@ const lockInternals = {
   message: 'Use the exports of lock/index.js.',
 };
 
-function layerRule(layer, depth) {
-  const above = layers.slice(0, depth);
-  const sealed = layer === 'lock' ? [] : [lockInternals];
-  const upward = { regex: `^(\\.\\./)+(${above.join('|')})/`, message: `${layer}/ imports downward only.` };
+/** Only the lock's drivers and a server's own store know that server. */
+const servers = {
+  redis: { regex: '^ioredis$|/redis/', message: 'Only the Redis store knows Redis. Use StockStore.' },
+  postgres: {
+    regex: '^pg$|/postgres/',
+    message: 'Only the PostgreSQL store knows PostgreSQL. Use StockStore.',
+  },
+};
+
+function patternsOf(layer, knownServers = []) {
+  const depth = layers.indexOf(layer);
+  const upward = {
+    regex: `^(\\.\\./)+(${layers.slice(0, depth).join('|')})/`,
+    message: `${layer}/ imports downward only.`,
+  };
   const root = {
     regex: '^(\\.\\./)+(main|app\\.module|serve)\\.js$',
     message: 'Only cli/ starts the service.',
   };
-  // lock/drivers/redis is no layer, but ../redis/ is allowed from everywhere, so the name cannot mislead.
-  return forbid([`src/${layer}/**`], depth === 0 ? sealed : [...sealed, upward, root]);
+  const belowLock = depth >= layers.indexOf('lock');
+  const unknownServers = Object.keys(servers).filter((name) => !knownServers.includes(name));
+  return [
+    ...(depth === 0 ? [] : [upward, root]),
+    ...(belowLock ? [] : [lockInternals, ...unknownServers.map((name) => servers[name])]),
+  ];
 }
 
 export default defineConfig(
@@ -37,10 +72,22 @@ export default defineConfig(
     files: ['src/**/*.ts'],
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
   },
-  ...layers.map(layerRule),
+  forbid(['src/*.ts'], Object.values(servers)),
+  ...layers.map((layer) => forbid([`src/${layer}/**`], patternsOf(layer))),
+  ...Object.keys(servers).map((name) => forbid([`src/stock/store/${name}/**`], patternsOf('stock', [name]))),
+  forbid(['src/stock/store/stores.ts'], patternsOf('stock', Object.keys(servers))),
   forbid(
     ['src/stock/rules/**'],
-    [{ regex: '^(?!\\./)', message: 'The rules are pure: no I/O and no Nest.' }],
+    [
+      {
+        regex: '^(?!\\./|\\.\\./\\.\\./contract/|node:crypto$)',
+        message: 'The rules are pure: no I/O and no Nest.',
+      },
+    ],
+  ),
+  forbid(
+    ['src/client/**', 'src/contract/**'],
+    [{ regex: '^(?!\\./|\\.\\./contract/)', message: 'The client runs in a browser, with no dependency.' }],
   ),
   {
     // Tests read untyped JSON from real servers.

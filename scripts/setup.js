@@ -41,7 +41,8 @@ async function serversFor(purpose) {
   if (['test:redis', 'test:upgrade', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
-  return readEnvironment().REDIS_URL ? [] : ['redis-server'];
+  const { STORE_URL, REDIS_URL } = readEnvironment();
+  return STORE_URL || REDIS_URL ? [] : ['redis-server'];
 }
 
 if (!process.features.require_module) {

@@ -1,5 +1,4 @@
 import 'reflect-metadata';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -9,11 +8,11 @@ import { readEnvironment } from './config/environment.js';
 import { createLogger } from './config/logger.js';
 import { BuyerTokens } from './http/buyer-tokens.js';
 import { ServiceAdapter } from './http/service-adapter.js';
-import { DocsController } from './ops/openapi/docs.controller.js';
-import { Opening } from './stock/opening.js';
+import { DocsController } from './openapi/docs.controller.js';
+import { createDemoProduct } from './routes/demo-route.js';
+import { StartupService } from './stock/startup.service.js';
+import { StockService } from './stock/stock.service.js';
 
-/** How long the port stays shut for Redis to answer. After that it opens, and the instance is unready. */
-const OPENING_MS = 2000;
 /** V8 would let garbage reach three times the live heap, which thousands of waiting requests make large. */
 const HEAP_GROWTH = '--heap-growing-percent=100';
 
@@ -35,7 +34,10 @@ async function start(config: Config): Promise<void> {
   });
   app.get(DocsController).app = app;
   await app.init();
-  await Promise.race([app.get(Opening).run().catch(exitWith), sleep(OPENING_MS, undefined, { ref: false })]);
+  await app.get(StartupService).start({
+    afterOpen: async () => config.DEMO && createDemoProduct(app.get(StockService), config.DEMO_STOCK),
+    onNewerFormat: exitWith,
+  });
   await http.open();
 
   const logger = new Logger('Service');

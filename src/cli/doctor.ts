@@ -1,26 +1,26 @@
 import { Command } from 'commander';
 import { readEnvironment } from '../config/environment.js';
-import type { Examination } from '../ops/doctor/examine.js';
+import type { Examination } from '../stock/store/services.js';
 import { runningDemo } from './demo/folder.js';
 import { commandLine } from './installation.js';
 import { counted, table } from './wording.js';
 
 export const doctorCommand = new Command('doctor')
-  .description("check that REDIS_URL, else the running demo's Redis, is set up safely; exit 1 on a finding")
+  .description("check that STORE_URL, else the running demo's store, is set up safely; exit 1 on a finding")
   .option('--json', 'print the result as JSON')
   .action(doctor);
 
 async function doctor({ json }: { json?: boolean }): Promise<void> {
   const env = readEnvironment();
   const REDIS_URL = env.REDIS_URL ?? runningDemo()?.redisUrl;
-  if (!REDIS_URL) {
+  if (!env.STORE_URL && !REDIS_URL) {
     throw new Error(
       `There is no Redis to check. Set REDIS_URL, or start the demo in another terminal: ${commandLine('demo')}`,
     );
   }
-  // Loaded here, so that the other commands start without a Redis client.
-  const { visit } = await import('../ops/doctor/visit.js');
-  const servers = await visit({ ...env, REDIS_URL });
+  // Loaded here, so that the other commands start without Nest and the store's client.
+  const { examineOnce } = await import('../doctor/examine-once.js');
+  const servers = await examineOnce({ ...env, REDIS_URL });
 
   const count = servers.flatMap(({ findings }) => findings).length;
   if (json) console.log(JSON.stringify({ ok: count === 0, servers }, null, 2));

@@ -1,7 +1,15 @@
 import { hostname } from 'node:os';
 import express from 'express';
 import { checkLockUrl } from '../lock/index.js';
-import { parseRedisUrl } from '../redis/redis-url.js';
+import {
+  DEFAULT_OPTIONS,
+  defaultLeaseMs,
+  KEY_PREFIX,
+  OPTION_RANGES,
+  StockSettings,
+} from '../stock/options.js';
+import type { StoreOptions } from '../stock/store/store.js';
+import { checkStoreUrl } from '../stock/store/stores.js';
 import { fail, Variables, type Environment } from './variables.js';
 
 export { ConfigError } from './variables.js';
@@ -13,7 +21,9 @@ const HEADER_TEXT = /^[ -~]{1,512}$/;
 export abstract class Config {
   abstract readonly PORT: number;
   abstract readonly HOST: string;
-  abstract readonly REDIS_URL: string;
+  abstract readonly STORE_URL: string;
+  /** The default of STORE_URL. */
+  abstract readonly REDIS_URL?: string;
   abstract readonly LOCK_URL: string;
   abstract readonly KEY_PREFIX: string;
   abstract readonly ADMIN_TOKEN: string;
@@ -44,26 +54,21 @@ export abstract class Config {
 export function loadConfig(environment: Environment): Config {
   const read = new Variables(environment);
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
-  const { REDIS_URL, REDIS_MIN_REPLICAS } = readRedis(read);
-  const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? REDIS_URL;
-  // ZooKeeper has a shortest lease of its own, 4 s as shipped.
-  const defaultLeaseMs = /^zookeeper/i.test(LOCK_URL) ? undefined : 2000;
+  const store = readStore(read);
+  const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? store.STORE_URL;
   const config: Config = {
     PORT,
     HOST: read.text('HOST') ?? '127.0.0.1',
-    REDIS_URL,
+    ...store,
     LOCK_URL,
-    KEY_PREFIX:
-      read.matching('KEY_PREFIX', /^[^{}]{1,128}$/, 'must be at most 128 characters, with no braces') ?? '',
     ADMIN_TOKEN: read.matching('ADMIN_TOKEN', HEADER_TEXT, 'must be at most 512 ASCII characters') ?? '',
     BUYER_JWT_SECRET: read.text('BUYER_JWT_SECRET'),
     BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),
     BUYER_JWT_ISSUER: read.text('BUYER_JWT_ISSUER'),
     BUYER_JWT_AUDIENCE: read.text('BUYER_JWT_AUDIENCE'),
-    LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', 100, 600_000) ?? defaultLeaseMs,
-    LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', 0, 600_000) ?? 5000,
-    QUEUE_LIMIT: read.integer('QUEUE_LIMIT', 1, 100_000) ?? 10_000,
-    REDIS_MIN_REPLICAS,
+    LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', ...OPTION_RANGES.lockLeaseMs) ?? defaultLeaseMs(LOCK_URL),
+    LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', ...OPTION_RANGES.lockWaitMs) ?? DEFAULT_OPTIONS.lockWaitMs,
+    QUEUE_LIMIT: read.integer('QUEUE_LIMIT', ...OPTION_RANGES.queueLimit) ?? DEFAULT_OPTIONS.queueLimit,
     RATE_LIMIT_PER_MINUTE:
       read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
     WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
@@ -88,25 +93,55 @@ export function loadConfig(environment: Environment): Config {
   return config;
 }
 
-type RedisConfig = Pick<Config, 'REDIS_URL' | 'REDIS_MIN_REPLICAS'>;
-
-/** For a command that only looks at Redis, and so needs no admin token. */
-export function loadRedisConfig(environment: Environment): RedisConfig {
-  const read = new Variables(environment);
-  const config = readRedis(read);
-  read.throwFaults();
-  return config;
+export function stockSettingsOf(config: Config): StockSettings {
+  const options = {
+    storeUrl: config.STORE_URL,
+    lockUrl: config.LOCK_URL,
+    keyPrefix: config.KEY_PREFIX,
+    lockLeaseMs: config.LOCK_LEASE_MS,
+    lockWaitMs: config.LOCK_WAIT_MS,
+    queueLimit: config.QUEUE_LIMIT,
+    minReplicas: config.REDIS_MIN_REPLICAS,
+  };
+  return new StockSettings(options, storeVariable(config));
 }
 
-function readRedis(read: Variables): RedisConfig {
+function storeVariable({ STORE_URL, REDIS_URL }: Pick<Config, 'STORE_URL' | 'REDIS_URL'>): string {
+  return STORE_URL === REDIS_URL ? 'REDIS_URL' : 'STORE_URL';
+}
+
+/** For a command that only looks at the store, and so needs no admin token. */
+export function loadStoreOptions(environment: Environment): StoreOptions {
+  const read = new Variables(environment);
+  const store = readStore(read);
+  read.throwFaults();
   return {
-    REDIS_URL: read.parsed('REDIS_URL', passing(parseRedisUrl)) ?? '',
-    REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', 0, 100) ?? 0,
+    url: store.STORE_URL,
+    urlName: storeVariable(store),
+    keyPrefix: store.KEY_PREFIX,
+    minReplicas: store.REDIS_MIN_REPLICAS,
+  };
+}
+
+function readStore(
+  read: Variables,
+): Pick<Config, 'STORE_URL' | 'REDIS_URL' | 'KEY_PREFIX' | 'REDIS_MIN_REPLICAS'> {
+  const variable = read.text('STORE_URL') ? 'STORE_URL' : 'REDIS_URL';
+  return {
+    STORE_URL: read.parsed(variable, passing(checkStoreUrl)) ?? '',
+    REDIS_URL: read.text('REDIS_URL'),
+    KEY_PREFIX: read.matching('KEY_PREFIX', KEY_PREFIX.pattern, KEY_PREFIX.rule) ?? DEFAULT_OPTIONS.keyPrefix,
+    REDIS_MIN_REPLICAS:
+      read.integer('REDIS_MIN_REPLICAS', ...OPTION_RANGES.minReplicas) ?? DEFAULT_OPTIONS.minReplicas,
   };
 }
 
 function checkTogether(read: Variables): void {
-  read.require('REDIS_URL', 'set it to a URL such as redis://127.0.0.1:6379, or run `seckill demo`');
+  if (!read.text('STORE_URL') && !read.text('REDIS_URL')) {
+    read.fault(
+      'STORE_URL or REDIS_URL is required: set one to a URL such as redis://127.0.0.1:6379, or run `seckill demo`.',
+    );
+  }
   read.require('ADMIN_TOKEN', 'set it to a long random secret, such as the output of `openssl rand -hex 24`');
   if (read.text('WEBHOOK_URL'))
     read.require('WEBHOOK_SECRET', 'WEBHOOK_URL is set, and deliveries are signed');

@@ -4,14 +4,14 @@ import { Config } from '../config/config.js';
 import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { sendPageFile } from '../http/page-file.js';
-import { Checkup, type ServerFinding } from '../ops/doctor/checkup.js';
-import { Survey, type Surveyed } from '../ops/survey.js';
+import { DoctorService, type ServerFinding } from '../doctor/doctor.service.js';
+import { ProductOverview, type Overview } from '../metrics/product-overview.js';
 import { Heartbeat } from './heartbeat.js';
-import { instancesOf, trafficOf, type InstanceView, type Traffic } from './pulse.js';
+import { instancesOf, trafficOf, type InstanceView, type Traffic } from './heartbeat-stats.js';
 
 /** All that the page shows. It serves that page alone, and is no part of the API. */
-export interface DashboardState extends Surveyed {
-  /** Redis's clock. */
+export interface DashboardState extends Overview {
+  /** The store's clock. */
   now: number;
   traffic: Traffic;
   instances: InstanceView[];
@@ -29,9 +29,9 @@ const POLICY = "require-trusted-types-for 'script'; img-src 'self'";
 export class DashboardController {
   constructor(
     private readonly config: Config,
-    private readonly survey: Survey,
+    private readonly overview: ProductOverview,
     private readonly heartbeat: Heartbeat,
-    private readonly checkup: Checkup,
+    private readonly doctor: DoctorService,
   ) {}
 
   @Get()
@@ -45,13 +45,13 @@ export class DashboardController {
   @OpenTo('shop')
   @Header('Cache-Control', 'no-store')
   async state(): Promise<DashboardState> {
-    const [surveyed, { now, beats }] = await Promise.all([this.survey.read(), this.heartbeat.read()]);
+    const [products, { now, beats }] = await Promise.all([this.overview.read(), this.heartbeat.read()]);
     return {
-      ...surveyed,
+      ...products,
       now,
       traffic: trafficOf(beats, now),
       instances: instancesOf(beats, now),
-      findings: this.checkup.findings,
+      findings: this.doctor.findings,
       webhooks: this.config.WEBHOOK_URL !== undefined,
     };
   }

@@ -1,21 +1,14 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Config } from '../config/config.js';
-import { QuietLog } from '../config/quiet-log.js';
-import { STATUS_OF, type ProblemCode } from '../http/problem.js';
-import { AnswerMeter } from '../ops/metrics/answer-meter.js';
-import { onProductLock } from '../ops/metrics/product-lock.js';
-import { Script } from '../redis/script.js';
-import { Activity } from '../stock/store/activity.js';
-import { by } from '../stock/store/deadline.js';
-import { randomId } from '../stock/store/random-id.js';
-import { StockRedis } from '../stock/store/stock-redis.js';
-import { Batcher } from '../stock/turn/batcher.js';
-import { HISTORY_SECONDS, type Beat, type Counts, type StampedBeat } from './pulse.js';
-
-const BEAT = new Script(new URL('./beat.lua', import.meta.url));
-const READ = new Script<[number, [id: string, fields: [string, string]][]]>(
-  new URL('./read-beats.lua', import.meta.url),
-);
+import { STATUS_OF, type ErrorCode } from '../contract/errors.js';
+import { AnswerMeter } from '../metrics/answer-meter.js';
+import { onProductLock } from '../metrics/product-lock.js';
+import { TurnEvents } from '../stock/turn/turn-events.js';
+import { withTimeout } from '../async/timeout.js';
+import { randomId } from '../stock/random-id.js';
+import { StockStore } from '../stock/store/store.js';
+import { TurnRunner } from '../stock/turn/turn-runner.js';
+import { HISTORY_SECONDS, type Beat, type Counts, type StampedBeat } from './heartbeat-stats.js';
 
 const EVERY_MS = 1000;
 const KEEP_MS = (HISTORY_SECONDS + 5) * 1000;
@@ -23,27 +16,24 @@ const KEEP_MS = (HISTORY_SECONDS + 5) * 1000;
 const MAX_READ = 5000;
 const FAREWELL_MS = 250;
 
-/** Tells the deployment each second, through one expiring stream, what this instance did. It names no product. */
+/** Tells the deployment each second, through the store, what this instance did. It names no product. */
 @Injectable()
 export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly key: string;
   private readonly id = randomId();
-  private readonly log = new QuietLog('Heartbeat');
   private readonly totals = { orders: 0, locks: 0, lockWaitMs: 0 };
   private longestLockWaitMs = 0;
-  private told: { at: number; counts: Counts };
+  private reported: { at: number; counts: Counts };
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly config: Config,
-    private readonly redis: StockRedis,
+    @Inject(StockStore) private readonly store: StockStore,
     private readonly meter: AnswerMeter,
-    private readonly batcher: Batcher,
-    activity: Activity,
+    private readonly turns: TurnRunner,
+    turnEvents: TurnEvents,
   ) {
-    this.key = `${redis.namespace}heartbeats`;
-    this.told = { at: performance.now(), counts: this.counts() };
-    activity.on('orders', (count) => (this.totals.orders += count));
+    this.reported = { at: performance.now(), counts: this.counts() };
+    turnEvents.on('orders', (count) => (this.totals.orders += count));
     onProductLock('acquired', ({ waitedMs }) => {
       this.totals.locks++;
       this.totals.lockWaitMs += waitedMs;
@@ -60,47 +50,45 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
 
   async onModuleDestroy(): Promise<void> {
     clearInterval(this.timer);
-    await by(performance.now() + FAREWELL_MS, this.beat(true)).catch(() => undefined);
+    await withTimeout(FAREWELL_MS, this.beat(true)).catch(() => undefined);
   }
 
   /** Every instance's beats, newest first. */
   async read(): Promise<{ now: number; beats: StampedBeat[] }> {
-    const [now, entries] = await READ.run(this.redis.client, [this.key], [MAX_READ]).catch((error) => {
-      throw this.redis.unavailable(error);
-    });
-    const beats = entries.map(([id, [, json]]) => ({ ...(JSON.parse(json) as Beat), at: parseInt(id, 10) }));
-    return { now, beats };
+    const { now, beats } = await this.store.monitor.readHeartbeats(MAX_READ);
+    return { now, beats: beats.map(({ at, text }) => ({ ...(JSON.parse(text) as Beat), at })) };
   }
 
-  /** While Redis is away the counts gather, and the next beat covers the whole gap. */
   private async beat(last: boolean): Promise<void> {
-    if (this.redis.client.status !== 'ready') return;
-    const before = this.told;
-    this.told = { at: performance.now(), counts: this.counts() };
-    const since = (name: keyof Counts): number => Math.round(this.told.counts[name] - before.counts[name]);
+    const before = this.reported;
+    this.reported = { at: performance.now(), counts: this.counts() };
+    const since = (name: keyof Counts): number =>
+      Math.round(this.reported.counts[name] - before.counts[name]);
     const beat: Beat = {
       id: this.id,
       name: this.config.INSTANCE_NAME,
       last,
-      spanMs: Math.ceil(this.told.at - before.at),
+      spanMs: Math.ceil(this.reported.at - before.at),
       orders: since('orders'),
       refusals: since('refusals'),
       failures: since('failures'),
       locks: since('locks'),
       lockWaitMs: since('lockWaitMs'),
       longestLockWaitMs: Math.round(this.longestLockWaitMs),
-      waiting: this.batcher.waiting,
+      waiting: this.turns.waiting,
     };
     this.longestLockWaitMs = 0;
-    await BEAT.run(this.redis.client, [this.key], [JSON.stringify(beat), KEEP_MS]).catch((error) =>
-      this.log.warn('The dashboard will miss a heartbeat', error),
-    );
+    const sent = this.reported;
+    await this.store.monitor.addHeartbeat(JSON.stringify(beat), KEEP_MS).catch(() => {
+      // While the store is away the counts gather, and the next beat covers the whole gap.
+      if (this.reported === sent) this.reported = before;
+    });
   }
 
   private counts(): Counts {
     const counts = { ...this.totals, refusals: 0, failures: 0 };
     for (const [code, count] of this.meter.tallyOf('POST', '/seckill').byCode) {
-      if (code in STATUS_OF) counts[STATUS_OF[code as ProblemCode] < 500 ? 'refusals' : 'failures'] += count;
+      if (code in STATUS_OF) counts[STATUS_OF[code as ErrorCode] < 500 ? 'refusals' : 'failures'] += count;
     }
     return counts;
   }

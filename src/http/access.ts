@@ -4,7 +4,7 @@ import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { Config } from '../config/config.js';
 import { BuyerTokens } from './buyer-tokens.js';
-import { Problem } from './problem.js';
+import { SeckillError } from '../contract/errors.js';
 
 /**
  * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
@@ -31,7 +31,7 @@ export const CalledBy = createParamDecorator((_: unknown, context: ExecutionCont
 export function buyerFor(caller: Caller, named: string | undefined): string | undefined {
   if (caller.role !== 'buyer' || named === undefined || named === caller.buyerId)
     return caller.buyerId ?? named;
-  throw new Problem('forbidden', "buyerId differs from the token's buyer.");
+  throw new SeckillError('forbidden', "buyerId differs from the token's buyer.");
 }
 
 @Injectable()
@@ -58,11 +58,11 @@ export class AccessGuard implements CanActivate {
     }
     if (audience === 'customers' && !this.tokens.enabled) return true;
     if (token === undefined)
-      throw new Problem('unauthorized', 'Send the header Authorization: Bearer <token>.');
-    if (!this.tokens.enabled) throw new Problem('unauthorized', 'The token is not the admin token.');
+      throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
+    if (!this.tokens.enabled) throw new SeckillError('unauthorized', 'The token is not the admin token.');
 
     return this.tokens.buyerOf(token).then((buyerId) => {
-      if (audience === 'shop') throw new Problem('forbidden', 'Only the shop may do this.');
+      if (audience === 'shop') throw new SeckillError('forbidden', 'Only the shop may do this.');
       response.locals.caller = { role: 'buyer', buyerId } satisfies Caller;
       return true;
     });

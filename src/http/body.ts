@@ -1,6 +1,6 @@
 import { parse as parseForm } from 'node:querystring';
 import express, { type Request, type RequestHandler } from 'express';
-import { Problem } from './problem.js';
+import { invalidRequest, SeckillError } from '../contract/errors.js';
 
 export const BODY_LIMIT_BYTES = 16 * 1024;
 
@@ -42,10 +42,10 @@ function fieldsOf(request: Request): object {
   const type = request.headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() || 'application/json';
   if (type === 'application/json' || type.endsWith('+json')) return parseJson(text);
   if (type !== 'application/x-www-form-urlencoded') {
-    throw new Problem('unsupported_media_type', `The body must be JSON or a form. ${asJson(request)}`);
+    throw new SeckillError('unsupported_media_type', `The body must be JSON or a form. ${asJson(request)}`);
   }
   if (/^'?[{[]/.test(text))
-    throw Problem.invalid(`The body looks like JSON but is labelled as a form. ${asJson(request)}`);
+    throw invalidRequest(`The body looks like JSON but is labelled as a form. ${asJson(request)}`);
   return parseForm(text);
 }
 
@@ -55,12 +55,12 @@ function parseJson(text: string): object {
     value = JSON.parse(text);
   } catch (error) {
     const advice = 'For a form, send Content-Type: application/x-www-form-urlencoded.';
-    throw Problem.invalid(
+    throw invalidRequest(
       `The body is not valid JSON: ${(error as Error).message}.${/^\w+=/.test(text) ? ` ${advice}` : ''}`,
     );
   }
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
-  throw Problem.invalid('The body must be a JSON object.');
+  throw invalidRequest('The body must be a JSON object.');
 }
 
 function asJson(request: Request): string {

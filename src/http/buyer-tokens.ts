@@ -2,9 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { createVerifier } from 'fast-jwt';
 import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import { Config } from '../config/config.js';
-import { QuietLog } from '../config/quiet-log.js';
-import { asId, ID_RULE } from './fields.js';
-import { Problem } from './problem.js';
+import { ThrottledLogger } from '../logging/throttled-logger.js';
+import { asId, ID_RULE } from '../validation/fields.js';
+import { busy, SeckillError } from '../contract/errors.js';
 
 const JWKS_TIMEOUT_MS = 3000;
 
@@ -16,7 +16,7 @@ type Claims = { sub?: unknown };
 @Injectable()
 export class BuyerTokens {
   private readonly verify: Verifier | undefined;
-  private readonly log = new QuietLog('BuyerTokens');
+  private readonly logger = new ThrottledLogger('BuyerTokens');
 
   constructor(config: Config) {
     const {
@@ -52,12 +52,12 @@ export class BuyerTokens {
     try {
       claims = await this.verify!(token);
     } catch (error) {
-      if (error instanceof Problem) throw error;
+      if (error instanceof SeckillError) throw error;
       const cause = (error as Error).message.replace(/\.$/, '');
-      throw new Problem('unauthorized', `The token is not valid: ${cause}.`);
+      throw new SeckillError('unauthorized', `The token is not valid: ${cause}.`);
     }
     const buyerId = asId(claims.sub);
-    if (buyerId === undefined) throw new Problem('unauthorized', `The token's sub ${ID_RULE}.`);
+    if (buyerId === undefined) throw new SeckillError('unauthorized', `The token's sub ${ID_RULE}.`);
     return buyerId;
   }
 
@@ -68,8 +68,8 @@ export class BuyerTokens {
         if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys)
           throw error;
         // The buyer's token may be fine, so this is no 401.
-        this.log.warn('Cannot fetch BUYER_JWKS_URL', error);
-        throw Problem.busy('The keys that verify buyer tokens cannot be fetched.');
+        this.logger.warn('Cannot fetch BUYER_JWKS_URL', error);
+        throw busy('The keys that verify buyer tokens cannot be fetched.');
       });
   }
 }

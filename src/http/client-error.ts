@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
-import type { ProblemCode } from './problem.js';
+import type { ErrorCode } from '../contract/errors.js';
 
-type Answer = [status: number, code: ProblemCode, detail: string];
+type Answer = [status: number, code: ErrorCode, detail: string];
 
 const ANSWERS: Record<string, Answer | undefined> = {
   HPE_INVALID_URL: [

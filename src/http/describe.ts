@@ -1,6 +1,6 @@
 import { SetMetadata, type Type } from '@nestjs/common';
-import type { ProblemCode } from './problem.js';
-import type { Schema } from './schema.js';
+import type { ErrorCode } from '../contract/errors.js';
+import type { Schema } from '../validation/schema.js';
 
 /** What the OpenAPI document cannot tell from a route's path, parameters and `@OpenTo`. */
 export interface Description {
@@ -8,7 +8,7 @@ export interface Description {
   /** By status: a schema of JSON, the media type of text, or null for no body. */
   answers: Record<number, Schema | string | null>;
   /** Beside those that any such route can give. */
-  problems?: ProblemCode[];
+  problems?: ErrorCode[];
   /** It honours Idempotency-Key. */
   keyed?: boolean;
   /** Fields that it takes from the body or the query string alike. */

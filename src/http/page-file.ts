@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import type { Response } from 'express';
-import { Problem } from './problem.js';
+import { SeckillError } from '../contract/errors.js';
 
 const OWN_ORIGIN_ONLY = [
   "default-src 'none'",
@@ -17,7 +17,7 @@ export async function sendPageFile(
   policy: string,
 ): Promise<void> {
   const content = /^\w[\w.-]*$/.test(name) && (await readFile(new URL(name, folder)).catch(() => undefined));
-  if (!content) throw new Problem('not_found', 'There is no such file.');
+  if (!content) throw new SeckillError('not_found', 'There is no such file.');
   response.set({
     'Content-Security-Policy': `${OWN_ORIGIN_ONLY}; ${policy}`,
     'X-Content-Type-Options': 'nosniff',

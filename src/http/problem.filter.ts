@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { STATUS_CODES } from 'node:http';
 import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { Request, Response } from 'express';
+import { describeCause } from '../logging/throttled-logger.js';
 import { BODY_LIMIT_BYTES } from './body.js';
-import { Problem, STATUS_OF } from './problem.js';
+import { invalidRequest, SeckillError } from '../contract/errors.js';
 
 const logger = new Logger('Http');
 
@@ -12,19 +13,24 @@ const logger = new Logger('Http');
 export class ProblemFilter implements ExceptionFilter {
   catch(error: unknown, host: ArgumentsHost): void {
     const [request, response] = host.getArgs<[Request, Response]>();
-    sendProblem(response, asProblem(error, request), error);
+    sendProblem(response, asSeckillError(error, request));
   }
 }
 
-/** `cause` is logged for an internal error. */
-export function sendProblem(response: Response, problem: Problem, cause?: unknown): void {
-  const { code, message: detail, facts, headers } = problem;
+/** The one place where an error becomes an HTTP answer. */
+export function sendProblem(response: Response, error: SeckillError): void {
+  const { status, code, retryAfter = status === 503 ? 1 : undefined, allow, ...facts } = error;
   const request = response.req;
-  const status = STATUS_OF[code];
   const requestId = requestIdOf(request);
+  const detail = error.message;
 
   const line = { msg: detail, requestId, code, method: request.method, url: request.originalUrl };
-  if (code === 'internal_error') logger.error({ ...line, stack: (cause as Error | undefined)?.stack });
+  if (code === 'internal_error')
+    logger.error({
+      ...line,
+      cause: describeCause(error.cause),
+      stack: (error.cause as Error | undefined)?.stack,
+    });
   else if (code === 'outcome_unknown') logger.warn({ ...line, ...facts });
   else logger.debug(line);
 
@@ -32,14 +38,18 @@ export function sendProblem(response: Response, problem: Problem, cause?: unknow
   if (response.headersSent) return void response.destroy();
   const body = JSON.stringify({ title: STATUS_CODES[status], status, code, detail, ...facts, requestId });
   response.locals.code = code;
-  if (status === 503) response.setHeader('Retry-After', 1);
+  if (retryAfter !== undefined) response.setHeader('Retry-After', retryAfter);
+  if (allow) response.setHeader('Allow', allow.join(', '));
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
   response.writeHead(status, {
     'Content-Type': 'application/problem+json',
     'Content-Length': Buffer.byteLength(body),
-    ...headers,
   });
   response.end(body);
+}
+
+export function methodNotAllowed(allow: string[], hint = ''): SeckillError {
+  return new SeckillError('method_not_allowed', `Use ${allow.join(' or ')}. ${hint}`.trim(), { allow });
 }
 
 function requestIdOf(request: Request): string {
@@ -47,20 +57,25 @@ function requestIdOf(request: Request): string {
   return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
 }
 
-function asProblem(error: unknown, request: Request): Problem {
-  if (error instanceof Problem) return error;
+function asSeckillError(error: unknown, request: Request): SeckillError {
+  if (error instanceof SeckillError) return error;
   if (!(error instanceof HttpException) || error.getStatus() >= 500) {
-    return new Problem('internal_error', 'The service failed. Its log has the cause under this requestId.');
+    return new SeckillError(
+      'internal_error',
+      'The service failed. Its log has the cause under this requestId.',
+      undefined,
+      { cause: error },
+    );
   }
   switch (error.getStatus()) {
     case 404:
       return noRoute(request);
     case 413:
-      return new Problem('too_large', `The body must be at most ${BODY_LIMIT_BYTES} bytes.`);
+      return new SeckillError('too_large', `The body must be at most ${BODY_LIMIT_BYTES} bytes.`);
     case 415:
-      return new Problem('unsupported_media_type', `Send uncompressed UTF-8: ${error.message}.`);
+      return new SeckillError('unsupported_media_type', `Send uncompressed UTF-8: ${error.message}.`);
     default:
-      return Problem.invalid(error.message);
+      return invalidRequest(error.message);
   }
 }
 
@@ -69,11 +84,11 @@ interface RouteLayer {
   match(path: string): boolean;
 }
 
-function noRoute(request: Request): Problem {
+function noRoute(request: Request): SeckillError {
   const layers = request.app.router.stack as unknown as RouteLayer[];
   const methods = layers.flatMap((layer) =>
     layer.route && layer.match(request.path) ? Object.keys(layer.route.methods) : [],
   );
-  if (methods.length > 0) return Problem.methodNotAllowed(methods.map((method) => method.toUpperCase()));
-  return new Problem('not_found', 'There is no such route. /docs lists them.');
+  if (methods.length > 0) return methodNotAllowed(methods.map((method) => method.toUpperCase()));
+  return new SeckillError('not_found', 'There is no such route. /docs lists them.');
 }

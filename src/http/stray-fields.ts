@@ -4,7 +4,7 @@ import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { callerOf, OpenTo } from './access.js';
-import { Problem } from './problem.js';
+import { invalidRequest } from '../contract/errors.js';
 
 const PLACES = [
   { part: 'body', parameter: RouteParamtypes.BODY, name: 'the body' },
@@ -31,7 +31,7 @@ export class StrayFieldsGuard implements CanActivate {
       const [field] = Object.keys(request[place.part] as object);
       if (field === undefined) continue;
       const takes = read[0] ? `its fields in ${read[0].name}` : 'no fields';
-      throw Problem.invalid(
+      throw invalidRequest(
         `${JSON.stringify(field.slice(0, 64))} is in ${place.name}, but this route takes ${takes}.`,
       );
     }

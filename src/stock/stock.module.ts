@@ -1,43 +1,38 @@
-import { Module } from '@nestjs/common';
-import { OrdersController } from './api/orders.controller.js';
-import { ProductsController } from './api/products.controller.js';
-import { RateLimit } from './api/rate-limit.js';
-import { Auditor } from './audit/auditor.js';
-import { EventFeed } from './books/event-feed.js';
-import { OrderBook } from './books/order-book.js';
-import { OrderExport } from './books/order-export.js';
-import { ProductBook } from './books/product-book.js';
-import { Opening } from './opening.js';
-import { StockController } from './stock.controller.js';
+import { ConfigurableModuleBuilder, Module, type OnModuleInit } from '@nestjs/common';
+import { StockSettings, type StockModuleOptions } from './options.js';
+import { StartupService } from './startup.service.js';
+import { CORE_PROVIDERS } from './stock-core.module.js';
 import { StockService } from './stock.service.js';
-import { Activity } from './store/activity.js';
-import { Catalogue } from './store/catalogue.js';
-import { Committer } from './store/committer.js';
-import { Log } from './store/log.js';
-import { Replicas } from './store/replicas.js';
-import { StockRedis } from './store/stock-redis.js';
-import { Sweeper } from './sweeper.js';
-import { Answers } from './turn/answers.js';
-import { Batcher } from './turn/batcher.js';
-import { Turn } from './turn/turn.js';
 
-const shared = [Activity, Batcher, Catalogue, EventFeed, Log, Opening, ProductBook, StockRedis];
+const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<StockModuleOptions>()
+  .setClassMethodName('forRoot')
+  .setFactoryMethodName('createStockOptions')
+  .setExtras({ global: true }, (definition, { global }) => ({ ...definition, global }))
+  .build();
 
+/**
+ * Provides StockService to the whole application, unless `global` is false. It adds no route, guard, pipe or filter.
+ *
+ * @example StockModule.forRoot({ storeUrl: 'redis://127.0.0.1:6379' })
+ * @example StockModule.forRootAsync({ inject: [Config], useFactory: (config: Config) => ({ storeUrl: config.url }) })
+ */
 @Module({
-  controllers: [StockController, ProductsController, OrdersController],
   providers: [
-    ...shared,
-    Answers,
-    Auditor,
-    Committer,
-    OrderBook,
-    OrderExport,
-    RateLimit,
-    Replicas,
-    StockService,
-    Sweeper,
-    Turn,
+    {
+      provide: StockSettings,
+      inject: [MODULE_OPTIONS_TOKEN],
+      useFactory: (options: StockModuleOptions) => new StockSettings(options),
+    },
+    ...CORE_PROVIDERS,
   ],
-  exports: shared,
+  exports: [StockService],
 })
-export class StockModule {}
+export class StockModule extends ConfigurableModuleClass implements OnModuleInit {
+  constructor(private readonly startup: StartupService) {
+    super();
+  }
+
+  onModuleInit(): Promise<void> {
+    return this.startup.start();
+  }
+}

@@ -1,34 +1,37 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { QuietLog } from '../config/quiet-log.js';
-import { Catalogue } from './store/catalogue.js';
-import { Batcher } from './turn/batcher.js';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { ThrottledLogger } from '../logging/throttled-logger.js';
+import { pollDueWork } from './due-work.js';
+import { StockStore } from './store/store.js';
+import { TurnRunner } from './turn/turn-runner.js';
 
-/** Expires lapsed holds on products that get no requests. Every instance does; the first to look wins. */
+/** Gives a turn to the products that need one and get no requests, so that their lapsed holds expire. */
 @Injectable()
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly sweeping = new Set<string>();
   private readonly stop = new AbortController();
-  private readonly log = new QuietLog('Sweeper');
+  private readonly logger = new ThrottledLogger('Sweeper');
 
   constructor(
-    private readonly catalogue: Catalogue,
-    private readonly batcher: Batcher,
+    @Inject(StockStore) private readonly store: StockStore,
+    private readonly turns: TurnRunner,
   ) {}
 
+  /** Every instance sweeps. The others find that nothing is left to do. */
   onApplicationBootstrap(): void {
-    void this.catalogue.patrol(this.stop.signal, ({ productId, head, firstLapse }) => {
-      if (firstLapse > head.now || head.damaged || this.sweeping.has(productId)) return;
-      this.sweeping.add(productId);
-      this.batcher
-        .submit(productId, { type: 'sweep' }, () => this.stop.signal.aborted)
-        .catch((error: unknown) =>
-          this.log.warn('Lapsed holds are left for the next round', error, { productId }),
-        )
-        .finally(() => this.sweeping.delete(productId));
-    });
+    void pollDueWork(this.store, 'turn', this.stop.signal, ({ productId }) => void this.sweep(productId));
   }
 
   onModuleDestroy(): void {
     this.stop.abort();
+  }
+
+  private async sweep(productId: string): Promise<void> {
+    if (this.sweeping.has(productId)) return;
+    this.sweeping.add(productId);
+    const result = await this.turns.submit(productId, { type: 'sweep' }, () => this.stop.signal.aborted);
+    this.sweeping.delete(productId);
+    if (result.kind === 'refused' && result.code !== 'unknown_product' && !this.stop.signal.aborted) {
+      this.logger.warn('Lapsed holds are left for the next round', result.detail, { productId });
+    }
   }
 }

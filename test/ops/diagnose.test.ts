@@ -1,4 +1,4 @@
-import { diagnose, type Facts } from '../../src/ops/doctor/diagnose.js';
+import { diagnose, type Facts } from '../../src/stock/store/redis/doctor/diagnose.js';
 
 const SOUND = {
   role: 'master',

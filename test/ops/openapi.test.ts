@@ -1,6 +1,6 @@
 import { Ajv } from 'ajv';
 import formats from 'ajv-formats';
-import { STATUS_OF } from '../../src/http/problem.js';
+import { STATUS_OF } from '../../src/contract/errors.js';
 import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN, Instance, type Answer } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import type { Command } from '../../src/stock/rules/commands.js';
-import { Books, tell } from './books.js';
+import { StoredProduct, tell } from './stored-product.js';
 import { SimpleSale } from './simple-sale.js';
 
 const TICK_MS = 500;
@@ -56,7 +56,7 @@ test('random commands in random batches answer as the simple model does, and as 
     create.arbitrary,
     fc.array(moment, { maxLength: 12, size: 'max' }),
     (first, moments) => {
-      const [batched, single, model] = [new Books(), new Books(), new SimpleSale()];
+      const [batched, single, model] = [new StoredProduct(), new StoredProduct(), new SimpleSale()];
       let now = 0;
       for (const { after, steps } of [
         { after: 0, steps: [{ command: first, endsBatch: true }] },

@@ -1,7 +1,7 @@
 import type { Command } from '../../src/stock/rules/commands.js';
 import { decide } from '../../src/stock/rules/decide.js';
 import { MAX_UNITS, type Settings, type Terms } from '../../src/stock/rules/model.js';
-import { Books, NO_TERMS, tell } from './books.js';
+import { StoredProduct, NO_TERMS, tell } from './stored-product.js';
 
 const open = (stock: number, terms: Partial<Terms> = {}): Command => ({
   type: 'create',
@@ -138,8 +138,8 @@ const stories: Record<string, Line[]> = {
 };
 
 test.each(Object.entries(stories))('%s', (_, lines) => {
-  const books = new Books();
-  expect(lines.map(([at, command]) => tell(books.run([command], at)[0]!))).toEqual(
+  const stored = new StoredProduct();
+  expect(lines.map(([at, command]) => tell(stored.run([command], at)[0]!))).toEqual(
     lines.map((line) => line[2]),
   );
 });
@@ -165,9 +165,9 @@ describe("an order's life", () => {
   ] as const)('from %s', (status, ...answers) => {
     const [now, steps] = waysTo[status];
     const answerTo = (command: Command) => {
-      const books = new Books();
-      books.run([open(1, { holdSeconds: 1 }), buy('ann'), ...steps], 0);
-      return tell(books.run([command], now)[0]!);
+      const stored = new StoredProduct();
+      stored.run([open(1, { holdSeconds: 1 }), buy('ann'), ...steps], 0);
+      return tell(stored.run([command], now)[0]!);
     };
     expect([confirm(1), cancel(1), extend(1, 5000), refund(1)].map(answerTo)).toEqual(answers);
   });
@@ -175,9 +175,9 @@ describe("an order's life", () => {
 
 describe('one batch', () => {
   const after = (...commands: Command[]) => {
-    const books = new Books();
-    books.run(commands, 0);
-    return { ...books, product: books.product, moreLapsed: false, damaged: false };
+    const stored = new StoredProduct();
+    stored.run(commands, 0);
+    return { ...stored, product: stored.product, moreLapsed: false, damaged: false };
   };
 
   test('of refusals has nothing to write', () => {

@@ -61,7 +61,7 @@ class Demo {
     const config = loadConfig(env);
     await requireFreePorts(ports, config.HOST);
 
-    if (!this.env.REDIS_URL) {
+    if (!this.env.STORE_URL && !this.env.REDIS_URL) {
       requireRedisServer();
       if (reset) eraseRedisData();
       this.redis = new OwnRedis(redisPort);

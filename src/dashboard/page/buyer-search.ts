@@ -1,5 +1,4 @@
-import type { Page } from '../../http/page.js';
-import type { OrderView, ProductView } from '../../stock/books/views.js';
+import type { OrderView, Page, ProductView } from '../../contract/views.js';
 import { ask, productPath, Refusal } from './api.js';
 import { element, find, onSubmit } from './dom.js';
 import { counted, figure, localAndUtc } from './wording.js';

@@ -1,5 +1,5 @@
 import type UPlot from 'uplot';
-import type { Traffic } from '../pulse.js';
+import type { Traffic } from '../heartbeat-stats.js';
 import { find } from './dom.js';
 import { figure } from './wording.js';
 

@@ -1,5 +1,5 @@
 import type { DashboardState } from '../dashboard.controller.js';
-import type { InstanceView } from '../pulse.js';
+import type { InstanceView } from '../heartbeat-stats.js';
 import { element, find, setText } from './dom.js';
 import { figure } from './wording.js';
 

@@ -1,11 +1,11 @@
-import type { Surveyed } from '../../ops/survey.js';
-import type { AuditReport } from '../../stock/audit/auditor.js';
+import type { Overview } from '../../metrics/product-overview.js';
+import type { AuditReport } from '../../contract/views.js';
 import { ask, productPath, send } from './api.js';
 import { openRestock } from './dialogs.js';
 import { act, find, setBadge, setText, tell } from './dom.js';
 import { countdown, counted, figure, localAndUtc } from './wording.js';
 
-type Product = Surveyed['products'][number];
+type Product = Overview['products'][number];
 
 const LONG_JOB_MS = 300_000;
 
@@ -42,7 +42,7 @@ export class ProductCard {
     this.part('.pause').hidden = product.state === 'ended';
   }
 
-  /** `now` is Redis's clock, which is the one that opens and ends a sale. */
+  /** `now` is the store's clock, which is the one that opens and ends a sale. */
   tick(now: number): void {
     const until = (time: string | null): number => (time === null ? 0 : Date.parse(time) - now);
     const [toStart, toEnd] = [until(this.product.startsAt), until(this.product.endsAt)];

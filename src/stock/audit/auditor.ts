@@ -1,74 +1,84 @@
-import { Injectable } from '@nestjs/common';
-import { JobLimit } from '../books/job-limit.js';
-import { problemOf } from '../books/views.js';
+import { Inject, Injectable } from '@nestjs/common';
+import type { AuditReport } from '../../contract/views.js';
+import { JobLimit } from '../queries/job-limit.js';
 import { UNKNOWN_PRODUCT } from '../rules/commands.js';
-import { Log } from '../store/log.js';
-import { StockRedis } from '../store/stock-redis.js';
-import { checkBuyers } from './buyer-check.js';
-import { Findings, type Finding } from './findings.js';
+import { StockStore, type AuditPage } from '../store/store.js';
+import { errorOf } from '../views.js';
+import { BuyerCheck } from './buyer-check.js';
+import { Findings } from './findings.js';
+import { Ledger } from './ledger.js';
 import { checkOrders } from './order-check.js';
 import { Replay } from './replay.js';
-
-export interface AuditReport {
-  ok: boolean;
-  /** The first hundred. */
-  problems: Finding[];
-  problemCount: number;
-  checked: { orders: number; events: number; buyers: number };
-}
 
 /** Checks a product's counters, orders, buyers and events against each other, with no lock. */
 @Injectable()
 export class Auditor {
   private readonly limit = new JobLimit('audits', 2);
 
-  constructor(
-    private readonly redis: StockRedis,
-    private readonly log: Log,
-  ) {}
+  constructor(@Inject(StockStore) private readonly store: StockStore) {}
 
-  audit(productId: string): Promise<AuditReport> {
-    return this.limit.run(async () => {
-      const findings = new Findings();
-      const checked = await this.check(productId, findings);
-      return { ok: findings.count === 0, problems: findings.listed, problemCount: findings.count, checked };
-    });
+  async audit(productId: string): Promise<AuditReport> {
+    const findings = new Findings();
+    const finish = this.limit.start();
+    const checked = await this.check(productId, findings).finally(finish);
+    return { ok: findings.count === 0, problems: findings.listed, problemCount: findings.count, checked };
   }
 
   private async check(productId: string, findings: Findings): Promise<AuditReport['checked']> {
-    const { redis } = this;
-    const keys = redis.keysOf(productId);
-    const [head, orders, holds, buyerOrders, newest] = await redis.look<[number, number, number, [string][]]>(
-      keys,
-      ['HLEN', keys.orders],
-      ['ZCARD', keys.holds],
-      ['ZCARD', keys.buyerOrders],
-      ['XREVRANGE', keys.log, '+', '-', 'COUNT', 1],
-    );
-    const { product } = head;
-    if (!product && !head.damaged) throw problemOf(productId, UNKNOWN_PRODUCT);
-    if (head.damaged)
-      findings.add('keys', "Redis has lost some of the product's keys, by eviction or by a DEL.");
-    if (!product) return { orders: 0, events: 0, buyers: 0 };
-    const lastCommit = parseInt(newest[0]?.[0] ?? '0', 10);
-    if (lastCommit > head.position.event)
-      findings.add('event', `Event ${lastCommit} lies past the end of the log.`);
-
-    const replay = new Replay(this.log, productId, head, findings);
-    await replay.advanceTo(head);
-    const { ledger } = replay;
-    for (const name of ['total', 'available', 'held', 'sold'] as const) {
-      findings.compare('counter', name, product[name], ledger.counters[name]);
+    const ledger = new Ledger(findings);
+    const replay = new Replay(this.store, ledger, findings);
+    const buyers = new BuyerCheck(ledger, findings);
+    let orders = 0;
+    for await (const page of this.store.auditPages(productId)) {
+      if (page.kind === 'counts') {
+        const { product, damaged } = page.meta;
+        if (!product && !damaged) throw errorOf(productId, UNKNOWN_PRODUCT);
+        if (damaged)
+          findings.add(
+            'keys',
+            "Damaged: the store has lost some of the product's keys, by eviction or by a DEL.",
+          );
+        if (!product) break;
+      }
+      if (page.kind !== 'buyers') buyers.finishBuyer();
+      await replay.advanceTo(page.meta);
+      switch (page.kind) {
+        case 'counts':
+          checkCounts(page, ledger, findings);
+          break;
+        case 'orders':
+          checkOrders(page, ledger, findings);
+          orders += page.orders.length;
+          break;
+        case 'buyers':
+          buyers.addPage(page);
+          break;
+        case 'buyersWithoutOrders':
+          for (const id of page.buyerIds)
+            findings.add(
+              'buyer',
+              `Buyer ${JSON.stringify(id)} has a total, but no order is listed for them.`,
+            );
+      }
     }
-    findings.compare('counter', 'The count of orders', product.orderCount, ledger.orders);
-    findings.compare('order', 'The number of stored orders', orders, ledger.orders);
-    findings.compare('hold', 'The number of listed holds', holds, ledger.holds);
-    findings.compare('buyer', 'The number of orders listed by buyer', buyerOrders, ledger.ordersWithBuyer);
-
-    const context = { redis, keys, replay, findings };
-    const orderCount = Math.max(orders, ledger.orders);
-    await checkOrders(context, orderCount);
-    const buyers = await checkBuyers(context);
-    return { orders: orderCount, events: replay.events, buyers };
+    buyers.finishBuyer();
+    return { orders, events: replay.events, buyers: buyers.checked };
   }
+}
+
+function checkCounts(page: AuditPage & { kind: 'counts' }, ledger: Ledger, findings: Findings): void {
+  const product = page.meta.product!;
+  if (page.lastCommitAtEvent > page.meta.position.event)
+    findings.add('event', `Event ${page.lastCommitAtEvent} lies past the end of the log.`);
+  for (const name of ['total', 'available', 'held', 'sold'] as const)
+    findings.compare('counter', name, product[name], ledger.counters[name]);
+  findings.compare('counter', 'The count of orders', product.orderCount, ledger.orders);
+  findings.compare('order', 'The number of stored orders', page.orders, ledger.orders);
+  findings.compare('hold', 'The number of listed holds', page.holds, ledger.holds);
+  findings.compare(
+    'buyer',
+    'The number of orders listed by buyer',
+    page.ordersWithBuyer,
+    ledger.ordersWithBuyer,
+  );
 }

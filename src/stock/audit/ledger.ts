@@ -1,10 +1,9 @@
-import { keepsUnits, ORDER_STATUSES } from '../rules/model.js';
-import type { Counters, Order, OrderEvent, OrderStatus, SaleEvent } from '../rules/model.js';
-import { encodeOrder } from '../store/format.js';
+import { ORDER_STATUSES, type OrderStatus } from '../../contract/views.js';
+import { keepsUnits, type Counters, type Order, type OrderEvent, type SaleEvent } from '../rules/model.js';
 import type { Findings } from './findings.js';
 
 /** What the events say of one order. Texts are kept as fingerprints, so a million orders take 16 MB. */
-export interface Entry {
+export interface LedgerOrder {
   status: OrderStatus;
   quantity: number;
   buyer: number;
@@ -30,7 +29,19 @@ export function fingerprint(text: string): number {
   return hash >>> 0;
 }
 
-/** The books as the events alone tell them. It shares no arithmetic with the rules that it checks. */
+export function orderFingerprint({
+  id,
+  buyerId,
+  quantity,
+  status,
+  createdAt,
+  expiresAt,
+  reference,
+}: Order): number {
+  return fingerprint(JSON.stringify([id, buyerId, quantity, status, createdAt, expiresAt, reference]));
+}
+
+/** A product's counts and orders, rebuilt from its events alone. It shares no arithmetic with the rules that it checks. */
 export class Ledger {
   total = 0;
   held = 0;
@@ -51,14 +62,14 @@ export class Ledger {
     };
   }
 
-  entry(number: number): Entry | undefined {
+  order(number: number): LedgerOrder | undefined {
     const [status = 0, quantity = 0, buyer = 0, whole = 0] = this.wordsOf(number);
     return status === 0 ? undefined : { status: ORDER_STATUSES[status - 1]!, quantity, buyer, whole };
   }
 
   unitsKeptBy(number: number): number {
-    const entry = this.entry(number);
-    return entry && keepsUnits(entry.status) ? entry.quantity : 0;
+    const order = this.order(number);
+    return order && keepsUnits(order.status) ? order.quantity : 0;
   }
 
   apply(eventNumber: number, event: SaleEvent): void {
@@ -66,7 +77,7 @@ export class Ledger {
     if (event.type === 'product.created') this.total += event.changes.stock;
     if (event.type === 'product.restocked') this.total += event.changes.delta;
     if ('order' in event) {
-      const before = this.entry(event.order.number);
+      const before = this.order(event.order.number);
       if (!MAY_FOLLOW[event.type].includes(before?.status)) {
         const was = before?.status ?? 'not made';
         this.findings.add(
@@ -84,17 +95,17 @@ export class Ledger {
     }
   }
 
-  private replace(before: Entry | undefined, order: Order): void {
+  private replace(before: LedgerOrder | undefined, order: Order): void {
     if (before) this.count(before, -1);
     else this.orders++;
     if (!before && order.buyerId !== null) this.ordersWithBuyer++;
     this.count(order, 1);
     const status = ORDER_STATUSES.indexOf(order.status) + 1;
-    const words = [status, order.quantity, fingerprint(order.buyerId ?? ''), fingerprint(encodeOrder(order))];
+    const words = [status, order.quantity, fingerprint(order.buyerId ?? ''), orderFingerprint(order)];
     this.wordsOf(order.number).set(words);
   }
 
-  private count({ status, quantity }: Pick<Entry, 'status' | 'quantity'>, sign: number): void {
+  private count({ status, quantity }: Pick<LedgerOrder, 'status' | 'quantity'>, sign: number): void {
     if (status === 'confirmed') this.sold += sign * quantity;
     if (status !== 'held') return;
     this.held += sign * quantity;

@@ -1,65 +1,40 @@
-import { MAX_PAGE } from '../../http/page.js';
 import type { Order } from '../rules/model.js';
-import { decodeOrder } from '../store/format.js';
-import type { ProductKeys } from '../store/keys.js';
-import type { StockRedis } from '../store/stock-redis.js';
+import type { AuditPage } from '../store/store.js';
 import type { Findings } from './findings.js';
-import { fingerprint, type Entry } from './ledger.js';
-import type { Replay } from './replay.js';
+import { fingerprint, orderFingerprint, type Ledger, type LedgerOrder } from './ledger.js';
 
-export interface AuditContext {
-  redis: StockRedis;
-  keys: ProductKeys;
-  replay: Replay;
-  findings: Findings;
-}
-
-/** Compares orders 1 to `count`, and their deadlines, with what their events say. */
-export async function checkOrders(
-  { redis, keys, replay, findings }: AuditContext,
-  count: number,
-): Promise<void> {
-  for (let first = 1; first <= count; first += MAX_PAGE) {
-    const numbers = Array.from({ length: Math.min(MAX_PAGE, count - first + 1) }, (_, i) => first + i);
-    const [head, stored, deadlines] = await redis.look<[(string | null)[], (string | null)[]]>(
-      keys,
-      ['HMGET', keys.orders, ...numbers],
-      ['ZMSCORE', keys.holds, ...numbers],
-    );
-    await replay.advanceTo(head);
-    numbers.forEach((number, i) => {
-      const text = stored[i];
-      const order = text ? tryDecode(text) : undefined;
-      if (!text || !order)
-        return findings.add('order', `Order number ${number} ${text ? 'cannot be read' : 'is missing'}.`);
-
-      const difference = differenceOf(order, text, replay.ledger.entry(number));
-      if (difference) return findings.add('order', `Order ${order.id} ${difference}.`);
-      const deadline = deadlines[i] ? Number(deadlines[i]) : null;
-      if (deadline !== (order.status === 'held' ? order.expiresAt : null)) {
-        findings.add(
-          'hold',
-          `Order ${order.id} is ${order.status}, and the list of holds disagrees about its expiry.`,
-        );
-      }
-    });
+/** Compares stored orders, and their deadlines, with what their events say. */
+export function checkOrders(
+  { orders }: AuditPage & { kind: 'orders' },
+  ledger: Ledger,
+  findings: Findings,
+): void {
+  for (const { number, order, lapsesAt } of orders) {
+    if (typeof order === 'string') {
+      findings.add(
+        'order',
+        `Order number ${number} ${order === 'missing' ? 'is missing' : 'cannot be read'}.`,
+      );
+      continue;
+    }
+    const difference = differenceOf(order, ledger.order(number));
+    if (difference) {
+      findings.add('order', `Order ${order.id} ${difference}.`);
+    } else if (lapsesAt !== (order.status === 'held' ? order.expiresAt : null)) {
+      findings.add(
+        'hold',
+        `Order ${order.id} is ${order.status}, and the list of holds disagrees about its expiry.`,
+      );
+    }
   }
 }
 
-function tryDecode(text: string): Order | undefined {
-  try {
-    return decodeOrder(text);
-  } catch {
-    return undefined;
-  }
-}
-
-function differenceOf(order: Order, text: string, entry: Entry | undefined): string | undefined {
-  if (!entry) return 'has no event';
-  if (entry.whole === fingerprint(text)) return undefined;
-  if (entry.status !== order.status) return `is ${order.status}, but its last event says ${entry.status}`;
-  if (entry.quantity !== order.quantity)
-    return `has quantity ${order.quantity}, but its last event says ${entry.quantity}`;
-  if (entry.buyer !== fingerprint(order.buyerId ?? '')) return 'has another buyer than its last event';
+function differenceOf(order: Order, logged: LedgerOrder | undefined): string | undefined {
+  if (!logged) return 'has no event';
+  if (logged.whole === orderFingerprint(order)) return undefined;
+  if (logged.status !== order.status) return `is ${order.status}, but its last event says ${logged.status}`;
+  if (logged.quantity !== order.quantity)
+    return `has quantity ${order.quantity}, but its last event says ${logged.quantity}`;
+  if (logged.buyer !== fingerprint(order.buyerId ?? '')) return 'has another buyer than its last event';
   return 'differs from its last event in its id, its times or its reference';
 }

@@ -1,36 +1,32 @@
-import { MAX_PAGE } from '../../http/page.js';
-import { Problem } from '../../http/problem.js';
-import type { Head } from '../store/head.js';
-import type { Log, LoggedCommit } from '../store/log.js';
+import { busy } from '../../contract/errors.js';
+import type { LoggedCommit, ProductMeta, StockStore } from '../store/store.js';
 import type { Findings } from './findings.js';
-import { Ledger } from './ledger.js';
+import type { Ledger } from './ledger.js';
+
+const EVENTS_PER_READ = 1000;
 
 /**
- * Keeps a ledger level with the product. Every page that the audit reads comes with the head of its
- * own snapshot, and the ledger is brought to exactly that head before the two are compared. That is
- * why orders may change during an audit.
+ * Feeds a product's events to a ledger. Every page that the audit reads is a snapshot of its own, and the ledger
+ * is brought to exactly that snapshot before the two are compared. That is why orders may change during an audit.
  */
 export class Replay {
-  readonly ledger: Ledger;
   /** How many events the ledger has seen. */
   events = 0;
+  private latest: ProductMeta | undefined;
 
   constructor(
-    private readonly log: Log,
-    private readonly productId: string,
-    private latest: Head,
+    private readonly store: StockStore,
+    private readonly ledger: Ledger,
     private readonly findings: Findings,
-  ) {
-    this.ledger = new Ledger(findings);
-  }
+  ) {}
 
-  async advanceTo(head: Head): Promise<void> {
-    await this.follow(head);
-    const goal = head.position.event;
+  async advanceTo(meta: ProductMeta): Promise<void> {
+    await this.checkSameHistory(meta);
+    const goal = meta.position.event;
     while (this.events < goal) {
-      const last = Math.min(goal, this.events + MAX_PAGE);
-      const read = await this.log.read(this.productId, this.events + 1, last);
-      await this.follow(read.head);
+      const last = Math.min(goal, this.events + EVENTS_PER_READ);
+      const read = await this.store.readEvents(meta.productId, this.events + 1, last);
+      await this.checkSameHistory(read.meta);
       for (const commit of read.commits) if (commit.firstEvent > this.events) this.apply(commit);
       this.skipTo(last);
     }
@@ -52,13 +48,16 @@ export class Replay {
   }
 
   /** Snapshots can be compared only while each continues the history of the one before. */
-  private async follow(head: Head): Promise<void> {
-    const { origin, position } = this.latest;
-    if (head.origin !== origin) throw Problem.busy('The product was deleted during the audit.');
-    if (head.position.commitId === position.commitId) return;
-    const { commits } = await this.log.read(this.productId, position.event, position.event);
-    if (commits[0]?.commitId !== position.commitId)
-      throw Problem.busy('Redis lost its latest commits during the audit, as in a failover. Run it again.');
-    this.latest = head;
+  private async checkSameHistory(meta: ProductMeta): Promise<void> {
+    const { incarnation, position } = (this.latest ??= meta);
+    if (meta.incarnation !== incarnation) throw busy('The product was deleted during the audit.');
+    if (meta.position.commitId === position.commitId) return;
+    const { commits } = await this.store.readEvents(meta.productId, position.event, position.event);
+    if (commits[0]?.commitId !== position.commitId) {
+      throw busy(
+        `${this.store.name} lost its latest commits during the audit, as in a failover. Run it again.`,
+      );
+    }
+    this.latest = meta;
   }
 }

@@ -1,4 +1,5 @@
-import type { Definition, Instant, Order, OrderStatus, Product, Settings } from './model.js';
+import type { ErrorCode, ErrorFacts } from '../../contract/errors.js';
+import type { Definition, Instant, Order, Product, Settings } from './model.js';
 
 export interface Buy {
   type: 'buy';
@@ -20,33 +21,20 @@ export type Create = { type: 'create'; definition: Definition };
 export type Update = { type: 'update'; settings: Partial<Settings> };
 export type Restock = { type: 'restock'; delta: number; key?: string };
 export type Erase = { type: 'erase'; force: boolean };
-/** Done once no lapsed hold is left. */
+/** Asks for turns until no lapsed hold is left. */
 export type Sweep = { type: 'sweep' };
 
 export type Command = Buy | OrderCommand | Create | Update | Restock | Erase | Sweep;
 
-export type RefusalCode =
-  | 'invalid_request'
-  | 'unknown_product'
-  | 'unknown_order'
-  | 'sold_out'
-  | 'insufficient_stock'
-  | 'not_started'
-  | 'ended'
-  | 'paused'
-  | 'limit_reached'
-  | `order_${OrderStatus}`
-  | 'product_exists'
-  | 'product_in_use'
-  | 'idempotency_key_reused'
-  | 'busy';
-
+/** Any answer that is not a success. It is a value and not an exception, because most answers of a flash sale are one. */
 export interface Refusal {
   kind: 'refused';
-  code: RefusalCode;
+  code: ErrorCode;
   detail: string;
-  facts?: { held: number } | { remaining: number };
+  facts?: ErrorFacts;
   order?: Order;
+  /** What was thrown, for an `internal_error`. */
+  cause?: unknown;
 }
 
 /** `repeated` marks the answer to something that had already been done. */
@@ -67,7 +55,7 @@ export type SuccessOf<C extends Command> = C extends Buy | OrderCommand
 export const DONE: Done = { kind: 'done' };
 export const DEFERRED: Deferred = { kind: 'deferred' };
 
-export function refuse(code: RefusalCode, detail: string, facts?: Refusal['facts']): Refusal {
+export function refuse(code: ErrorCode, detail: string, facts?: ErrorFacts): Refusal {
   return { kind: 'refused', code, detail, facts };
 }
 
@@ -79,7 +67,7 @@ export const UNKNOWN_PRODUCT = refuse('unknown_product', 'There is no such produ
 export const UNKNOWN_ORDER = refuse('unknown_order', 'There is no such order.');
 export const DAMAGED = refuse(
   'busy',
-  "Redis has lost some of this product's keys, so its books cannot be trusted. " +
+  'This product is damaged: the store has lost some of its data, so its counts cannot be trusted. ' +
     'Restore a backup, or delete the product with ?force=true.',
 );
 

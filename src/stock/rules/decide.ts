@@ -1,9 +1,18 @@
-import { DAMAGED, DEFERRED, DONE, UNKNOWN_PRODUCT, type Command, type Result } from './commands.js';
-import { Draft, type State } from './draft.js';
-import type { Instant, Order, Product, SaleEvent } from './model.js';
-import { changeOrder, expireLapsedHolds } from './order-life.js';
-import { create, erase, restock, update } from './product-life.js';
+import {
+  DAMAGED,
+  DEFERRED,
+  DONE,
+  UNKNOWN_PRODUCT,
+  type Command,
+  type Refusal,
+  type Result,
+} from './commands.js';
+import { Draft } from './draft.js';
+import { hasLapsed, type Instant, type Order, type Product, type SaleEvent } from './model.js';
+import { changeOrder, expireLapsedHolds } from './order-changes.js';
+import { create, erase, restock, update } from './product-changes.js';
 import { buy } from './purchase.js';
+import type { State } from './read-set.js';
 
 export interface Writes {
   kind: 'write';
@@ -36,6 +45,24 @@ export function decide(state: State, commands: readonly Command[], now: Instant)
     results.push(closed || draft.erased ? DEFERRED : apply(draft, command));
   }
   return { results, changes: changesOf(draft) };
+}
+
+/**
+ * Decides a batch while nothing can be written. Replays and refusals are answered from what is stored, and no hold
+ * expires. A command that needs a write, or whose answer an expiry could change, gets `reason`.
+ */
+export function decideReadOnly(
+  state: State,
+  commands: readonly Command[],
+  now: Instant,
+  reason: Refusal,
+): Decision {
+  const moreLapsed = [...state.orders.values()].some((order) => hasLapsed(order, now));
+  const results = commands.map((command) => {
+    const result = apply(new Draft({ ...state, moreLapsed }, now), command);
+    return result.kind === 'deferred' || changedSomething(command, result) ? reason : result;
+  });
+  return { results, changes: undefined };
 }
 
 /** Whether the result stands for a change that its own command made. */

@@ -6,21 +6,7 @@ import {
   type Product,
   type SaleEvent,
 } from './model.js';
-
-/** One atomic snapshot of the part of a product that a batch touches. */
-export interface State {
-  product: Product | undefined;
-  /** By number: the orders that commands or their keys name, and the holds that lapsed first. */
-  orders: ReadonlyMap<number, Order>;
-  /** By scoped key: a purchase's order number, or a restock's delta. */
-  keys: ReadonlyMap<string, number>;
-  /** The units that each buyer holds or has bought. */
-  buyers: ReadonlyMap<string, number>;
-  /** More holds have lapsed than were read. */
-  moreLapsed: boolean;
-  /** Some of the product's data is gone. */
-  damaged: boolean;
-}
+import type { State } from './read-set.js';
 
 /** A state with the changes of the batch so far laid over it. */
 export class Draft {

@@ -1,4 +1,6 @@
-/** Milliseconds since 1970 on Redis's clock. */
+import type { OrderStatus, SaleState } from '../../contract/views.js';
+
+/** Milliseconds since 1970 on the store's clock. */
 export type Instant = number;
 
 /** The most units that a product, an order or a limit can have. */
@@ -32,9 +34,6 @@ export interface Product extends Settings, Counters {
   definition: Definition;
 }
 
-export const ORDER_STATUSES = ['held', 'confirmed', 'cancelled', 'expired', 'refunded'] as const;
-export type OrderStatus = (typeof ORDER_STATUSES)[number];
-
 export interface Order {
   id: string;
   /** Its place among the product's orders, from 1. */
@@ -55,14 +54,16 @@ export type ProductEvent =
   | { type: 'product.restocked'; changes: { delta: number; total: number } };
 export type SaleEvent = OrderEvent | ProductEvent;
 
-export const SALE_STATES = ['ended', 'paused', 'scheduled', 'sold_out', 'open'] as const;
-export type SaleState = (typeof SALE_STATES)[number];
-
 export function saleState(product: Product, now: Instant): SaleState {
   if (product.endsAt !== null && now >= product.endsAt) return 'ended';
   if (product.paused) return 'paused';
   if (product.startsAt !== null && now < product.startsAt) return 'scheduled';
   return product.available === 0 ? 'sold_out' : 'open';
+}
+
+/** Whether the product may still sell something: it has not ended, and has units that are available or on hold. */
+export function isLive(product: Product, now: Instant): boolean {
+  return saleState(product, now) !== 'ended' && product.available + product.held > 0;
 }
 
 /** Whether an order in this status keeps its units, and counts toward its buyer's limit. */

@@ -1,54 +1,131 @@
-import { Injectable } from '@nestjs/common';
-import { decide } from '../rules/decide.js';
-import { Activity } from '../store/activity.js';
-import { Committer } from '../store/committer.js';
-import { by } from '../store/deadline.js';
-import { readSnapshot } from '../store/snapshot.js';
-import { StockRedis } from '../store/stock-redis.js';
-import { Answers } from './answers.js';
-import { TURN_MS, type Ticket } from './ticket.js';
+import { Inject, Injectable } from '@nestjs/common';
+import { Coalescer } from '../../async/coalescer.js';
+import { withDeadline } from '../../async/timeout.js';
+import { SeckillError } from '../../contract/errors.js';
+import { ThrottledLogger } from '../../logging/throttled-logger.js';
+import { refuse, type Refusal } from '../rules/commands.js';
+import { decide, decideReadOnly } from '../rules/decide.js';
+import { assertInvariants } from '../rules/invariants.js';
+import { readSetOf, type ReadSet } from '../rules/read-set.js';
+import { StoreUnavailableError } from '../store/errors.js';
+import { positionAfter, StockStore, type Commit, type Snapshot, type Verdict } from '../store/store.js';
+import { answer, answerAsUnknown } from './answers.js';
+import type { CommandQueue } from './command-queue.js';
+import { commitAndSettle, prepareCommit } from './commit.js';
+import { TURN_MS, type PendingCommand } from './pending-command.js';
+import { TurnEvents } from './turn-events.js';
 
-export interface TurnEnd {
-  /** The tickets that are neither answered nor done, and need another turn. */
-  again: Ticket[];
-  /** The batch had something to write. */
-  writes: boolean;
-}
+/**
+ * How a turn runs, and what leads from one mode to the next:
+ *
+ *              the batch needs a write            the lock or the store refuses writes
+ *   unlocked ───────────────────────────▶ locked ──────────────────────────────────────▶ readOnly
+ *      ▲ ▲                                 │  ▲ │                                            │
+ *      │ └────── nothing was written ──────┘  └─┘ applied, conflict or late                  │
+ *      └─────────────────────────────────────────────────────────────────────────────────────┘
+ *
+ * An unlocked turn answers its batch only if none of it needs a write. A read-only turn answers the commands
+ * that need none, and refuses the others with its `reason`.
+ */
+export type TurnMode = { name: 'unlocked' | 'locked' } | { name: 'readOnly'; reason: Refusal };
+
+export const UNLOCKED: TurnMode = { name: 'unlocked' };
+export const LOCKED: TurnMode = { name: 'locked' };
+
+const PRODUCTS_PER_CALL = 200;
 
 /** Read, decide, commit: the one path by which a product changes. */
 @Injectable()
 export class Turn {
+  /** Products whose turns reach the same step in the same tick share a call to the store. */
+  private readonly reads = new Coalescer<ReadSet, Snapshot>(
+    (sets) => this.store.read(sets),
+    PRODUCTS_PER_CALL,
+  );
+  private readonly commits = new Coalescer<Commit, Verdict>(
+    (all) => this.store.commit(all),
+    PRODUCTS_PER_CALL,
+  );
+  private readonly logger = new ThrottledLogger('Turn');
+
   constructor(
-    private readonly redis: StockRedis,
-    private readonly committer: Committer,
-    private readonly answers: Answers,
-    private readonly activity: Activity,
+    @Inject(StockStore) private readonly store: StockStore,
+    private readonly events: TurnEvents,
   ) {}
 
-  /** Without the product's lock, it answers only a batch that changes nothing. It never throws. */
-  async play(productId: string, batch: Ticket[], locked: boolean): Promise<TurnEnd> {
-    const deadline = Math.min(...batch.map((ticket) => ticket.waitUntil)) + TURN_MS;
-    const commands = batch.map((ticket) => ticket.command);
+  /** Takes a batch from the queue, and answers each command or puts it back. It never rejects. */
+  async run(productId: string, queue: CommandQueue, mode: TurnMode): Promise<TurnMode> {
+    const { store } = this;
+    const batch = queue.take();
+    if (batch.length === 0) return mode;
+    const commands = batch.map((pending) => pending.command);
+    const deadline = Math.min(...batch.map((pending) => pending.waitUntil)) + TURN_MS;
     try {
-      const { head, state } = await by(deadline, readSnapshot(this.redis, productId, commands));
-      const { results, changes } = decide(state, commands, head.now);
-      if (!changes)
-        return { again: this.answers.give(productId, batch, results, head.position), writes: false };
-      if (!locked) return { again: batch, writes: true };
+      const read = this.reads.add(readSetOf(productId, commands));
+      const { meta, state } = await withDeadline(deadline, read, this.noReply);
+      const { results, changes } =
+        mode.name === 'readOnly'
+          ? decideReadOnly(state, commands, meta.now, mode.reason)
+          : decide(state, commands, meta.now);
+      if (!changes) {
+        queue.putBack(answer(store, productId, batch, results, meta.position));
+        return UNLOCKED;
+      }
+      if (mode !== LOCKED) {
+        queue.putBack(batch);
+        return LOCKED;
+      }
 
-      const { verdict, position } = await this.committer.commit(productId, head, changes, deadline);
-      if (verdict === 'conflict') this.activity.emit('conflict');
-      if (verdict === 'conflict' || verdict === 'late') return { again: batch, writes: true };
-      this.activity.emit('batch', batch.length);
-      if (verdict === 'applied' && changes.kind === 'write')
-        this.activity.emit('orders', changes.product.orderCount - (head.product?.orderCount ?? 0));
-      if (verdict === 'applied')
-        return { again: this.answers.give(productId, batch, results, position), writes: true };
-      this.answers.doubt(batch, results, 'Redis did not answer in time.');
+      if (changes.kind === 'write') assertInvariants(state, changes);
+      const commit = prepareCommit(meta, changes, deadline);
+      const verdict = await commitAndSettle(commit, deadline, () => this.commits.add(commit));
+      if (verdict instanceof SeckillError) {
+        queue.putBack(batch);
+        return { name: 'readOnly', reason: refuse(verdict.code, verdict.message) };
+      }
+      this.report(commit, verdict, batch.length);
+      if (verdict === 'unknown') answerAsUnknown(batch, results, `${store.name} did not answer in time.`);
+      else
+        queue.putBack(
+          verdict === 'applied' ? answer(store, productId, batch, results, positionAfter(commit)) : batch,
+        );
+      return verdict === 'unknown' ? UNLOCKED : LOCKED;
     } catch (error) {
-      const problem = this.redis.unavailable(error);
-      for (const ticket of batch) ticket.reject(problem);
+      queue.putBack(this.fail(productId, batch, error));
+      return UNLOCKED;
     }
-    return { again: [], writes: false };
   }
+
+  private report({ base, changes }: Commit, verdict: Verdict, batchSize: number): void {
+    if (verdict === 'conflict') this.events.emit('conflict', 1);
+    if (verdict === 'applied' || verdict === 'unknown') this.events.emit('batch', batchSize);
+    if (verdict === 'applied' && changes.kind === 'write') {
+      this.events.emit('orders', changes.product.orderCount - (base.product?.orderCount ?? 0));
+    }
+  }
+
+  /** Handles an error from before the commit was sent, and returns the commands that get another turn. */
+  private fail(productId: string, batch: PendingCommand[], error: unknown): PendingCommand[] {
+    if (error instanceof SeckillError) {
+      const refusal = refuse(error.code, error.message);
+      for (const pending of batch) pending.resolve(refusal);
+      return [];
+    }
+    this.logger.error('A turn failed on a bug or on corrupt data', error, { productId });
+    if (batch.length === 1) {
+      batch[0]!.resolve({
+        ...refuse('internal_error', 'The service failed. Its log has the cause.'),
+        cause: error,
+      });
+      return [];
+    }
+    // One command may be the cause. Smaller and smaller batches find it, and the others are served.
+    for (const pending of batch) pending.maxBatch = Math.ceil(batch.length / 2);
+    return batch;
+  }
+
+  private readonly noReply = (): never => {
+    this.logger.warn('A read of the store failed', 'No reply in time');
+    throw new StoreUnavailableError(this.store.name, 'No reply in time');
+  };
 }

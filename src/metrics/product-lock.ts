@@ -1,0 +1,26 @@
+import { subscribe } from 'node:diagnostics_channel';
+import {
+  LOCK_CHANNELS,
+  type LockAcquiredEvent,
+  type LockLostEvent,
+  type LockReleasedEvent,
+  type LockTimedOutEvent,
+} from '../lock/index.js';
+
+interface LockEvents {
+  acquired: LockAcquiredEvent;
+  released: LockReleasedEvent;
+  timedOut: LockTimedOutEvent;
+  lost: LockLostEvent;
+}
+
+/** Listens to the products' locks alone: the webhook deliverer holds its own for days. */
+export function onProductLock<Name extends keyof LockEvents>(
+  name: Name,
+  listener: (event: LockEvents[Name]) => void,
+): void {
+  subscribe(LOCK_CHANNELS[name], (message) => {
+    const event = message as LockEvents[Name];
+    if (event.key.startsWith('lock:')) listener(event);
+  });
+}

@@ -1,0 +1,68 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Gauge, Registry } from 'prom-client';
+import { withTimeout } from '../async/timeout.js';
+import { DoctorService } from '../doctor/doctor.service.js';
+import { StockStore } from '../stock/store/store.js';
+import { ProductOverview } from './product-overview.js';
+
+const MAX_LABELLED_PRODUCTS = 100;
+const READ_MS = 1500;
+
+type NewGauge = (name: string, help: string, ...labelNames: string[]) => Gauge;
+
+/** What the store holds, read at each scrape. What cannot be read is left out, rather than shown stale. */
+@Injectable()
+export class StoreMetrics {
+  constructor(
+    @Inject(StockStore) private readonly store: StockStore,
+    private readonly overview: ProductOverview,
+    private readonly doctor: DoctorService,
+  ) {}
+
+  async read(): Promise<Registry> {
+    const registry = new Registry();
+    const gauge: NewGauge = (name, help, ...labelNames) =>
+      new Gauge({ name, help, labelNames, registers: [registry] });
+    // A service that forbids INFO is still up, so only the products decide that.
+    const [stock] = await Promise.allSettled([this.stock(gauge), this.replicas(gauge)]);
+    const up = stock.status === 'fulfilled' && stock.value;
+    gauge('seckill_store_up', 'Whether every product could be read for this scrape.').set(Number(up));
+    gauge('seckill_redis_up', 'Another name for seckill_store_up, on any store.').set(Number(up));
+    const findings = gauge('seckill_doctor_findings', "Findings of the doctor's last round.", 'check');
+    for (const { check } of this.doctor.findings ?? []) findings.inc({ check });
+    return registry;
+  }
+
+  private async stock(gauge: NewGauge): Promise<boolean> {
+    const { products, partial } = await withTimeout(READ_MS, this.overview.read());
+    const whole = products.filter(({ state }) => state !== 'damaged');
+    gauge('seckill_damaged_products', 'Products that have lost data, and cannot be sold.').set(
+      products.length - whole.length,
+    );
+    const help = `Units of at most ${MAX_LABELLED_PRODUCTS} products, those on sale first.`;
+    const units = gauge('seckill_stock_units', help, 'product', 'state');
+    for (const product of whole.slice(0, MAX_LABELLED_PRODUCTS)) {
+      for (const state of ['available', 'held', 'sold'] as const)
+        units.set({ product: product.id, state }, product[state]);
+    }
+    gauge('seckill_products', 'Products that were read, labelled or not.').set(products.length);
+    gauge('seckill_webhook_backlog', 'Events of those products that await delivery.').set(
+      products.reduce((sum, product) => sum + product.undelivered, 0),
+    );
+    return !partial;
+  }
+
+  private async replicas(gauge: NewGauge): Promise<void> {
+    const online = gauge('seckill_replicas', 'Replicas that are online.', 'master');
+    const pair = ['master', 'replica'];
+    const bytes = gauge('seckill_replica_lag_bytes', 'What a replica has yet to acknowledge.', ...pair);
+    const seconds = gauge('seckill_replica_lag_seconds', "Since a replica's last acknowledgement.", ...pair);
+    for (const { master, replicas } of await this.store.monitor.replicas(READ_MS)) {
+      online.set({ master }, replicas.filter((replica) => replica.online).length);
+      for (const { address: replica, lagBytes, lagSeconds } of replicas) {
+        bytes.set({ master, replica }, lagBytes);
+        seconds.set({ master, replica }, lagSeconds);
+      }
+    }
+  }
+}

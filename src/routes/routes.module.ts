@@ -1,0 +1,13 @@
+import { Module } from '@nestjs/common';
+import { HealthController } from './health.controller.js';
+import { OrdersController } from './orders.controller.js';
+import { ProductsController } from './products.controller.js';
+import { RateLimit } from './rate-limit.js';
+import { StockController } from './stock.controller.js';
+
+/** Express tries routes in order, so the purchase comes first. */
+@Module({
+  controllers: [StockController, ProductsController, OrdersController, HealthController],
+  providers: [RateLimit],
+})
+export class RoutesModule {}

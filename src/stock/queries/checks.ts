@@ -1,0 +1,23 @@
+// What every query checks before it shows anything.
+import { busy, SeckillError } from '../../contract/errors.js';
+import { DAMAGED, UNKNOWN_PRODUCT } from '../rules/commands.js';
+import type { Product } from '../rules/model.js';
+import type { ProductMeta, StockStore } from '../store/store.js';
+import { NOT_REPLICATED } from '../turn/answers.js';
+import { errorOf } from '../views.js';
+
+/** Throws unless the product exists and is whole. */
+export function requireProduct({ productId, product, damaged }: ProductMeta): Product {
+  if (damaged) throw errorOf(productId, DAMAGED);
+  if (!product) throw errorOf(productId, UNKNOWN_PRODUCT);
+  return product;
+}
+
+/** Showing an order acknowledges it, so this throws unless the replicas have all that was read. */
+export async function requireDurable(store: StockStore, { productId, position }: ProductMeta): Promise<void> {
+  if (store.waitsForReplicas && !(await store.awaitDurable(productId, position))) throw busy(NOT_REPLICATED);
+}
+
+export function cursorInvalid(): SeckillError {
+  return new SeckillError('cursor_invalid', 'The log no longer has that place. Read it from the start.');
+}

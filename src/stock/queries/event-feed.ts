@@ -1,0 +1,42 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { invalidRequest } from '../../contract/errors.js';
+import type { EventView, Page } from '../../contract/views.js';
+import type { PageQuery } from '../inputs.js';
+import { StockStore, type ProductMeta } from '../store/store.js';
+import { eventView, positionOf } from '../views.js';
+import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
+
+/** Reads a product's events in commit order. */
+@Injectable()
+export class EventFeed {
+  constructor(@Inject(StockStore) private readonly store: StockStore) {}
+
+  /** `next` is never null: it is the place to resume from. */
+  async page(productId: string, { cursor, limit }: PageQuery): Promise<Page<EventView>> {
+    const last = cursor === undefined ? 0 : positionOf(cursor)?.event;
+    if (last === undefined) throw invalidRequest('cursor must be the `next` of an earlier page.');
+    const { items } = await this.range(productId, last, last + limit);
+    if (cursor !== undefined && items.shift()?.id !== cursor) throw cursorInvalid();
+    return { items, next: items.at(-1)?.id ?? cursor ?? null };
+  }
+
+  /** The events numbered `first` to `last`, as far as they exist. */
+  async range(
+    productId: string,
+    first: number,
+    last: number,
+  ): Promise<{ meta: ProductMeta; items: EventView[] }> {
+    const { meta, commits } = await this.store.readEvents(productId, first, last);
+    requireProduct(meta);
+    const items: EventView[] = [];
+    for (const commit of commits) {
+      commit.events().forEach((logged, i) => {
+        const position = { commitId: commit.commitId, event: commit.firstEvent + i };
+        if (position.event >= first && position.event <= last)
+          items.push(eventView(productId, position, commit.at, logged));
+      });
+    }
+    await requireDurable(this.store, meta);
+    return { meta, items };
+  }
+}

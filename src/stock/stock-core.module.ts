@@ -1,0 +1,62 @@
+import { Module, type DynamicModule, type Provider } from '@nestjs/common';
+import { LockService } from '../lock/index.js';
+import { Auditor } from './audit/auditor.js';
+import { StockSettings } from './options.js';
+import { EventFeed } from './queries/event-feed.js';
+import { OrderCsv } from './queries/order-csv.js';
+import { OrderQueries } from './queries/order-queries.js';
+import { ProductQueries } from './queries/product-queries.js';
+import { StartupService } from './startup.service.js';
+import { StockService } from './stock.service.js';
+import { StockStore } from './store/store.js';
+import { createStore } from './store/stores.js';
+import { Sweeper } from './sweeper.js';
+import { TurnEvents } from './turn/turn-events.js';
+import { TurnRunner } from './turn/turn-runner.js';
+import { Turn } from './turn/turn.js';
+
+/** All of the sale but its settings. It has a LockService of its own, whatever the application has. */
+export const CORE_PROVIDERS: Provider[] = [
+  {
+    provide: StockStore,
+    inject: [StockSettings, TurnEvents],
+    useFactory: ({ storeUrl, storeUrlName, keyPrefix, minReplicas }: StockSettings, events: TurnEvents) =>
+      createStore({
+        url: storeUrl,
+        urlName: storeUrlName,
+        keyPrefix,
+        minReplicas,
+        onReplicaWait: (ms) => events.emit('replicaWait', ms),
+      }),
+  },
+  {
+    // The lock gets no minReplicas: a grant that a failover loses costs a conflict, never a unit.
+    provide: LockService,
+    inject: [StockSettings],
+    useFactory: ({ lockUrl, keyPrefix, lockLeaseMs, lockWaitMs }: StockSettings) =>
+      LockService.create({ url: lockUrl, keyPrefix, leaseMs: lockLeaseMs, waitMs: lockWaitMs }),
+  },
+  Auditor,
+  EventFeed,
+  OrderCsv,
+  OrderQueries,
+  ProductQueries,
+  StartupService,
+  StockService,
+  Sweeper,
+  Turn,
+  TurnEvents,
+  TurnRunner,
+];
+
+/** The sale for our own server, which also uses its inner parts. Other applications get StockModule. */
+@Module({ providers: CORE_PROVIDERS, exports: CORE_PROVIDERS })
+export class StockCoreModule {
+  static of(settings: StockSettings): DynamicModule {
+    return {
+      module: StockCoreModule,
+      global: true,
+      providers: [{ provide: StockSettings, useValue: settings }],
+    };
+  }
+}

@@ -1,0 +1,75 @@
+import { Cluster } from 'ioredis';
+import { SeckillError } from '../../../contract/errors.js';
+import { describeCause, ThrottledLogger } from '../../../logging/throttled-logger.js';
+import { connectRedis, whenReady, type RedisClient } from '../../../redis/connection.js';
+import { parseRedisUrl } from '../../../redis/redis-url.js';
+import { Script } from '../../../redis/script.js';
+import { StoreUnavailableError } from '../errors.js';
+import type { ProductMeta, StoreOptions } from '../store.js';
+import { ProductKeys } from './keys.js';
+import { decodeMeta, type MetaReply } from './product-meta.js';
+
+const READ_ATOMIC = new Script<[MetaReply, ...unknown[]]>(new URL('./lua/read-atomic.lua', import.meta.url));
+
+export type ReadCommand = [name: string, key: string, ...args: (string | number)[]];
+
+/** The Redis store's connection, the names of its keys, and what its failures mean. */
+export class StoreConnection {
+  readonly client: RedisClient;
+  /** What every key of the service starts with. */
+  readonly namespace: string;
+  readonly logger = new ThrottledLogger('Redis');
+  private lastError: unknown = 'no answer';
+
+  constructor(private readonly options: StoreOptions) {
+    this.namespace = `${options.keyPrefix}seckill:`;
+    this.client = this.connect();
+  }
+
+  connect(): RedisClient {
+    return connectRedis(parseRedisUrl(this.options.url), {
+      onError: (error) => {
+        this.lastError = error;
+        this.logger.warn(`Cannot reach ${this.options.urlName}, and will keep trying`, error);
+      },
+    });
+  }
+
+  /** Rejects, with the last connection error, unless the client can take commands within `ms`. */
+  async ready(ms: number): Promise<void> {
+    if (!(await whenReady(this.client, ms)))
+      throw new Error(`Cannot reach Redis (${describeCause(this.lastError)})`);
+  }
+
+  keysOf(productId: string): ProductKeys {
+    return new ProductKeys(this.namespace, productId);
+  }
+
+  /** Calls `send` for each item, and writes all their commands to the socket at once. */
+  together<Item, Reply>(items: Item[], send: (item: Item) => Promise<Reply>): Promise<Reply>[] {
+    const socket = items.length > 1 && !(this.client instanceof Cluster) ? this.client.stream : undefined;
+    socket?.cork();
+    const replies = items.map(send);
+    socket?.uncork();
+    return replies;
+  }
+
+  /** The product's meta data and the replies to `commands`, all from one snapshot. */
+  async readAtomic<Replies extends unknown[] = []>(
+    keys: ProductKeys,
+    ...commands: ReadCommand[]
+  ): Promise<[ProductMeta, ...Replies]> {
+    const args = commands.flatMap((command) => [command.length, ...command]);
+    const [meta, ...replies] = await READ_ATOMIC.run(this.client, keys.all, args).catch(this.fail);
+    return [decodeMeta(keys.productId, meta), ...(replies as Replies)];
+  }
+
+  /** Throws what the failure of a call that wrote nothing means. A key of the wrong type is corrupt data, not an outage. */
+  readonly fail = (error: unknown): never => {
+    if (error instanceof SeckillError || (error instanceof Error && /\bWRONGTYPE\b/.test(error.message)))
+      throw error;
+    // While the connection is down, its own errors are logged, and they name the real cause.
+    if (this.client.status === 'ready') this.logger.warn('A call to Redis failed', error);
+    throw new StoreUnavailableError('Redis', error);
+  };
+}

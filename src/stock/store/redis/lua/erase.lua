@@ -1,0 +1,16 @@
+-- Erases a product, if it is still as it was read. Safe to run twice.
+-- KEYS    the product's keys
+-- ARGV    the version read; the incarnation read; notAfter
+-- Result  'applied' (now or before), 'conflict' or 'late'
+local version_read, incarnation_read, not_after = unpack(ARGV)
+
+local stored = redis.call('HMGET', KEYS[1], 'version', 'origin')
+-- Another incarnation is another product of the same name: the one that was read is gone.
+if (stored[2] or '') ~= incarnation_read then return 'applied' end
+if (stored[1] or '') ~= version_read then return 'conflict' end
+
+local time = redis.call('TIME')
+if time[1] * 1000 + math.floor(time[2] / 1000) > tonumber(not_after) then return 'late' end
+
+redis.call('UNLINK', unpack(KEYS))
+return 'applied'

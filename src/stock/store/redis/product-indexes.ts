@@ -1,0 +1,147 @@
+import { Coalescer } from '../../../async/coalescer.js';
+import { Script } from '../../../redis/script.js';
+import { isLive, type Instant } from '../../rules/model.js';
+import { positionAfter, type Commit, type DueWork, type ProductMeta } from '../store.js';
+import type { Catalogue } from './catalogue.js';
+import type { StoreConnection } from './connection.js';
+
+const INDEX_PRODUCTS = new Script(new URL('./lua/index-products.lua', import.meta.url));
+const READ_INDEX = new Script<string[]>(new URL('./lua/read-index.lua', import.meta.url));
+
+/** How many products of the catalogue each search for due work looks at, beside those in the index. */
+const SCANNED_PER_SEARCH = 10;
+const PRODUCTS_PER_UPDATE = 1000;
+
+interface IndexedProduct {
+  meta: ProductMeta;
+  /** When its first hold lapses, or Infinity. */
+  turnAt: Instant;
+}
+
+/**
+ * Finds the products that need a turn, have webhooks to deliver or are on sale, however many are finished.
+ *
+ * The indexes lie in another Cluster slot than the products, so they are written after each commit and are only
+ * hints: every product in them is read before it is reported. A slow scan of the catalogue finds what they lack,
+ * after a crash or a commit by the first release.
+ */
+export class ProductIndexes {
+  private readonly keys: Record<DueWork | 'live', string>;
+  private readonly offsets = { turn: 0, webhooks: 0 };
+  private readonly scannedTo: Record<DueWork, string | null> = { turn: null, webhooks: null };
+  private readonly updates = new Coalescer<IndexedProduct, void>(async (products) => {
+    await INDEX_PRODUCTS.run(
+      this.redis.client,
+      Object.values(this.keys),
+      products.flatMap(argumentsOf),
+    ).catch((error: unknown) =>
+      this.redis.logger.warn('Due work was not indexed, and is left to the scan', error),
+    );
+    return [];
+  }, PRODUCTS_PER_UPDATE);
+
+  constructor(
+    private readonly redis: StoreConnection,
+    private readonly catalogue: Catalogue,
+  ) {
+    const base = `${redis.namespace}index:{products}:`;
+    this.keys = { turn: `${base}turns`, webhooks: `${base}webhooks`, live: `${base}live` };
+  }
+
+  /** For a commit that was or may have been applied. */
+  recordCommit(commit: Commit): void {
+    const { base, changes } = commit;
+    if (changes.kind === 'erase') {
+      for (const kind of ['turn', 'webhooks', 'live'] as const)
+        void this.drop(kind, [base.productId]).catch(() => undefined);
+      return;
+    }
+    let turnAt = Infinity;
+    for (const order of changes.orders.values())
+      if (order.status === 'held') turnAt = Math.min(turnAt, order.expiresAt!);
+    void this.updates.add({
+      meta: { ...base, product: changes.product, position: positionAfter(commit) },
+      turnAt,
+    });
+  }
+
+  /** Reads the products and indexes them as they are. One that cannot be read is left out. */
+  async refresh(productIds: string[]): Promise<IndexedProduct[]> {
+    const products = await this.read(productIds);
+    await Promise.all(products.map((product) => this.updates.add(product)));
+    return products;
+  }
+
+  async live(limit: number): Promise<ProductMeta[]> {
+    const products = await this.read(await this.page('live', 'future', 0, limit));
+    return products.map(({ meta }) => meta).filter((meta) => liveUntil(meta) !== undefined);
+  }
+
+  async due(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+    const ids = await this.page(kind, 'past', this.offsets[kind], limit);
+    const [indexed, scanned] = await Promise.all([this.read(ids), this.scan(kind)]);
+    const staleIds = indexed.filter((product) => !isDue(kind, product)).map(({ meta }) => meta.productId);
+    this.offsets[kind] = ids.length < limit ? 0 : this.offsets[kind] + ids.length - staleIds.length;
+    if (staleIds.length > 0) await this.drop(kind, staleIds);
+    const due = [...indexed, ...scanned].filter((product) => isDue(kind, product));
+    return [...new Map(due.map(({ meta }) => [meta.productId, meta])).values()];
+  }
+
+  /** The products are read after the removal, so a commit that raced with it is indexed again. */
+  private async drop(kind: DueWork | 'live', productIds: string[]): Promise<void> {
+    await this.redis.client.zrem(this.keys[kind], productIds).catch(this.redis.fail);
+    await this.refresh(productIds);
+  }
+
+  private async scan(kind: DueWork): Promise<IndexedProduct[]> {
+    const { items, next } = await this.catalogue.page(this.scannedTo[kind], SCANNED_PER_SEARCH);
+    this.scannedTo[kind] = next;
+    return this.refresh(items.map(({ productId }) => productId));
+  }
+
+  private page(
+    kind: DueWork | 'live',
+    side: 'past' | 'future',
+    offset: number,
+    limit: number,
+  ): Promise<string[]> {
+    return READ_INDEX.run(this.redis.client, [this.keys[kind]], [side, offset, limit]).catch(this.redis.fail);
+  }
+
+  private async read(productIds: string[]): Promise<IndexedProduct[]> {
+    const reads = this.redis.together(productIds, async (productId) => {
+      const keys = this.redis.keysOf(productId);
+      const [meta, firstHold] = await this.redis.readAtomic<[string[]]>(keys, [
+        'ZRANGE',
+        keys.holds,
+        0,
+        0,
+        'WITHSCORES',
+      ]);
+      return { meta, turnAt: meta.damaged ? Infinity : Number(firstHold[1] ?? Infinity) };
+    });
+    return (await Promise.allSettled(reads)).flatMap((read) =>
+      read.status === 'fulfilled' ? read.value : [],
+    );
+  }
+}
+
+function isDue(kind: DueWork, { meta, turnAt }: IndexedProduct): boolean {
+  return kind === 'turn' ? turnAt <= meta.now : !meta.damaged && meta.delivered < meta.position.event;
+}
+
+/** A damaged product counts as live, so that the operator sees it. */
+function liveUntil({ product, damaged, now }: ProductMeta): Instant | '+inf' | undefined {
+  if (damaged) return '+inf';
+  return product && isLive(product, now) ? (product.endsAt ?? '+inf') : undefined;
+}
+
+function argumentsOf(product: IndexedProduct): (string | number)[] {
+  const { meta, turnAt } = product;
+  return [
+    meta.productId,
+    turnAt === Infinity ? '' : turnAt,
+    isDue('webhooks', product) ? 1 : '',
+    liveUntil(meta) ?? '',
+  ];
+}

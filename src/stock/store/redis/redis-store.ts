@@ -1,0 +1,128 @@
+import type { ReadSet } from '../../rules/read-set.js';
+import type { RateCounter, StoreMonitor } from '../services.js';
+import type {
+  AuditPage,
+  Commit,
+  DeliveryUpdate,
+  DueWork,
+  OrderRange,
+  Position,
+  ProductList,
+  ProductMeta,
+  Snapshot,
+  StockStore,
+  StoreOptions,
+  Verdict,
+} from '../store.js';
+import { auditPages } from './audit-pages.js';
+import { Catalogue } from './catalogue.js';
+import { incarnationOf, sendCommit } from './commit.js';
+import { StoreConnection } from './connection.js';
+import { readEvents, saveDelivery } from './event-log.js';
+import { checkFormat, FORMAT } from './format.js';
+import { listOrders } from './orders.js';
+import { ProductIndexes } from './product-indexes.js';
+import { redisMonitor, redisRateCounter } from './redis-services.js';
+import { Replicas } from './replicas.js';
+import { readSnapshot } from './snapshot.js';
+
+const CONNECT_MS = 1000;
+
+/** The store on Redis, Sentinel or Cluster. docs/architecture.md describes its keys. */
+export class RedisStore implements StockStore {
+  readonly name = 'Redis';
+  readonly waitsForReplicas: boolean;
+  readonly rateCounter: RateCounter;
+  readonly monitor: StoreMonitor;
+  private readonly redis: StoreConnection;
+  private readonly catalogue: Catalogue;
+  private readonly indexes: ProductIndexes;
+  private readonly replicas: Replicas | undefined;
+
+  constructor(options: StoreOptions) {
+    this.redis = new StoreConnection(options);
+    this.catalogue = new Catalogue(this.redis);
+    this.indexes = new ProductIndexes(this.redis, this.catalogue);
+    this.waitsForReplicas = options.minReplicas > 0;
+    this.replicas = this.waitsForReplicas ? new Replicas(this.redis, options) : undefined;
+    this.rateCounter = redisRateCounter(this.redis);
+    this.monitor = redisMonitor(this.redis, options.minReplicas);
+  }
+
+  async open(): Promise<void> {
+    const { client, namespace } = this.redis;
+    await this.redis.ready(CONNECT_MS);
+    // Read first, because a Redis that is full refuses even a SET that would change nothing.
+    const key = `${namespace}format`;
+    checkFormat((await client.get(key)) ?? (await client.set(key, FORMAT, 'NX', 'GET')));
+  }
+
+  async check(): Promise<void> {
+    await this.redis.client.ping().catch(this.redis.fail);
+  }
+
+  close(): Promise<void> {
+    this.replicas?.close();
+    this.redis.client.disconnect();
+    return Promise.resolve();
+  }
+
+  read(readSets: ReadSet[]): Promise<Snapshot>[] {
+    return this.redis.together(readSets, (readSet) => readSnapshot(this.redis, readSet));
+  }
+
+  commit(commits: Commit[]): Promise<Verdict>[] {
+    return this.redis.together(commits, async (commit) => {
+      const { productId, product } = commit.base;
+      const [incarnation, erases] = [incarnationOf(commit), commit.changes.kind === 'erase'];
+      if (!product && !erases) await this.catalogue.add(productId, incarnation);
+      const verdict = await sendCommit(this.redis, commit);
+      if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
+      if (verdict === 'applied' && erases) this.catalogue.remove(productId, incarnation);
+      else if (verdict === 'applied') this.catalogue.relist(productId, incarnation);
+      return verdict;
+    });
+  }
+
+  async awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
+    return this.replicas?.awaitDurable(productId, position, unusedKeys) ?? true;
+  }
+
+  getProducts(productIds: string[]): Promise<ProductMeta>[] {
+    return this.redis.together(
+      productIds,
+      async (id) => (await this.redis.readAtomic(this.redis.keysOf(id)))[0],
+    );
+  }
+
+  listProducts(afterId: string | null, limit: number): Promise<ProductList> {
+    return this.catalogue.page(afterId, limit);
+  }
+
+  listLiveProducts(limit: number): Promise<ProductMeta[]> {
+    return this.indexes.live(limit);
+  }
+
+  listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
+    return listOrders(this.redis, productId, range);
+  }
+
+  readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+    return readEvents(this.redis, productId, first, last);
+  }
+
+  auditPages(productId: string): AsyncIterable<AuditPage> {
+    return auditPages(this.redis, productId);
+  }
+
+  dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+    return this.indexes.due(kind, limit);
+  }
+
+  async saveDelivery(productId: string, update: DeliveryUpdate): Promise<boolean> {
+    const saved = await saveDelivery(this.redis, productId, update);
+    // Only an update with no expectation can have moved the cursor back, and so made new work.
+    if (saved && update.expected === undefined) await this.indexes.refresh([productId]);
+    return saved;
+  }
+}

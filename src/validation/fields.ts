@@ -1,0 +1,144 @@
+import { isISO8601, ValidateBy } from 'class-validator';
+import { oneOf, TEXT, TIME, type Schema } from './schema.js';
+
+/** One kind of value in a request: how people write it, and what it must then be. */
+interface Kind {
+  /** Gives the value that a usual spelling means, and anything else unchanged. */
+  read(raw: unknown): unknown;
+  isValid(value: unknown): boolean;
+  /** Follows the field's name in the answer. */
+  rule(value: unknown): string;
+  schema: Schema;
+}
+
+interface Presence {
+  optional?: boolean;
+  nullable?: boolean;
+}
+
+const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
+
+/** The fields that a DTO class declares. */
+export function kindsOf(dto: { prototype: object }): Map<string, Kind & Presence> | undefined {
+  return kindsByDto.get(dto.prototype);
+}
+
+function Field(kind: Kind, { optional, nullable }: Presence): PropertyDecorator {
+  return (prototype, name) => {
+    const declared = kindsByDto.get(prototype) ?? kindsByDto.get(Object.getPrototypeOf(prototype) as object);
+    kindsByDto.set(prototype, new Map(declared).set(name as string, { ...kind, optional, nullable }));
+    ValidateBy({
+      name: 'field',
+      validator: {
+        validate: (value) =>
+          value === undefined ? !!optional : value === null ? !!nullable : kind.isValid(value),
+        defaultMessage: (field) => (field?.value === undefined ? 'is required' : kind.rule(field.value)),
+      },
+    })(prototype, name);
+  };
+}
+
+// No control or invisible characters but the two joiners that scripts and emoji need. U+FFFD is what
+// bytes that are not UTF-8 turn into, and would make two different ids one.
+const ID = /^(?!\s)(?:[^\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\uFFFD]|\u200C|\u200D){1,128}(?<!\s)$/u;
+
+export const ID_RULE = 'must be 1 to 128 printable characters in UTF-8, with no space at either end';
+
+export const ID_SCHEMA: Schema = { ...TEXT, minLength: 1, maxLength: 128, description: `An id ${ID_RULE}.` };
+
+/** The id that a value means, if it is one. */
+export function asId(value: unknown): string | undefined {
+  if (Number.isSafeInteger(value)) return String(value);
+  return typeof value === 'string' && ID.test(value) ? value : undefined;
+}
+
+export function IsId(presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => (typeof raw === 'number' ? (asId(raw) ?? raw) : raw),
+      isValid: (value) => typeof value === 'string' && ID.test(value),
+      rule: (value) =>
+        typeof value === 'number' ? 'is a number that JSON cannot carry exactly: send a string' : ID_RULE,
+      schema: ID_SCHEMA,
+    },
+    presence,
+  );
+}
+
+export function IsWhole(min: number, max: number, presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => (typeof raw === 'string' && /^\s*[+-]?\d+\s*$/.test(raw) ? Number(raw) : raw),
+      isValid: (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
+      rule: () => `must be a whole number from ${min} to ${max}`,
+      schema: { type: 'integer', minimum: min, maximum: max },
+    },
+    presence,
+  );
+}
+
+export function IsFlag(presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) =>
+        typeof raw === 'string' && /^(true|false)$/i.test(raw) ? raw.toLowerCase() === 'true' : raw,
+      isValid: (value) => typeof value === 'boolean',
+      rule: () => 'must be true or false',
+      schema: { type: 'boolean' },
+    },
+    presence,
+  );
+}
+
+export function IsOneOf(choices: readonly string[], presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => raw,
+      isValid: (value) => choices.includes(value as string),
+      rule: () => `must be one of ${choices.join(', ')}`,
+      schema: oneOf(choices),
+    },
+    presence,
+  );
+}
+
+/** Opaque text that this service gave out. */
+export function IsCursor(): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => (raw === '' ? undefined : raw),
+      isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
+      rule: () => 'must be the `next` of an earlier page',
+      schema: { ...TEXT, description: 'The `next` of the previous page.' },
+    },
+    { optional: true },
+  );
+}
+
+const LOCAL_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?/i;
+const OFFSET = /^(?:Z|[+-]\d\d(?::?\d\d)?)$/i;
+
+function readTime(raw: unknown): unknown {
+  if (typeof raw !== 'string') return raw;
+  const local = LOCAL_TIME.exec(raw.trim())?.[0].toUpperCase().replace(' ', 'T');
+  const offset = raw.trim().slice(local?.length).trim().toUpperCase();
+  if (!local || !OFFSET.test(offset) || !isISO8601(local, { strict: true })) return raw;
+  const time = new Date(local + (offset.length === 3 ? `${offset}:00` : offset));
+  return Number.isNaN(time.getTime()) ? raw : time;
+}
+
+/** ISO 8601 with an offset, read as a Date. */
+export function IsTime(presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      read: readTime,
+      isValid: (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+      rule: (value) =>
+        typeof value === 'string' && readTime(`${value}Z`) instanceof Date
+          ? 'has no offset, so it could mean any time zone: end it with Z or an offset such as +08:00'
+          : 'must be a real time in ISO 8601 with an offset, such as 2027-01-01T20:00:00+08:00',
+      schema: TIME,
+    },
+    presence,
+  );
+}
