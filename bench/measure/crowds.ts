@@ -43,7 +43,7 @@ export class Crowds {
     const { buyers, connections = buyers, overMs = 0, connected = false, stopMs = 30_000 } = shape;
     const { length } = this.workers;
     const sale = await contender.openSale(shape.stock);
-    const job = {
+    const job: CrowdJob = {
       urls: contender.urls,
       productId: sale.productIds[0]!,
       buyers: buyers / length,
@@ -52,10 +52,10 @@ export class Crowds {
       connected,
       stopMs,
     };
-    await this.askAll((i): CrowdJob => ({ ...job, ...(i > 0 && { localAddress: `127.0.0.${i + 1}` }) }));
+    await this.askAll(job);
     await shape.beforeStart?.();
     const startsAt = Date.now() + LEAD_MS;
-    const shares = await this.askAll<Outcomes>(() => startsAt);
+    const shares = await this.askAll<Outcomes>(startsAt);
 
     const crowd = Array.from({ length: buyers }, (_, n): Buyer => {
       const [{ statuses, answeredMs, tries }, i] = [shares[n % length]!, Math.floor(n / length)];
@@ -80,9 +80,9 @@ export class Crowds {
     await Promise.all(this.workers.map((worker) => worker.kill()));
   }
 
-  private askAll<Answer>(messageFor: (index: number) => object | number): Promise<Answer[]> {
-    const ask = async (worker: Child, index: number) => {
-      worker.process.send(messageFor(index));
+  private askAll<Answer>(message: CrowdJob | number): Promise<Answer[]> {
+    const ask = async (worker: Child) => {
+      worker.process.send(message);
       const reply = await Promise.race([once(worker.process, 'message'), worker.exited]);
       assert(Array.isArray(reply), `The crowd ended:\n${worker.output}`);
       return reply[0] as Answer;

@@ -2,6 +2,7 @@
 // then gets the moment of the opening and answers with the Outcomes.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import type { Source } from '../../src/cli/load/connection.js';
 import { OpenLoopCrowd } from '../../src/cli/load/open-loop.js';
 
 export interface CrowdJob {
@@ -15,8 +16,6 @@ export interface CrowdJob {
   connected: boolean;
   /** Nothing is sent later than this after the start. */
   stopMs: number;
-  /** A second loopback address doubles the ports that lead to one URL. */
-  localAddress?: string;
 }
 
 /** Each array has an entry for each buyer. Times are in ms from the start. */
@@ -31,11 +30,31 @@ export interface Outcomes {
 /** How long the requests that are under way at `stopMs` get for their answers. */
 const GRACE_MS = 10_000;
 
+const PORTS = { first: 61_000, count: 4000 };
+let opened = 0;
+
+/**
+ * Linux searches for a free port at each connection, which takes milliseconds once half of them are in use.
+ * So the crowd names its own, above the kernel's range, on loopback addresses that are this process's alone.
+ */
+function nextSource(): Source {
+  const n = opened++;
+  const host = 1 + (Math.floor(n / PORTS.count) % 250);
+  return {
+    localAddress: `127.${1 + ((process.pid >> 8) % 250)}.${process.pid & 255}.${host}`,
+    localPort: PORTS.first + (n % PORTS.count),
+  };
+}
+
 const receive = async <Message>() => ((await once(process, 'message')) as [Message])[0];
 
 async function play(job: CrowdJob): Promise<Outcomes> {
   const { buyers, overMs, productId } = job;
-  const crowd = new OpenLoopCrowd(job.urls, job.connections, job.localAddress);
+  const crowd = new OpenLoopCrowd(
+    job.urls,
+    job.connections,
+    process.platform === 'linux' ? nextSource : undefined,
+  );
   if (job.connected) await crowd.connect(() => `GET /products/${productId} HTTP/1.1\r\nHost: shop\r\n\r\n`);
   const body = JSON.stringify({ productId });
   const head = `POST /seckill HTTP/1.1\r\nHost: shop\r\nContent-Type: application/json\r\nIdempotency-Key: ${randomUUID()}-`;

@@ -88,7 +88,7 @@ export async function balancer({ rounds }: Plan, keep: Keep): Promise<void> {
   const crowds = await keep(Crowds.start(2));
   const service = await keep(Service.start(redis.url));
   const [first, second] = service.instances;
-  const nginx = await keep(Nginx.start(first!.port, second!.port));
+  const nginx = await keep(Nginx.start(first!.port, second!.port, { workers: true }));
   const rows: string[][] = [];
   for (const [name, urls] of Object.entries({ Directly: service.urls, 'Through nginx': [nginx.url] })) {
     if (!isSelected(name)) continue;

@@ -15,7 +15,8 @@ export class Nginx {
     private readonly folder: string,
   ) {}
 
-  static async start(firstPort: number, secondPort: number) {
+  /** It runs as one process, unless a crowd needs the open files of all the configured `workers`. */
+  static async start(firstPort: number, secondPort: number, { workers = false } = {}) {
     const port = await freePort();
     const folder = await mkdtemp(join(tmpdir(), 'seckill-nginx-'));
     const scratchPaths = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
@@ -25,14 +26,18 @@ export class Nginx {
       .replaceAll('app-1:8888', `127.0.0.1:${firstPort}`)
       .replaceAll('app-2:8888', `127.0.0.1:${secondPort}`)
       .replace('listen 8080', `listen 127.0.0.1:${port}`)
+      .replace(/worker_processes \d+/, (configured) => (workers ? configured : 'worker_processes 1'))
       .replace('http {', `http { ${scratchPaths.join(' ')}`);
     await writeFile(join(folder, 'nginx.conf'), text);
 
-    // One process: workers would outlive a master that a failed test run kills.
-    const settings = 'daemon off; master_process off; pid nginx.pid;';
+    const settings = `daemon off; master_process ${workers ? 'on' : 'off'}; pid nginx.pid;`;
     const child = new Child('nginx', ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr', '-g', settings], {
       env: { PATH: `${process.env.PATH}:/usr/sbin` },
+      detached: workers,
     });
+    // Workers would outlive a master that is killed alone.
+    if (workers)
+      process.prependListener('exit', () => child.alive && process.kill(-child.process.pid!, 'SIGKILL'));
     const nginx = new Nginx(port, child, folder);
     await until('nginx to listen', async () => !child.alive || (await fetch(`${nginx.url}/health/live`)));
     if (!child.alive) throw new Error(`nginx exited:\n${child.output}`);
@@ -44,7 +49,7 @@ export class Nginx {
   }
 
   async stop() {
-    await this.child.kill();
+    await this.child.kill('SIGTERM');
     await rm(this.folder, { recursive: true, force: true });
   }
 }

@@ -1,4 +1,4 @@
-import { Connection, type Failure, type Reply } from './connection.js';
+import { Connection, type Failure, type Reply, type Source } from './connection.js';
 
 type Request = [bytes: () => string, onResult: (result: Reply | Failure) => void];
 
@@ -32,7 +32,7 @@ export class ConnectionPool {
   constructor(
     private readonly url: URL,
     private readonly limit: number,
-    private readonly localAddress?: string,
+    private readonly nextSource?: () => Source,
   ) {}
 
   /** Opens every connection and sends `request` on each, since a server soon closes one that stays silent. */
@@ -66,7 +66,7 @@ export class ConnectionPool {
   }
 
   private open(): Connection {
-    const connection = new Connection(this.url, this.localAddress);
+    const connection = new Connection(this.url, this.nextSource?.());
     this.all.add(connection);
     return connection;
   }

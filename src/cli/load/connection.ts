@@ -1,5 +1,5 @@
 import { connect, isIP, type Socket } from 'node:net';
-import { connect as connectTls } from 'node:tls';
+import { connect as connectTls, TLSSocket } from 'node:tls';
 import { HTTPParser } from 'http-parser-js';
 
 export interface Reply {
@@ -11,6 +11,12 @@ export interface Reply {
 
 /** `no_connection` means that the request was never sent. */
 export type Failure = 'no_connection' | 'no_answer';
+
+/** Where a connection comes from, if the kernel is not to choose. */
+export interface Source {
+  localAddress: string;
+  localPort: number;
+}
 
 export function headerOf({ headers }: Reply, name: string): string | undefined {
   for (let i = 0; i < headers.length; i += 2) if (headers[i]!.toLowerCase() === name) return headers[i + 1];
@@ -30,7 +36,7 @@ export class Connection {
   private readonly socket: Socket;
   private onResult?: (result: Reply | Failure) => void;
 
-  constructor(url: URL, localAddress?: string) {
+  constructor(url: URL, source?: Source) {
     const parser = this.createParser();
     const callback = (length: number): boolean => {
       if (parser.execute(buffer, 0, length) instanceof Error) this.close();
@@ -38,7 +44,7 @@ export class Connection {
     };
     const isTls = url.protocol === 'https:';
     const host = url.hostname.replace(/^\[|\]$/g, '');
-    const options = { host, port: Number(url.port || (isTls ? 443 : 80)), localAddress };
+    const options = { host, port: Number(url.port || (isTls ? 443 : 80)), ...source };
     const onread = { buffer, callback };
     this.socket = isTls
       ? connectTls({ ...options, servername: isIP(host) ? undefined : host, ...{ onread } })
@@ -61,7 +67,9 @@ export class Connection {
 
   close(): void {
     this.isOpen = false;
-    this.socket.destroy();
+    // An orderly close would keep the port for a minute, and the next crowd would run out of ports.
+    if (this.socket instanceof TLSSocket || this.socket.pending) this.socket.destroy();
+    else this.socket.resetAndDestroy();
   }
 
   private createParser(): InstanceType<typeof HTTPParser> {

@@ -1,5 +1,5 @@
 import { ConnectionPool } from './connection-pool.js';
-import { headerOf, type Failure, type Reply } from './connection.js';
+import { headerOf, type Failure, type Reply, type Source } from './connection.js';
 
 /** How long a buyer waits after a failure that came with no `Retry-After`. */
 const RETRY_MS = 1000;
@@ -28,9 +28,9 @@ export class OpenLoopCrowd {
   private readonly pools: ConnectionPool[];
 
   /** `connections` is shared among the URLs. */
-  constructor(urls: string[], connections: number, localAddress?: string) {
+  constructor(urls: string[], connections: number, nextSource?: () => Source) {
     const share = (i: number): number => Math.max(1, Math.ceil((connections - i) / urls.length));
-    this.pools = urls.map((url, i) => new ConnectionPool(new URL(url), share(i), localAddress));
+    this.pools = urls.map((url, i) => new ConnectionPool(new URL(url), share(i), nextSource));
   }
 
   /** Opens every connection beforehand, as buyers do who wait on the product's page. */
