@@ -1,3 +1,3 @@
-import { serve } from './serve.js';
+import { launch } from './launch.js';
 
-await serve();
+await launch();

@@ -1,5 +1,4 @@
 import 'reflect-metadata';
-import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { AppModule } from './app.module.js';
@@ -13,20 +12,18 @@ import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from './stock/startup.service.js';
 import { StockService } from './stock/stock.service.js';
 
-/** V8 would let garbage reach three times the live heap, which thousands of waiting requests make large. */
-const HEAP_GROWTH = '--heap-growing-percent=100';
+type OnStopSignal = (stop: () => void) => void;
 
 /** Runs one instance from the environment until SIGTERM or SIGINT. */
-export async function serve(): Promise<void> {
-  setFlagsFromString(HEAP_GROWTH);
+export async function serve(onStopSignal: OnStopSignal): Promise<void> {
   try {
-    await start(loadConfig(readEnvironment()));
+    await start(loadConfig(readEnvironment()), onStopSignal);
   } catch (error) {
     exitWith(error as Error);
   }
 }
 
-async function start(config: Config): Promise<void> {
+async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> {
   const http = new ServiceAdapter(config);
   const app = await NestFactory.create(AppModule.of(config), http, {
     logger: createLogger(config),
@@ -57,7 +54,7 @@ async function start(config: Config): Promise<void> {
       .then(() => app.close())
       .catch(exitWith);
   };
-  process.on('SIGTERM', stop).on('SIGINT', stop);
+  onStopSignal(stop);
 }
 
 function exitWith(error: Error): never {

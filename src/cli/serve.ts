@@ -1,9 +1,6 @@
 import { Command } from 'commander';
+import { launch } from '../launch.js';
 
 export const serveCommand = new Command('serve')
   .description('run one instance, set up by the environment and .env')
-  .action(async () => {
-    // Loaded here, so that the other commands start without Nest.
-    const { serve } = await import('../serve.js');
-    await serve();
-  });
+  .action(launch);
