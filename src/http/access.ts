@@ -70,7 +70,7 @@ export class AccessGuard implements CanActivate {
 }
 
 /** Makes the same comparison whatever is given, so its time shows neither the secret nor its length. */
-function isSecret(given: Buffer, secret: Buffer): boolean {
+export function isSecret(given: Buffer, secret: Buffer): boolean {
   const sameLength = given.length === secret.length;
   return timingSafeEqual(sameLength ? given : secret, secret) && sameLength;
 }

@@ -4,9 +4,11 @@ import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter 
 import type { Request, Response } from 'express';
 import { describeCause } from '../logging/throttled-logger.js';
 import { BODY_LIMIT_BYTES } from './body.js';
+import { RetryAfter } from './retry-after.js';
 import { invalidRequest, SeckillError } from '../contract/errors.js';
 
 const logger = new Logger('Http');
+const backOff = new RetryAfter();
 
 /** Turns whatever was thrown into RFC 9457 problem details. */
 @Catch()
@@ -19,7 +21,13 @@ export class ProblemFilter implements ExceptionFilter {
 
 /** The one place where an error becomes an HTTP answer. */
 export function sendProblem(response: Response, error: SeckillError): void {
-  const { status, code, retryAfter = status === 503 ? 1 : undefined, allow, ...facts } = error;
+  const {
+    status,
+    code,
+    retryAfter = status === 503 ? backOff.seconds() : undefined,
+    allow,
+    ...facts
+  } = error;
   const request = response.req;
   const requestId = requestIdOf(request);
   const detail = error.message;

@@ -1,17 +1,20 @@
 import { once } from 'node:events';
-import { ServerResponse, type Server } from 'node:http';
+import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express } from 'express';
 import type { Config } from '../config/config.js';
+import { isSecret } from './access.js';
+import { AdmissionQueue } from './admission-queue.js';
 import { answerClientError } from './client-error.js';
-import { Doorway } from './doorway.js';
+import { declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
+import { PipelineLimit } from './pipeline-limit.js';
 import { TunedAdapter } from './tuned-adapter.js';
 
 const MAX_CONNECTIONS = 20_000;
 /** How long a client may take to send its request. */
 const REQUEST_MS = 10_000;
-/** Longer than a balancer's usual 60 s, so that it is never we who close an idle connection under it. */
+/** Longer than a balancer's usual 60 s, so that the balancer is the one that closes an idle connection. */
 const KEEP_ALIVE_MS = 75_000;
 /** How long an idle connection may still bring a request once the listener has closed. */
 const LINGER_MS = 500;
@@ -30,11 +33,22 @@ export class ServiceAdapter extends TunedAdapter {
   }
 
   override initHttpServer(): void {
-    const server = this.createServer({
+    const limits = {
       requestTimeout: REQUEST_MS,
       headersTimeout: REQUEST_MS,
       connectionsCheckingInterval: 1000,
       keepAliveTimeout: KEEP_ALIVE_MS,
+    };
+    const server = this.createServer(limits, (request, response) => {
+      // The body of a caller who hung up while waiting is gone, and would be taken for an empty one.
+      const start = (): void => void (request.destroyed || app(request, response));
+      pipelines.admit(response, this.isUrgent(request) ? start : () => queue.admit(start));
+    });
+    const app = this.getInstance<Express>();
+    const [pipelines, queue] = [new PipelineLimit(), new AdmissionQueue(server)];
+    server.on('checkContinue', (request, response) => {
+      if (!declaresTooMuch(request)) response.writeContinue();
+      server.emit('request', request, response);
     });
     server.maxConnections = MAX_CONNECTIONS;
     server.on('clientError', answerClientError);
@@ -52,10 +66,8 @@ export class ServiceAdapter extends TunedAdapter {
       const origin = CORS_ORIGINS.includes('*') ? '*' : CORS_ORIGINS;
       this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
     }
+    app.use(refuseOversizedBody);
     super.registerParserMiddleware();
-    // After the body is read: that of a caller who hangs up meanwhile would be taken for empty.
-    const doorway = new Doorway(this.server);
-    app.use((_request, _response, next) => doorway.admit(next));
   }
 
   /** Opens the port, or rejects with what to do about it. */
@@ -85,6 +97,16 @@ export class ServiceAdapter extends TunedAdapter {
     await closed;
     clearInterval(reaper);
     clearTimeout(cutOff);
+  }
+
+  /** Health checks and the shop's own calls, such as a pause or a payment, do not wait behind a crowd. */
+  private isUrgent({ url = '', headers }: IncomingMessage): boolean {
+    if (url.startsWith('/seckill')) return false;
+    if (url.startsWith('/health/')) return true;
+    return isSecret(
+      Buffer.from(headers.authorization ?? ''),
+      Buffer.from(`Bearer ${this.config.ADMIN_TOKEN}`),
+    );
   }
 
   /** Applies as each answer is written, so that it also reaches the requests that are already waiting. */

@@ -1,19 +1,26 @@
-import { createServer, IncomingMessage, ServerResponse, type Server, type ServerOptions } from 'node:http';
+import {
+  createServer,
+  IncomingMessage,
+  ServerResponse,
+  type RequestListener,
+  type Server,
+  type ServerOptions,
+} from 'node:http';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import type { Express } from 'express';
 import { readBody } from './body.js';
 
 /** Nest's Express adapter, with the changes that make it fast. docs/performance.md has the gain of each. */
 export class TunedAdapter extends ExpressAdapter {
-  protected createServer(options: ServerOptions): Server {
+  protected createServer(options: ServerOptions, listener?: RequestListener): Server {
     const app = this.getInstance<Express>();
     app.disable('etag').disable('x-powered-by');
 
-    // Express gives each request and response its own prototypes, and V8 then treats them as objects
-    // of no known shape. Born with those prototypes, they need no change.
+    // Express changes the prototype of each request and response, which makes V8 treat them as objects of
+    // no known shape. These classes already have Express's prototypes, so Express changes nothing.
     class Request extends IncomingMessage {}
     class Response extends ServerResponse {
-      // Express's own parses and rebuilds the Content-Type, and looks for an ETag to answer 304 with.
+      // Express's json() parses and rebuilds the Content-Type, and looks for an ETag to answer 304 with.
       json(body: unknown): this {
         const text = JSON.stringify(body);
         if (!this.hasHeader('Content-Type'))
@@ -25,7 +32,7 @@ export class TunedAdapter extends ExpressAdapter {
     app.response = Object.setPrototypeOf(Response.prototype, app.response) as Express['response'];
     return createServer(
       { ...options, IncomingMessage: Request, ServerResponse: Response } as ServerOptions,
-      app,
+      listener ?? app,
     );
   }
 

@@ -26,7 +26,8 @@ export const OPTION_RANGES = {
   minReplicas: [0, 100],
 } as const;
 
-export const DEFAULT_OPTIONS = { keyPrefix: '', lockWaitMs: 5000, queueLimit: 10_000, minReplicas: 0 };
+/** The queue is as long as the server's limit on connections, so it refuses nobody whom a later turn could answer. */
+export const DEFAULT_OPTIONS = { keyPrefix: '', lockWaitMs: 5000, queueLimit: 20_000, minReplicas: 0 };
 
 export const KEY_PREFIX = {
   pattern: /^[^{}]{0,128}$/,
