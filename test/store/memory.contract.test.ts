@@ -1,3 +1,5 @@
 import { storeContract } from './contract/contract.js';
 
-storeContract('memory', { inProcess: true, start: async () => ({ url: 'memory:', stop: async () => {} }) });
+const noServer = { url: 'memory:', stop: () => Promise.resolve() };
+
+storeContract('memory', { inProcess: true, start: () => Promise.resolve(noServer) });
