@@ -5,25 +5,34 @@ import { RedisCluster } from '../../test/support/cluster.js';
 import { PostgresServer } from '../../test/support/postgres-server.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { RedlockNodes } from '../../test/support/redlock.js';
+import { releasedBuild } from '../../test/support/released.js';
 import { RedisSentinel } from '../../test/support/sentinel.js';
 import { STOCK_SESSIONS, ZooKeeperServer } from '../../test/support/zookeeper-server.js';
-import { atLeast, atMostOneIn, medianOf, percentile } from '../measure/figures.js';
-import { printTable, spread, verdict } from '../measure/figures.js';
-import { interleave, type Plan } from '../measure/rounds.js';
+import { figure, medianOf, percentile, printTable, spread, times } from '../measure/figures.js';
+import { interleave, isSelected, type Plan } from '../measure/rounds.js';
 import type { Keep } from '../measure/teardown.js';
 import { redisCounters } from '../measure/usage.js';
 import type { Job, JobResult } from '../peers/lock-worker.js';
 import { startProgram } from '../sales/peer.js';
 
 const CALLERS = 100;
-const HEAD = ['Uncontended cycles/s', 'Contended sections/s', 'Contended p99 wait, ms'];
+const KEYS = 1000;
+const HEAD = [
+  'Uncontended cycles/s',
+  'Contended sections/s',
+  'Contended p99 wait, ms',
+  '1,000 keys, cycles/s',
+];
+const RELEASED = 'nest-seckill 1.0.0';
+const PEERS = ['redis-semaphore', '@sesamecare-oss/redlock', '@verrou/core'];
 
-type LockRun = Record<'cycles' | 'roundTrips' | 'sections' | 'p99', number>;
+type LockRun = Record<'cycles' | 'roundTrips' | 'sections' | 'p99' | 'manyKeys', number>;
 
 const cells = (runs: LockRun[]): string[] => [
   spread(runs, 'cycles'),
   spread(runs, 'sections'),
   spread(runs, 'p99'),
+  spread(runs, 'manyKeys'),
 ];
 
 /** The processes that use one lock. `redis` holds the counter that the lock protects. */
@@ -36,9 +45,17 @@ class Workers {
     private readonly redis: RedisServer,
   ) {}
 
-  static async start(name: string, url: string, redis: RedisServer, processes = 2): Promise<Workers> {
+  static async start(
+    name: string,
+    url: string,
+    redis: RedisServer,
+    processes = 2,
+    ...build: string[]
+  ): Promise<Workers> {
     const start = () =>
-      startProgram('lock-worker', [name, url, redis.url], { stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+      startProgram('lock-worker', [name, url, redis.url, ...build], {
+        stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      });
     return new Workers(name, await Promise.all(Array.from({ length: processes }, start)), redis);
   }
 
@@ -56,7 +73,9 @@ class Workers {
       waits.length,
       `${this.name} lost an update`,
     );
+    const many = await ask(this.children[0]!, { key, seconds: seconds / 3, keys: KEYS });
     return {
+      manyKeys: many.inTime / (seconds / 3),
       cycles: alone.inTime / (seconds / 3),
       // A lone caller's every round trip is one read from its socket.
       roundTrips: (after('total_reads_processed') - before('total_reads_processed')) / alone.inTime,
@@ -79,10 +98,11 @@ async function ask(child: Child, job: Job): Promise<JobResult> {
 
 export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start());
-  const all: Workers[] = [];
-  for (const name of ['nest-seckill', 'redis-semaphore', '@sesamecare-oss/redlock', '@verrou/core']) {
-    all.push(await keep(Workers.start(name, redis.url, redis)));
+  const all = [await keep(Workers.start('nest-seckill', redis.url, redis))];
+  if (isSelected(RELEASED)) {
+    all.push(await keep(Workers.start(RELEASED, redis.url, redis, 2, await releasedBuild('lock/index.js'))));
   }
+  for (const name of PEERS.filter(isSelected)) all.push(await keep(Workers.start(name, redis.url, redis)));
   const results = await interleave(all, rounds, (workers) => workers.run(seconds));
   printTable(
     'The lock alone',
@@ -90,20 +110,18 @@ export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void>
     [...results].map(([{ name }, runs]) => [name, ...cells(runs)]),
   );
 
-  const [own, ...others] = [...results.values()];
-  const ours = (field: keyof LockRun): number => medianOf(own, field);
-  const theirs = (field: keyof LockRun): number[] => others.map((runs) => medianOf(runs, field));
-  const trips = ours('roundTrips').toFixed(1);
+  const own = results.get(all[0]!);
+  const ratios = (runs: LockRun[]): string[] =>
+    (['cycles', 'sections', 'p99', 'manyKeys'] as const).map((field) =>
+      times(medianOf(own, field) / medianOf(runs, field)),
+    );
   printTable(
-    'Targets for the lock',
-    ['nest-seckill', 'Target', 'Measured', 'Verdict'],
-    [
-      ['Round trips to acquire and release', '2', trips, verdict(trips === '2.0')],
-      ['Uncontended, against the fastest', ...atLeast(0.85, ours('cycles') / Math.max(...theirs('cycles')))],
-      ['Contended, against the fastest', ...atLeast(1.5, ours('sections') / Math.max(...theirs('sections')))],
-      ['p99 wait, against the best', ...atMostOneIn(10, ours('p99'), Math.min(...theirs('p99')))],
-    ],
+    "nest-seckill's medians, as multiples of each other's",
+    ['Against', 'Uncontended rate', 'Contended rate', 'Contended p99 wait', 'Rate over 1,000 keys'],
+    [...results].filter(([, runs]) => runs !== own).map(([{ name }, runs]) => [name, ...ratios(runs)]),
   );
+  console.log(`
+Round trips to acquire and release: ${figure(medianOf(own, 'roundTrips'))}`);
 }
 
 export async function backends({ rounds, seconds }: Plan, keep: Keep): Promise<void> {

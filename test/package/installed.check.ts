@@ -1,39 +1,17 @@
-import {
-  copyFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Child } from '../support/child.js';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
-import { finished, scratchFolder } from '../support/seckill-command.js';
+import { scratchFolder } from '../support/seckill-command.js';
+import { env, install, installedIn, run } from './project.js';
 
 const checkout = resolve('.');
 const scratch = scratchFolder();
 /** A Nest application that adds the tarball, and an empty project that adds the git URL. */
 const projects = { tarball: join(scratch, 'tarball'), git: join(scratch, 'git') };
 const optionalPeers = { pg: 'postgres', 'node-zookeeper-client': 'zookeeper' };
-
-// What `npm run` exports would point the npm of those projects back at the checkout.
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('npm_')));
-
-async function run(cwd: string, command: string, ...args: string[]) {
-  const { code, output, stdout } = await finished(new Child(command, args, { cwd, env }));
-  if (code !== 0) throw new Error(`${command} ${args.join(' ')} ended with ${code}:\n${output}`);
-  return stdout;
-}
-
-async function install(project: string, ...packages: string[]) {
-  mkdirSync(project);
-  writeFileSync(join(project, 'package.json'), '{"private": true}');
-  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...packages);
-}
 
 async function installTarball() {
   const packed = await run(
@@ -97,8 +75,7 @@ describe('in a Nest application, the lock', () => {
   });
 
   test('brings no second Nest', () => {
-    const { packages } = JSON.parse(readFileSync(join(app, 'package-lock.json'), 'utf8'));
-    const copies = Object.keys(packages).filter((path) => /@nestjs\/(common|core)$/.test(path));
+    const copies = Object.keys(installedIn(app)).filter((path) => /@nestjs\/(common|core)$/.test(path));
     expect(copies).toEqual(['node_modules/@nestjs/common', 'node_modules/@nestjs/core']);
   });
 

@@ -6,8 +6,8 @@
 --         its readers (owner by end of lease); its last token
 -- ARGV    the start of the wake-up channels' names; then for each claim: its owner, which starts with "r" for
 --         a reader; the lease in ms; its ticket ("" takes no place, "0" a new one)
--- Result  for each claim: the first of 16 tokens, or {ticket, ms until the lock lapses}. The latter ends with
---         the key's type if the key contains something that this script did not write.
+-- Result  the first of 16 tokens, or {ticket, ms until the lock lapses}, which ends with the key's type if the
+--         key contains something that this script did not write. For several claims, a list of those.
 local channels = ARGV[1]
 local TOKENS, TOKEN_KEPT_MS, PLACE_KEPT_MS, SHARED = 16, '10000', 1500, 'shared'
 
@@ -70,6 +70,9 @@ local function acquire(lock, line, lapses, readers, lastToken, owner, leaseMs, t
   redis.call('SET', lastToken, string.format('%d', last + TOKENS), 'PX', TOKEN_KEPT_MS + math.ceil((last - nowUs) / 1000))
   return last + 1
 end
+
+-- A lone claim is the usual case, and building a list for it would slow an uncontended lock.
+if #KEYS == 5 then return acquire(KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], ARGV[2], ARGV[3], ARGV[4]) end
 
 local results = {}
 for claim = 1, #KEYS / 5 do

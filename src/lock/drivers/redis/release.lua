@@ -3,7 +3,7 @@
 --
 -- KEYS    for each claim: the lock; its line; when each place lapses; its readers
 -- ARGV    the start of the wake-up channels' names ("" wakes nobody); then each claim's owner
--- Result  for each claim: 1 if its owner held the lock, else 0
+-- Result  1 if the owner held the lock, else 0. For several claims, a list of those.
 local channels = ARGV[1]
 
 local function release(owner, lock, line, lapses, readers)
@@ -31,6 +31,8 @@ local function release(owner, lock, line, lapses, readers)
   end
   return held
 end
+
+if #KEYS == 4 then return release(ARGV[2], KEYS[1], KEYS[2], KEYS[3], KEYS[4]) end
 
 local results = {}
 for claim = 1, #KEYS / 4 do

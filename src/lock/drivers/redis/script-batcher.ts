@@ -12,7 +12,7 @@ const REFUSED_TOGETHER = /^(CROSSSLOT|NOPERM)/;
 
 /** One claim's part of a call to acquire.lua or release.lua. */
 interface Part {
-  script: Script<unknown[]>;
+  script: Script<unknown>;
   keys: string[];
   args: (string | number)[];
 }
@@ -38,14 +38,16 @@ export class ScriptBatcher {
     this.mayMerge = !client.isCluster && client.options.enableReadyCheck !== false;
   }
 
-  async run<Reply>(script: Script<Reply[]>, keys: string[], args: Part['args']): Promise<Reply> {
-    try {
-      if (this.unanswered++ > 0) return (await this.batches.add({ script, keys, args })) as Reply;
-      return (await script.run(this.client, keys, [this.channels, ...args]))[0]!;
-    } finally {
-      this.unanswered--;
-    }
+  run<Reply>(script: Script<Reply>, keys: string[], args: Part['args']): Promise<Reply> {
+    const reply =
+      this.unanswered++ === 0
+        ? script.run(this.client, keys, [this.channels, ...args])
+        : (this.batches.add({ script, keys, args }) as Promise<Reply>);
+    reply.then(this.countAnswer, this.countAnswer);
+    return reply;
   }
+
+  private readonly countAnswer = (): void => void this.unanswered--;
 
   private sendAll(parts: Part[]): Promise<unknown>[] {
     const replies = new Map<Part, Promise<unknown>>();
@@ -73,14 +75,15 @@ export class ScriptBatcher {
     return parts.map((part) => replies.get(part)!);
   }
 
-  private send(parts: Part[]): Promise<unknown[]> {
+  private async send(parts: Part[]): Promise<unknown[]> {
     const keys: string[] = [];
     const args: Part['args'] = [this.channels];
     for (const part of parts) {
       keys.push(...part.keys);
       args.push(...part.args);
     }
-    return parts[0]!.script.run(this.client, keys, args);
+    const reply = await parts[0]!.script.run(this.client, keys, args);
+    return parts.length === 1 ? [reply] : (reply as unknown[]);
   }
 
   private async resendAlone(part: Part, merged: Part[], error: Error): Promise<unknown> {

@@ -5,10 +5,10 @@ import { Script } from '../../../redis/script.js';
 export type AcquireReply = number | [ticket: string, lapsesInMs: number, foreignType?: string];
 
 // The build replaces each readFileSync in src/lock by the file's text, so that the lock survives a bundler.
-export const ACQUIRE = new Script<AcquireReply[]>(
+export const ACQUIRE = new Script<AcquireReply>(
   readFileSync(new URL('./acquire.lua', import.meta.url), 'utf8'),
 );
-export const RELEASE = new Script<number[]>(readFileSync(new URL('./release.lua', import.meta.url), 'utf8'));
+export const RELEASE = new Script<number>(readFileSync(new URL('./release.lua', import.meta.url), 'utf8'));
 export const RENEW = new Script<number>(readFileSync(new URL('./renew.lua', import.meta.url), 'utf8'));
 export const RENEW_READER_KEY = new Script<number>(
   readFileSync(new URL('./renew-reader-key.lua', import.meta.url), 'utf8'),

@@ -103,7 +103,7 @@ class RedlockClaim implements Claim {
       if (!node.ready) await node.connected();
       if (round !== this.round) return false;
       this.mayBeOnServer = true;
-      const reply = (await ACQUIRE.run(node.client, this.keys, args))[0]!;
+      const reply = await ACQUIRE.run(node.client, this.keys, args);
       if (!Array.isArray(reply)) tokens.push(reply);
       else if (reply[2]) foreign = { type: reply[2], lapsesInMs: reply[1] };
       return !Array.isArray(reply);
@@ -161,14 +161,7 @@ class RedlockClaim implements Claim {
     await RELEASE.run(node.client, this.keys.slice(0, 4), ['', this.owner]).catch(() => undefined);
   }
 
-  /** A node agrees by answering 1, which release.lua gives as a list of one. */
-  private askAll(
-    script: Script<number | number[]>,
-    keys: string[],
-    args: (string | number)[],
-  ): Promise<Outcome> {
-    const agrees = async ({ client }: LockConnection): Promise<boolean> =>
-      [await script.run(client, keys, args)].flat()[0] === 1;
-    return vote(this.driver.nodes.map(agrees));
+  private askAll(script: Script<number>, keys: string[], args: (string | number)[]): Promise<Outcome> {
+    return vote(this.driver.nodes.map(async ({ client }) => (await script.run(client, keys, args)) === 1));
   }
 }
