@@ -4,6 +4,7 @@ import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lo
 import { makeCertificate } from '../support/certificate.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { until } from '../support/until.js';
+import { guideProgram, runProgram } from './guide.js';
 import { lockProgram } from './program.js';
 import { clientsOf, LONG, serverFaultTests } from './server-faults.js';
 import { aborted, failure, newKey } from './support.js';
@@ -102,6 +103,26 @@ describe('PostgreSQL', () => {
       `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'leader'`,
     );
     expect([await worker.exited, worker.output]).toEqual([0, 'leading\nstepped down\n']);
+  });
+
+  test("runs the guide's transaction, which loses updates only in the wrong order and with no fence", async () => {
+    const { program, promised } = await guideProgram('typescript');
+    const unfenced = program
+      .replace(
+        /UPDATE accounts SET token.*RETURNING balance/,
+        () => 'SELECT balance, $2::bigint FROM accounts WHERE id = $1',
+      )
+      .replace("'COMMIT'", "'SELECT pg_sleep(0.01); COMMIT'");
+    const swapped = unfenced.replace(/(@Locked.*)(\s+)(@Transactional\(\))/, '$3$2$1');
+    const runs = [];
+    for (const [index, variant] of [program, unfenced, swapped].entries()) {
+      runs.push(runProgram(variant, { DATABASE_URL: await database(`guide${index}`) }));
+    }
+    expect(await Promise.all(runs)).toEqual([
+      [0, promised.join('')],
+      [0, '[ { balance: 40 } ]\n'],
+      [0, expect.stringMatching(/balance: [1-3]?\d /)],
+    ]);
   });
 
   test('lets many set up the schema at once', async () => {
