@@ -47,6 +47,12 @@ export interface ErrorFacts {
   retryAfter?: number;
   /** With `method_not_allowed`: the route's methods. */
   allow?: string[];
+  /** From the client: the key that the call was sent with, and is to be repeated with. */
+  idempotencyKey?: string;
+  /** From the client: finds the request in the instance's log. */
+  requestId?: string;
+  /** From the client: the instance that it tried last. */
+  url?: string;
 }
 
 const ErrorWithFacts = Error as new (message: string, options?: ErrorOptions) => Error & ErrorFacts;

@@ -1,0 +1,269 @@
+import { invalidRequest, SeckillError } from '../contract/errors.js';
+import type * as Input from '../contract/inputs.js';
+import type * as View from '../contract/views.js';
+import type { CallOptions, SeckillClientOptions } from './options.js';
+import { eachItem, followFeed, type FollowInput } from './pages.js';
+import { keyed, path, type ApiRequest } from './request.js';
+import { Transport } from './transport.js';
+
+/** An audit reads every event, order and buyer before it answers. */
+const AUDIT_LIMITS = { timeoutMs: 600_000, tryTimeoutMs: 600_000 };
+
+export interface BacklogView {
+  productId: string;
+  undelivered: number;
+  /** The event that is to be delivered next, or null if none waits. */
+  nextEventId: string | null;
+  /** Why its last delivery failed. */
+  lastError: string | null;
+}
+
+/**
+ * The sale over HTTP, from Node or a browser, with the methods of StockService. A call that fails for a passing
+ * reason is repeated. It rejects with a SeckillError: `outcome_unknown` if the call may have taken effect, and
+ * any other code if it did not.
+ *
+ * @example const { order } = await new SeckillClient({ url, token }).purchase({ productId: 'shoe', buyerId });
+ */
+export class SeckillClient {
+  readonly #http: Transport;
+
+  constructor(options: SeckillClientOptions) {
+    this.#http = new Transport(options);
+  }
+
+  /** Without an `idempotencyKey` it makes one, which all its tries share. */
+  async purchase(
+    input: Input.PurchaseInput,
+    call?: CallOptions,
+  ): Promise<View.Replayable<View.PurchaseView>> {
+    return await this.#replayable({ method: 'POST', path: '/seckill', ...keyed(input) }, call);
+  }
+
+  /** Repeating it with the same fields changes nothing. */
+  async createProduct(
+    productId: string,
+    input: Input.CreateProductInput,
+    call?: CallOptions,
+  ): Promise<View.Replayable<View.ProductView>> {
+    return await this.#create({ method: 'PUT', path: path`/products/${productId}`, body: input }, call);
+  }
+
+  async getProduct(productId: string, call?: CallOptions): Promise<View.ProductView> {
+    return await this.#get(path`/products/${productId}`, {}, call);
+  }
+
+  async listProducts(page?: Input.PageInput, call?: CallOptions): Promise<View.Page<View.ProductView>> {
+    return await this.#get('/products', page, call);
+  }
+
+  iterateProducts(start: Input.PageInput = {}, call?: CallOptions): AsyncGenerator<View.ProductView> {
+    return eachItem(start, (page) => this.listProducts(page, call));
+  }
+
+  async updateProduct(
+    productId: string,
+    input: Input.UpdateProductInput,
+    call?: CallOptions,
+  ): Promise<View.ProductView> {
+    return await this.#http.json({ method: 'PATCH', path: path`/products/${productId}`, body: input }, call);
+  }
+
+  /** Without an `idempotencyKey` it makes one, which all its tries share. */
+  async restock(
+    productId: string,
+    input: Input.RestockInput,
+    call?: CallOptions,
+  ): Promise<View.Replayable<View.ProductView>> {
+    const route = path`/products/${productId}/restock`;
+    return await this.#replayable({ method: 'POST', path: route, ...keyed(input) }, call);
+  }
+
+  /** With `force` it is not repeated after a lost reply, since that could erase a new sale of the same name. */
+  async deleteProduct(
+    productId: string,
+    input?: Input.DeleteProductInput,
+    call?: CallOptions,
+  ): Promise<void> {
+    const repeats = { unrepeatable: Boolean(input?.force), doneIf: 'unknown_product' } as const;
+    await this.#http.send(
+      { method: 'DELETE', path: path`/products/${productId}`, query: input, ...repeats },
+      call,
+    );
+  }
+
+  async getOrder(
+    productId: string,
+    orderId: string,
+    owner: Input.OwnerInput = {},
+    call?: CallOptions,
+  ): Promise<View.OrderView> {
+    const buyerId = readOwner(owner);
+    const order = await this.#get<View.OrderView>(path`/products/${productId}/orders/${orderId}`, {}, call);
+    if (buyerId === undefined || buyerId === order.buyerId) return order;
+    throw new SeckillError('unknown_order', 'There is no such order.');
+  }
+
+  async listOrders(
+    productId: string,
+    search?: Input.OrdersInput,
+    call?: CallOptions,
+  ): Promise<View.Page<View.OrderView>> {
+    return await this.#get(path`/products/${productId}/orders`, search, call);
+  }
+
+  iterateOrders(
+    productId: string,
+    search: Input.OrdersInput = {},
+    call?: CallOptions,
+  ): AsyncGenerator<View.OrderView> {
+    return eachItem(search, (page) => this.listOrders(productId, page, call));
+  }
+
+  /** Every order as CSV, in pieces. It throws if the download breaks off. */
+  async *exportOrders(productId: string, search: object = {}, call?: CallOptions): AsyncGenerator<string> {
+    const route = path`/products/${productId}/orders.csv`;
+    yield* this.#http.download({ method: 'GET', path: route, query: search, answer: 'csv' }, call);
+  }
+
+  async confirm(
+    productId: string,
+    orderId: string,
+    input?: Input.ConfirmInput,
+    call?: CallOptions,
+  ): Promise<View.OrderView> {
+    return await this.#post(path`/products/${productId}/orders/${orderId}/confirm`, { body: input }, call);
+  }
+
+  async cancel(
+    productId: string,
+    orderId: string,
+    owner: Input.OwnerInput = {},
+    call?: CallOptions,
+  ): Promise<View.OrderView> {
+    // The route takes no owner from the shop. An order's buyer never changes, so it can be read first.
+    if (readOwner(owner) !== undefined) await this.getOrder(productId, orderId, owner, call);
+    return await this.#post(path`/products/${productId}/orders/${orderId}/cancel`, {}, call);
+  }
+
+  async extend(
+    productId: string,
+    orderId: string,
+    input: Input.ExtendInput,
+    call?: CallOptions,
+  ): Promise<View.OrderView> {
+    return await this.#post(path`/products/${productId}/orders/${orderId}/extend`, { body: input }, call);
+  }
+
+  async refund(
+    productId: string,
+    orderId: string,
+    input: object = {},
+    call?: CallOptions,
+  ): Promise<View.OrderView> {
+    return await this.#post(path`/products/${productId}/orders/${orderId}/refund`, keyed(input), call);
+  }
+
+  /** In commit order. `next` is always the place to resume from. */
+  async listEvents(
+    productId: string,
+    page?: Input.PageInput,
+    call?: CallOptions,
+  ): Promise<View.Page<View.EventView>> {
+    return await this.#get(path`/products/${productId}/events`, page, call);
+  }
+
+  /** Ends after the newest event. */
+  iterateEvents(
+    productId: string,
+    start: Input.PageInput = {},
+    call?: CallOptions,
+  ): AsyncGenerator<View.EventView> {
+    return eachItem(start, (page) => this.listEvents(productId, page, call));
+  }
+
+  /** Waits for new events until the signal aborts. An event's `id` is the `cursor` that resumes after it. */
+  followEvents(
+    productId: string,
+    start: FollowInput = {},
+    call?: CallOptions,
+  ): AsyncGenerator<View.EventView> {
+    return followFeed(start, call?.signal, (page) => this.listEvents(productId, page, call));
+  }
+
+  async audit(productId: string, call?: CallOptions): Promise<View.AuditReport> {
+    const route = path`/products/${productId}/audit`;
+    return await this.#http.json({ method: 'GET', path: route, limits: AUDIT_LIMITS }, call);
+  }
+
+  async listWebhookBacklog(page?: Input.PageInput, call?: CallOptions): Promise<View.Page<BacklogView>> {
+    return await this.#get('/webhooks/backlog', page, call);
+  }
+
+  iterateWebhookBacklog(start: Input.PageInput = {}, call?: CallOptions): AsyncGenerator<BacklogView> {
+    return eachItem(start, (page) => this.listWebhookBacklog(page, call));
+  }
+
+  /** Deliveries go on after the event `after`, or from the first event if that is null. */
+  async setWebhookCursor(
+    productId: string,
+    input: { after: string | null },
+    call?: CallOptions,
+  ): Promise<BacklogView> {
+    const route = path`/products/${productId}/webhook-cursor`;
+    return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
+  }
+
+  /** Tries once, and rejects unless the instance's process is running. */
+  async live(call?: CallOptions): Promise<void> {
+    await this.#http.send({ method: 'GET', path: '/health/live', limits: { maxTries: 1 } }, call);
+  }
+
+  /** Tries once, and rejects with the reason unless the instance can sell. */
+  async ready(call?: CallOptions): Promise<void> {
+    await this.#http.send({ method: 'GET', path: '/health/ready', limits: { maxTries: 1 } }, call);
+  }
+
+  /** One instance's metrics, in Prometheus's text format. */
+  async metrics(call?: CallOptions): Promise<string> {
+    return await this.#http.json({ method: 'GET', path: '/metrics', answer: 'text' }, call);
+  }
+
+  /** The demo's route. It takes no idempotency key, so it is not repeated after a lost reply. */
+  async deductStock(query?: { workMs?: number }, call?: CallOptions): Promise<string> {
+    return await this.#post('/deduct-stock', { query, answer: 'text', unrepeatable: true }, call);
+  }
+
+  /** @internal What the dashboard's page shows. It is no part of the API. */
+  async dashboardState<State>(query?: object, call?: CallOptions): Promise<State> {
+    return await this.#get('/dashboard/state', query, call);
+  }
+
+  #get<Body>(route: string, query: object | undefined, call?: CallOptions): Promise<Body> {
+    return this.#http.json({ method: 'GET', path: route, query }, call);
+  }
+
+  #post<Body>(route: string, rest: Partial<ApiRequest>, call?: CallOptions): Promise<Body> {
+    return this.#http.json({ method: 'POST', path: route, ...rest }, call);
+  }
+
+  async #create<Body>(request: ApiRequest, call?: CallOptions): Promise<View.Replayable<Body>> {
+    const { body, response } = await this.#http.send<Body>(request, call);
+    return { ...body, replayed: response.status !== 201 };
+  }
+
+  async #replayable<Body>(request: ApiRequest, call?: CallOptions): Promise<View.Replayable<Body>> {
+    const { body, response } = await this.#http.send<Body>(request, call);
+    return { ...body, replayed: response.headers.has('Idempotent-Replayed') };
+  }
+}
+
+/** An owner that is misspelt or null is refused, since it would otherwise let any buyer through. */
+function readOwner(owner: Input.OwnerInput): string | undefined {
+  const { buyerId, ...others } = typeof owner === 'object' && owner !== null ? owner : { buyerId: null };
+  if (Object.keys(others).length === 0) {
+    if (buyerId === undefined) return undefined;
+    if (typeof buyerId === 'string' || Number.isSafeInteger(buyerId)) return String(buyerId);
+  }
+  throw invalidRequest('The owner must be { buyerId }, with an id.');
+}
