@@ -85,6 +85,7 @@ export interface DriverSettings {
   /** The module's lease, if it names one. */
   leaseMs: number | undefined;
   minReplicas: number;
+  durable: boolean;
   /** Logs a message, unless it has been logged before. */
   warn: (message: string) => void;
 }

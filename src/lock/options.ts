@@ -40,6 +40,11 @@ export interface LockModuleOptions extends LockOptions {
   keyPrefix?: string;
   /** Redis replicas that must have a grant before it counts. Default 0. */
   minReplicas?: number;
+  /**
+   * False lets a PostgreSQL grant count before it is on disk or on a standby, so a crash can forget it and repeat its
+   * token. It suits work that has a guard of its own, such as a version check. Default true.
+   */
+  durable?: boolean;
   /** How long shutdown waits for holders before their leases are lost. Default 10000. */
   shutdownWaitMs?: number;
 }
@@ -71,6 +76,7 @@ const MODULE_OPTIONS = CALL_OPTIONS.concat([
   'driver',
   'keyPrefix',
   'minReplicas',
+  'durable',
   'shutdownWaitMs',
 ] satisfies (keyof LockModuleOptions)[]);
 

@@ -30,11 +30,17 @@ export const CORE_PROVIDERS: Provider[] = [
       }),
   },
   {
-    // The lock gets no minReplicas: a grant that a failover loses costs a conflict, never a unit.
+    // A grant waits for no disk and no replica: one that a crash or a failover loses costs a conflict, never a unit.
     provide: LockService,
     inject: [StockSettings],
     useFactory: ({ lockUrl, keyPrefix, lockLeaseMs, lockWaitMs }: StockSettings) =>
-      LockService.create({ url: lockUrl, keyPrefix, leaseMs: lockLeaseMs, waitMs: lockWaitMs }),
+      LockService.create({
+        url: lockUrl,
+        keyPrefix,
+        leaseMs: lockLeaseMs,
+        waitMs: lockWaitMs,
+        durable: false,
+      }),
   },
   Auditor,
   EventFeed,

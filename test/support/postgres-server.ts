@@ -1,11 +1,15 @@
-import { execFileSync, type SpawnOptions } from 'node:child_process';
-import { existsSync, readdirSync } from 'node:fs';
+import { spawnSync, type SpawnOptions } from 'node:child_process';
 import { chown, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
+import { postgresAccount, postgresProgram } from '../../src/cli/demo/postgres-programs.js';
 import { Child } from './child.js';
 import { freePort } from './ports.js';
+import { until } from './until.js';
+
+/** The settings of a server as it is installed, for measurements. */
+export const AS_INSTALLED = { fsync: 'on', shared_buffers: '128MB' };
 
 /** A PostgreSQL of the test's own. What was committed survives `kill` and `revive`. */
 export class PostgresServer {
@@ -22,7 +26,8 @@ export class PostgresServer {
     const folder = await mkdtemp(join(tmpdir(), 'seckill-postgres-'));
     const server = new PostgresServer(await freePort(), folder, settings);
     try {
-      await server.initialise(files);
+      await server.run('initdb', ['-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync']);
+      await server.put(files);
       await server.revive();
     } catch (error) {
       await server.stop();
@@ -33,6 +38,59 @@ export class PostgresServer {
 
   get url() {
     return `postgres://postgres@127.0.0.1:${this.port}/postgres`;
+  }
+
+  /** A copy that streams from this server's port, or from `viaPort`, under the name `standby`. */
+  async startStandby(viaPort = this.port) {
+    const folder = await mkdtemp(join(tmpdir(), 'seckill-postgres-'));
+    const standby = new PostgresServer(await freePort(), folder, this.settings);
+    try {
+      await standby.run('pg_basebackup', ['--dbname', this.url, '--checkpoint', 'fast', '--no-sync']);
+      await standby.put({
+        'standby.signal': '',
+        'postgresql.auto.conf': `primary_conninfo = 'host=127.0.0.1 port=${viaPort} user=postgres application_name=standby'
+          wal_retrieve_retry_interval = 100\n`,
+      });
+      await standby.revive();
+      await this.streaming();
+    } catch (error) {
+      await standby.stop();
+      throw error;
+    }
+    return standby;
+  }
+
+  /** Waits until a standby has caught up with this server. */
+  async streaming() {
+    const sql = `SELECT FROM pg_stat_replication WHERE application_name = 'standby' AND state = 'streaming'`;
+    await until('a standby to stream', async () => (await this.query(sql)).length > 0);
+  }
+
+  async promote() {
+    await this.query('SELECT pg_promote()');
+  }
+
+  /** Changes a setting while the server runs. */
+  async set(name: string, value: string) {
+    await this.query(`ALTER SYSTEM SET ${name} = '${value}'`);
+    await this.query('SELECT pg_reload_conf()');
+    await until(`${name} to be ${value}`, async () => (await this.query(`SHOW ${name}`))[0][name] === value);
+  }
+
+  /** The server's main process and all its children. */
+  get pids() {
+    const { pid } = this.child.process;
+    const children = spawnSync('pgrep', ['-P', `${pid}`], { encoding: 'utf8' }).stdout;
+    return [pid!, ...children.split('\n').filter(Boolean).map(Number)];
+  }
+
+  /** Stops every process of the server, and returns the function that lets them go on. */
+  freeze() {
+    // The main process goes first, so that it starts no further child.
+    this.child.freeze();
+    const { pids } = this;
+    pids.forEach((pid) => process.kill(pid, 'SIGSTOP'));
+    return () => pids.toReversed().forEach((pid) => process.kill(pid, 'SIGCONT'));
   }
 
   /** For looking at the data, and for damaging it. */
@@ -58,8 +116,8 @@ export class PostgresServer {
       ...this.settings,
     };
     const args = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
-    this.child = new Child(program('postgres'), ['-D', this.folder, ...args], this.spawnOptions());
-    await this.child.printed(/ready to accept connections/);
+    this.child = new Child(postgresProgram('postgres'), ['-D', this.folder, ...args], this.spawnOptions());
+    await this.child.printed(/ready to accept (read.only )?connections/);
   }
 
   /** A crash, with recovery at the next start. Unlike SIGKILL, SIGQUIT takes every backend down too. */
@@ -72,23 +130,16 @@ export class PostgresServer {
     await rm(this.folder, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  private async initialise(files: Record<string, string>) {
-    const owner = account();
+  /** Runs a program that fills the data folder. */
+  private async run(name: string, args: string[]) {
+    const owner = postgresAccount();
     if (owner) await chown(this.folder, owner.uid, owner.gid);
-    const args = [
-      '-D',
-      this.folder,
-      '-U',
-      'postgres',
-      '-A',
-      'trust',
-      '-E',
-      'UTF8',
-      '--no-locale',
-      '--no-sync',
-    ];
-    const initdb = new Child(program('initdb'), args, this.spawnOptions());
-    if ((await initdb.exited) !== 0) throw new Error(`initdb failed:\n${initdb.output}`);
+    const child = new Child(postgresProgram(name), ['-D', this.folder, ...args], this.spawnOptions());
+    if ((await child.exited) !== 0) throw new Error(`${name} failed:\n${child.output}`);
+  }
+
+  private async put(files: Record<string, string>) {
+    const owner = postgresAccount();
     for (const [name, text] of Object.entries(files)) {
       await writeFile(join(this.folder, name), text, { mode: 0o600 });
       if (owner) await chown(join(this.folder, name), owner.uid, owner.gid);
@@ -96,22 +147,6 @@ export class PostgresServer {
   }
 
   private spawnOptions(): SpawnOptions {
-    return { ...account(), cwd: this.folder, env: { PATH: process.env.PATH, LC_ALL: 'C' } };
+    return { ...postgresAccount(), cwd: this.folder, env: { PATH: process.env.PATH, LC_ALL: 'C' } };
   }
-}
-
-/** PostgreSQL refuses to run as root. */
-function account() {
-  if (process.getuid?.() !== 0) return undefined;
-  const id = (flag: string) => Number(execFileSync('id', [flag, 'nobody']));
-  return { uid: id('-u'), gid: id('-g') };
-}
-
-/** Debian and Homebrew both keep the server off the PATH, in a folder for each version. */
-function program(name: string) {
-  const installed = ['/usr/lib/postgresql', '/opt/homebrew/opt', '/usr/local/opt']
-    .filter((parent) => existsSync(parent))
-    .flatMap((parent) => readdirSync(parent).map((version) => join(parent, version, 'bin')))
-    .filter((bin) => existsSync(join(bin, 'postgres')));
-  return join(installed.at(-1) ?? '', name);
 }

@@ -34,7 +34,8 @@ const BACKENDS: Backend[] = [
   {
     schemes: ['postgres', 'postgresql'],
     checkUrl: checkPostgresUrl,
-    open: async (url) => (await import('./postgres/postgres-driver.js')).openPostgres(url),
+    open: async (url, settings) =>
+      (await import('./postgres/postgres-driver.js')).openPostgres(url, settings),
   },
   {
     schemes: ['zookeeper', 'zookeepers'],
@@ -58,14 +59,15 @@ export async function openDriver(
   options: LockModuleOptions,
   warn = warnOnce(PROCESS_WARNINGS),
 ): Promise<LockDriver> {
-  const { url, client, driver, keyPrefix = '', minReplicas = 0 } = options;
+  const { url, client, driver, keyPrefix = '', minReplicas = 0, durable = true } = options;
   if ([url, client, driver].filter(Boolean).length !== 1) {
     fail("The lock needs exactly one of url, client and driver, as in { url: 'redis://127.0.0.1:6379' }");
   }
   if (typeof keyPrefix !== 'string') refuse('keyPrefix', 'a string', keyPrefix);
   if (!Number.isInteger(minReplicas) || minReplicas < 0) refuse('minReplicas', 'a whole number', minReplicas);
+  if (typeof durable !== 'boolean') refuse('durable', 'true or false', durable);
   const leaseMs = options.leaseMs === undefined ? undefined : resolveTerms(DEFAULT_TERMS, options).leaseMs;
-  const settings = { keyPrefix, leaseMs, minReplicas, warn };
+  const settings = { keyPrefix, leaseMs, minReplicas, durable, warn };
 
   if (client) return (await import('./redis/redis-driver.js')).borrowRedis(client, settings);
   const backend = url ? backendOf(url) : undefined;

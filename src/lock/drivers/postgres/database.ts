@@ -13,8 +13,9 @@ const NOT_SET_UP = ['3F000', '42883', '42P01'];
 /** Overrides the defaults of a database or a role that would break a lock, for one transaction. */
 const PREAMBLE = `
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-  SET LOCAL lock_timeout = ${ANSWER_MS};
-  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';`;
+  SET LOCAL lock_timeout = ${ANSWER_MS};`;
+const DURABLE = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';`;
+const NOT_DURABLE = 'SET LOCAL synchronous_commit = off;';
 
 /**
  * The lock's calls to PostgreSQL. A call is a single message that is also a whole transaction, so the server
@@ -27,13 +28,18 @@ export class Database {
     private readonly pool: PostgresPool,
     /** Renewals have their own connection, so that they never queue behind a burst of attempts. */
     private readonly renewalPool: PostgresPool,
+    private readonly preamble: string,
   ) {}
 
-  static async open(url: string): Promise<Database> {
+  static async open(url: string, durable: boolean): Promise<Database> {
     const openPool = (size: number): Promise<PostgresPool> =>
       PostgresPool.open(url, { size, applicationName: 'nest-seckill-lock', timeoutMs: ANSWER_MS });
     try {
-      return new Database(await openPool(POOL_SIZE), await openPool(1));
+      return new Database(
+        await openPool(POOL_SIZE),
+        await openPool(1),
+        PREAMBLE + (durable ? DURABLE : NOT_DURABLE),
+      );
     } catch (error) {
       throw new LockUsageError((error as Error).message, { cause: (error as Error).cause });
     }
@@ -59,7 +65,7 @@ export class Database {
 
   private async callOn<Row>(pool: PostgresPool, invocation: string, timeoutMs: number): Promise<Row[]> {
     const send = async (): Promise<Row[]> => {
-      const results = await pool.query(`${PREAMBLE} SELECT * FROM ${SCHEMA}.${invocation}`, timeoutMs);
+      const results = await pool.query(`${this.preamble} SELECT * FROM ${SCHEMA}.${invocation}`, timeoutMs);
       return (results as unknown as QueryResult[]).at(-1)!.rows as Row[];
     };
     try {
@@ -73,7 +79,7 @@ export class Database {
 
   private async setUp(): Promise<void> {
     try {
-      await this.pool.query(PREAMBLE + SCHEMA_SQL);
+      await this.pool.query(this.preamble + SCHEMA_SQL);
     } catch (cause) {
       throw new Error(`the schema ${SCHEMA} could not be set up: ${(cause as Error).message}`, { cause });
     }

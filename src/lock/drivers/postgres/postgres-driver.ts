@@ -1,4 +1,4 @@
-import type { Claim, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
+import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
 import { bytes, Database } from './database.js';
 import { Renewals } from './renewals.js';
 import { WakeUps } from './wake-ups.js';
@@ -16,8 +16,8 @@ interface Answer {
   lapses_in_ms: string;
 }
 
-export async function openPostgres(url: string): Promise<LockDriver> {
-  return new PostgresDriver(await Database.open(url));
+export async function openPostgres(url: string, { durable }: DriverSettings): Promise<LockDriver> {
+  return new PostgresDriver(await Database.open(url, durable));
 }
 
 /** A lock is a row with a deadline on the server's clock. It needs no connection, and no frozen process keeps it. */
