@@ -1,8 +1,9 @@
-import { cpSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
 import { scratchFolder } from '../support/seckill-command.js';
+import { until } from '../support/until.js';
 import { addProgram, install, installedIn, run } from './project.js';
 
 const checkout = resolve('.');
@@ -102,6 +103,14 @@ describe('in a worker with no Nest', () => {
     expect(await node(scratch, outfile)).toEqual(WORKER_RESULT);
   });
 
+  test('it runs bundled as ESM, with the `require` that ioredis needs there too', async () => {
+    const banner =
+      "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);";
+    const outfile = join(scratch, 'worker.bundle.mjs');
+    renameSync(await bundle(worker, 'worker.ts', '--format=esm', `--banner:js=${banner}`), outfile);
+    expect(await node(scratch, outfile)).toEqual(WORKER_RESULT);
+  });
+
   test.each([
     ['pg', 'postgres'],
     ['node-zookeeper-client', 'zookeeper'],
@@ -175,6 +184,8 @@ describe('on Nest 12', () => {
 
   test('loaded twice, it locks or the application does not start', async () => {
     // The service's copy of the lock finds Nest and ioredis in this project, as an installed one would.
+    // The other check's `npm pack` may be rebuilding dist, and a build's last step makes this file executable.
+    await until('the build', () => statSync('dist/cli/seckill.js').mode & 0o100);
     const service = join(nest12, 'node_modules/nest-seckill');
     for (const name of ['dist', 'package.json'])
       cpSync(join(checkout, name), join(service, name), { recursive: true });
