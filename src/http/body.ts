@@ -7,6 +7,9 @@ export const BODY_LIMIT_BYTES = 16 * 1024;
 const streamText = express.text({ type: () => true, limit: BODY_LIMIT_BYTES, inflate: false });
 
 const UTF8_TYPE = /^[^;]*(; ?charset=utf-8)?$/i;
+const CHARSET = /;\s*charset="?([^\s";]+)/i;
+/** `%u5F20` is what JavaScript's old `escape` writes. */
+const NON_ASCII_ESCAPE = /%[89a-f][0-9a-f]|%u[0-9a-f]{4}/i;
 
 /** A small body nearly always comes in one packet with its headers, and then needs no stream. */
 const readText: RequestHandler = (request, response, next) => {
@@ -36,6 +39,7 @@ export const readBody: RequestHandler = (request, response, next) => {
 };
 
 function fieldsOf(request: Request): object {
+  if (request.url.includes('%')) refuseForeignEscapes(request, /\?.*/.exec(request.url)?.[0] ?? '');
   const text = (request.body as string | undefined)?.trim();
   if (!text) return {};
   // autocannon sends no Content-Type.
@@ -46,7 +50,24 @@ function fieldsOf(request: Request): object {
   }
   if (/^'?[{[]/.test(text))
     throw invalidRequest(`The body looks like JSON but is labelled as a form. ${asJson(request)}`);
-  return parseForm(text);
+  const fields = parseForm(text);
+  // A browser names its encoding in a field called _charset_, if the form has one.
+  refuseForeignEscapes(request, text, fields._charset_?.toString());
+  return fields;
+}
+
+/**
+ * Escapes are always read as UTF-8, and bytes of another encoding can be valid UTF-8 for another buyer's id.
+ * Following the label is no safer, since some clients label UTF-8 as ISO-8859-1.
+ */
+function refuseForeignEscapes(request: Request, text: string, charset?: string): void {
+  if (!NON_ASCII_ESCAPE.test(text)) return;
+  const label = charset || CHARSET.exec(request.headers['content-type'] ?? '')?.[1] || 'utf-8';
+  if (/^utf-?8$/i.test(label) && !/%u[0-9a-f]{4}/i.test(text)) return;
+  throw new SeckillError(
+    'unsupported_media_type',
+    'Percent-encode text as UTF-8, as encodeURIComponent does, and name no other charset.',
+  );
 }
 
 function parseJson(text: string): object {

@@ -1,6 +1,7 @@
 import { Injectable, type ArgumentMetadata, type PipeTransform, type Type } from '@nestjs/common';
 import { kindsOf } from '../validation/fields.js';
 import { readDto, readId } from '../validation/read-dto.js';
+import { isKeyName } from './idempotency-key.js';
 
 /** Checks every DTO parameter, and every id in a path. */
 @Injectable()
@@ -8,6 +9,8 @@ export class DtoPipe implements PipeTransform {
   transform(value: unknown, { type, metatype, data }: ArgumentMetadata): unknown {
     if (type === 'param') return readId(data!, value);
     if (type === 'custom' || !metatype || !kindsOf(metatype)) return value;
-    return readDto(metatype as Type<object>, value);
+    // The idempotency key may come as a field, but belongs to no DTO.
+    const fields = Object.entries(value as object).filter(([name]) => !isKeyName(name));
+    return readDto(metatype as Type<object>, Object.fromEntries(fields));
   }
 }

@@ -5,6 +5,7 @@ import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { callerOf, OpenTo } from './access.js';
 import { invalidRequest } from '../contract/errors.js';
+import { isKeyName } from './idempotency-key.js';
 
 const PLACES = [
   { part: 'body', parameter: RouteParamtypes.BODY, name: 'the body' },
@@ -20,15 +21,17 @@ export class StrayFieldsGuard implements CanActivate {
     const [request, response] = context.getArgs<[Request, Response]>();
     const handler = context.getHandler();
     // A purchase reads both places itself.
-    if (callerOf(response).role !== 'shop' || this.reflector.get(OpenTo, handler) === 'customers')
+    const { role } = callerOf(response);
+    if (role === 'buyer' || role === 'nobody' || this.reflector.get(OpenTo, handler) === 'customers')
       return true;
+    if (request.method === 'PATCH') refuseIfAllEmpty(request.body as object);
 
     const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, context.getClass(), handler.name) as unknown;
     const read = PLACES.filter(({ parameter }) =>
       Object.keys(declared ?? {}).some((key) => key.startsWith(`${parameter}:`)),
     );
     for (const place of PLACES.filter((place) => !read.includes(place))) {
-      const [field] = Object.keys(request[place.part] as object);
+      const field = Object.keys(request[place.part] as object).find((name) => !isKeyName(name));
       if (field === undefined) continue;
       const takes = read[0] ? `its fields in ${read[0].name}` : 'no fields';
       throw invalidRequest(
@@ -37,4 +40,13 @@ export class StrayFieldsGuard implements CanActivate {
     }
     return true;
   }
+}
+
+/** An empty value leaves its field as it is, but whoever sends nothing else must have meant to clear it. */
+function refuseIfAllEmpty(body: object): void {
+  const [first] = Object.keys(body);
+  if (first === undefined || Object.values(body).some((value) => value !== '')) return;
+  throw invalidRequest(
+    `${JSON.stringify(first.slice(0, 64))} is empty, which changes nothing. To clear a field, send null.`,
+  );
 }

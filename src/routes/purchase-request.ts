@@ -2,20 +2,16 @@ import { createParamDecorator, type ExecutionContext } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { buyerFor, callerOf } from '../http/access.js';
 import { exampleCall } from '../http/body.js';
-import { idempotencyKeyOf } from '../http/idempotency-key.js';
+import { idempotencyKeyOf, isKeyName } from '../http/idempotency-key.js';
 import { invalidRequest } from '../contract/errors.js';
 import type { Buy } from '../stock/rules/commands.js';
 import { buyCommand } from '../stock/to-command.js';
-import { readDto } from '../validation/read-dto.js';
+import { isEmpty, readDto } from '../validation/read-dto.js';
 import { DEMO_PRODUCT, PurchaseDto } from '../stock/inputs.js';
+import { rateKeyOf } from './rate-key.js';
+import type { Attempt } from './rate-limit.js';
 
-export interface Purchase {
-  productId: string;
-  command: Buy;
-  /** Whom the rate limit counts it against. A purchase by the shop that names no buyer is not counted. */
-  rateKey: () => string | undefined;
-  isGone: () => boolean;
-}
+export type Purchase = Attempt<Buy>;
 
 /** Our fields, and the ways in which people misspell them. */
 const MEANT_FOR_US = /^(product|buyer|user)[-_ ]?id$|^(quantity|qty)$/i;
@@ -37,8 +33,7 @@ export const PurchaseOf = createParamDecorator((_: unknown, context: ExecutionCo
   return {
     productId,
     command: buyCommand({ quantity, buyerId }, idempotencyKeyOf(request)),
-    rateKey: () =>
-      buyerId !== null ? `buyer:${buyerId}` : caller.role === 'shop' ? undefined : `address:${request.ip}`,
+    rateKey: () => rateKeyOf(request, caller, buyerId),
     isGone: () => !request.socket.writable,
   };
 });
@@ -48,7 +43,8 @@ function fieldsOf(request: Request, strict: boolean): object {
   for (const source of [request.body as object, request.query]) {
     for (const [name, value] of Object.entries(source)) {
       // A storefront's form may carry more, such as a tracking tag or a cache buster.
-      if (!strict && !MEANT_FOR_US.test(name)) continue;
+      if (strict ? isKeyName(name) : !MEANT_FOR_US.test(name)) continue;
+      if (isEmpty(value)) continue;
       if (name in fields && !agree(fields[name], value)) {
         throw invalidRequest(
           `${name} differs between the body and the query string. ${workingCall(request)}`,

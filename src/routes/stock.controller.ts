@@ -39,10 +39,9 @@ export class StockController {
   @OpenTo('customers')
   @Describe('Buy', { 201: PURCHASE }, { fields: PurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
-    if (this.rateLimit.enabled) await this.rateLimit.admit(purchase);
-    const { productId, command, isGone } = purchase;
+    const { productId } = purchase;
     // The purchase joins the product's next batch, which runs under @Locked('lock:<productId>').
-    const result = await this.turns.submit(productId, command, isGone);
+    const result = await this.rateLimit.submit(purchase);
     if (result.kind === 'refused') return sendProblem(response, errorOf(productId, result));
     if (result.repeated) response.setHeader('Idempotent-Replayed', 'true');
     response.json({ order: orderView(productId, result.order), remaining: result.remaining });

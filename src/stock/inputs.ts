@@ -73,7 +73,7 @@ export class PageQuery {
 }
 
 export class OwnerDto {
-  @IsId(OPTIONAL)
+  @IsId({ optional: true, neverEmpty: true })
   buyerId?: string;
 }
 

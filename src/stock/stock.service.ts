@@ -9,7 +9,7 @@ import type {
   PurchaseView,
   Replayable,
 } from '../contract/views.js';
-import { readDto, readId, readIdempotencyKey } from '../validation/read-dto.js';
+import { readDto, readId, readIdempotencyKey, readNewId } from '../validation/read-dto.js';
 import { Auditor } from './audit/auditor.js';
 import * as Dto from './inputs.js';
 import { EventFeed } from './queries/event-feed.js';
@@ -63,7 +63,7 @@ export class StockService {
 
   /** Repeating it with the same fields changes nothing. */
   async createProduct(productId: string, input: Input.CreateProductInput): Promise<Replayable<ProductView>> {
-    return await this.#changeProduct(productId, {
+    return await this.#changeProduct(readNewId('productId', productId), {
       type: 'create',
       definition: definitionOf(readDto(Dto.CreateProductDto, input)),
     });

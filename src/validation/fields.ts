@@ -13,7 +13,10 @@ interface Kind {
 
 interface Presence {
   optional?: boolean;
+  /** Null is a value, which clears the field in an update. A form, which has no null, sends the word. */
   nullable?: boolean;
+  /** An empty value is refused, for a field whose absence would skip a check. */
+  neverEmpty?: boolean;
 }
 
 const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
@@ -23,10 +26,14 @@ export function kindsOf(dto: { prototype: object }): Map<string, Kind & Presence
   return kindsByDto.get(dto.prototype);
 }
 
-function Field(kind: Kind, { optional, nullable }: Presence): PropertyDecorator {
+function Field(kind: Kind, presence: Presence): PropertyDecorator {
+  const { optional, nullable } = presence;
+  // Free text is left alone, since "null" is as good an id as any.
+  const takesWord = nullable && !kind.isValid('null');
+  const read = (raw: unknown): unknown => (takesWord && raw === 'null' ? null : kind.read(raw));
   return (prototype, name) => {
     const declared = kindsByDto.get(prototype) ?? kindsByDto.get(Object.getPrototypeOf(prototype) as object);
-    kindsByDto.set(prototype, new Map(declared).set(name as string, { ...kind, optional, nullable }));
+    kindsByDto.set(prototype, new Map(declared).set(name as string, { ...kind, ...presence, read }));
     ValidateBy({
       name: 'field',
       validator: {
@@ -52,13 +59,18 @@ export function asId(value: unknown): string | undefined {
   return typeof value === 'string' && ID.test(value) ? value : undefined;
 }
 
+function idRule(value: unknown): string {
+  if (typeof value === 'number') return 'is a number that JSON cannot carry exactly: send a string';
+  const lostPlus = typeof value === 'string' && value.startsWith(' ');
+  return lostPlus ? `${ID_RULE}. In a form or a URL, write + as %2B` : ID_RULE;
+}
+
 export function IsId(presence: Presence = {}): PropertyDecorator {
   return Field(
     {
       read: (raw) => (typeof raw === 'number' ? (asId(raw) ?? raw) : raw),
       isValid: (value) => typeof value === 'string' && ID.test(value),
-      rule: (value) =>
-        typeof value === 'number' ? 'is a number that JSON cannot carry exactly: send a string' : ID_RULE,
+      rule: idRule,
       schema: ID_SCHEMA,
     },
     presence,
@@ -106,7 +118,7 @@ export function IsOneOf(choices: readonly string[], presence: Presence = {}): Pr
 export function IsCursor(): PropertyDecorator {
   return Field(
     {
-      read: (raw) => (raw === '' ? undefined : raw),
+      read: (raw) => raw,
       isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
       rule: () => 'must be the `next` of an earlier page',
       schema: { ...TEXT, description: 'The `next` of the previous page.' },
@@ -117,11 +129,13 @@ export function IsCursor(): PropertyDecorator {
 
 const LOCAL_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?/i;
 const OFFSET = /^(?:Z|[+-]\d\d(?::?\d\d)?)$/i;
+/** A form or a query string turns the + of an offset into a space. */
+const LOST_PLUS = / (?=(?:0\d|1[0-4])(?::?(?:00|30|45))?$)/;
 
 function readTime(raw: unknown): unknown {
   if (typeof raw !== 'string') return raw;
   const local = LOCAL_TIME.exec(raw.trim())?.[0].toUpperCase().replace(' ', 'T');
-  const offset = raw.trim().slice(local?.length).trim().toUpperCase();
+  const offset = raw.trim().slice(local?.length).replace(LOST_PLUS, '+').trim().toUpperCase();
   if (!local || !OFFSET.test(offset) || !isISO8601(local, { strict: true })) return raw;
   const time = new Date(local + (offset.length === 3 ? `${offset}:00` : offset));
   return Number.isNaN(time.getTime()) ? raw : time;

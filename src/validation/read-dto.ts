@@ -5,7 +5,15 @@ import { asId, ID_RULE, kindsOf } from './fields.js';
 
 export const MAX_KEY_LENGTH = 255;
 
-/** An unknown field is refused, since a misspelt limit would otherwise mean no limit. */
+/** What a form or a client sends for a field that was not filled in. */
+export function isEmpty(raw: unknown): boolean {
+  return raw === null || raw === '';
+}
+
+/**
+ * An unknown field is refused, since a misspelt limit would otherwise mean no limit. An empty value is an
+ * absent one, except for a null where that has a meaning of its own.
+ */
 export function readDto<Dto extends object>(type: Type<Dto>, fields: unknown): Dto {
   if (typeof fields !== 'object' || fields === null) throw invalidRequest('The fields must be an object.');
   const kinds = kindsOf(type)!;
@@ -15,6 +23,7 @@ export function readDto<Dto extends object>(type: Type<Dto>, fields: unknown): D
     const kind = kinds.get(name);
     if (!kind) throw unknownField(type, name);
     if (Array.isArray(raw)) throw invalidRequest(`${name} must be one value, given once.`);
+    if (isEmpty(raw) && !kind.neverEmpty && !(raw === null && kind.nullable)) continue;
     (dto as Record<string, unknown>)[name] = kind.read(raw);
   }
   const errors = validateSync(dto);
@@ -26,6 +35,13 @@ export function readId(name: string, value: unknown): string {
   const id = asId(value);
   if (id === undefined) throw invalidRequest(`${name} ${ID_RULE}.`);
   return id;
+}
+
+/** An id that is about to be given to something with a URL. Clients drop `.` and `..` from a path, even if escaped. */
+export function readNewId(name: string, value: unknown): string {
+  if (value === '.' || value === '..')
+    throw invalidRequest(`${name} cannot be "${value}", because no URL could then address it.`);
+  return readId(name, value);
 }
 
 export function readIdempotencyKey(name: string, key: unknown): string | undefined {

@@ -15,6 +15,8 @@ afterAll(() => Promise.all([app.stop(), redis.stop()]));
 
 const post = (query = '') => supertest(app.url).post(`/seckill${query}`);
 const json = (body: string) => post().type('json').send(body);
+const form = (body: string, charset = 'UTF-8') =>
+  post().set('Content-Type', `application/x-www-form-urlencoded; charset=${charset}`).send(body);
 const version = () => redis.client.hget('shop-1:seckill:{42}:product', 'version');
 const raw = (request: string | Buffer) => {
   const socket = connect(app.port, '127.0.0.1');
@@ -51,6 +53,74 @@ test.each([
   });
 });
 
+test.each([
+  ['an empty form', () => form('productId=42&buyerId=&quantity=&idempotencyKey=')],
+  ['nulls', () => json('{"productId":"42","buyerId":null,"quantity":null,"idempotencyKey":null}')],
+  [
+    'an empty field beside a filled one',
+    () => post('?productId=42&quantity=').send({ productId: '', quantity: 1 }),
+  ],
+  ['ASCII labelled as Latin-1', () => form('productId=%34%32', 'ISO-8859-1')],
+])('a purchase with %s takes the defaults', async (_, send) => {
+  expect((await send().expect(201)).body.order).toMatchObject({
+    productId: '42',
+    buyerId: null,
+    quantity: 1,
+  });
+});
+
+test('every spelling of the idempotency key names the same purchase', async () => {
+  const spellings = [
+    () => post('?productId=42').set('X-Idempotency-Key', '7001'),
+    () => post('?productId=42').set('Idempotency-Key', '7001'),
+    () => post('?productId=42&idempotency_key=7001'),
+    () => json('{"productId":"42","idempotencyKey":7001}'),
+    () => json('{"productId":"42","idempotencyKey":"7001"}').auth(ADMIN_TOKEN, { type: 'bearer' }),
+    () => form('productId=42&idempotency-key=7001'),
+    () => form('productId=42&idempotencyKey=other').set('Idempotency-Key', '7001'),
+  ];
+  const ids = new Set();
+  for (const send of spellings) ids.add((await send().expect(201)).body.order.id);
+  expect(ids.size).toBe(1);
+});
+
+test('a restock takes its key from the body too', async () => {
+  await app.shop('PUT', '/products/restocked', { stock: 1 });
+  await app.shop('POST', '/products/restocked/restock', { delta: 5, idempotencyKey: 'once' });
+  expect(
+    (await app.shop('POST', '/products/restocked/restock', { delta: 5 }, { key: 'once' })).body.total,
+  ).toBe(6);
+});
+
+test('in an update, null clears a term and an empty value never does', async () => {
+  const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+  const send = async (method: string, body: string) =>
+    (await app.shop(method, '/products/terms', body, { headers })).body;
+  expect(
+    await send('PUT', 'stock=5&perBuyerLimit=2&holdSeconds=60&startsAt=&endsAt=2999-01-01T20:00:00+08:00'),
+  ).toMatchObject({ startsAt: null, endsAt: '2999-01-01T12:00:00.000Z' });
+  expect(await send('PATCH', 'paused=true&perBuyerLimit=')).toMatchObject({
+    state: 'paused',
+    perBuyerLimit: 2,
+  });
+  expect((await send('PATCH', 'endsAt=')).detail).toMatch(/"endsAt" is empty.*null/);
+  expect(await send('PATCH', 'endsAt=null&paused=')).toMatchObject({ state: 'paused', endsAt: null });
+  expect((await app.shop('PATCH', '/products/terms', { holdSeconds: null })).body).toMatchObject({
+    holdSeconds: null,
+    perBuyerLimit: 2,
+  });
+  expect((await app.shop('GET', '/products/terms/orders?buyerId=&status=&limit=&cursor=')).status).toBe(200);
+});
+
+test.each(['.', '..', '%2E%2e'])('a product named %s is not made, but is still looked for', async (id) => {
+  const rest = `HTTP/1.1\r\nHost: x\r\nConnection: close\r\nAuthorization: Bearer ${ADMIN_TOKEN}\r\n`;
+  expect(await raw(`PUT /products/${id} ${rest}Content-Length: 11\r\n\r\n{"stock":1}`)).toMatch(
+    /^HTTP\/1.1 400.*no URL could/s,
+  );
+  expect(await raw(`GET /products/${id} ${rest}\r\n`)).toContain('unknown_product');
+  expect(await raw(`DELETE /products/${id} ${rest}\r\n`)).not.toContain('invalid_request');
+});
+
 test('a body with no Content-Type is JSON', async () => {
   const head = 'POST /seckill HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: 18\r\n\r\n';
   expect(await raw(`${head}{"productId":"42"}`)).toMatch(/^HTTP\/1.1 201/);
@@ -84,7 +154,7 @@ test.each([
     /quantity must be one value/,
   ],
   ['a misspelt field', buying({ qty: 2 }), 400, 'invalid_request', /"qty" is not a field/],
-  ...[0, -1, 1.5, 'abc', '', null, true, 1e21].map(
+  ...[0, -1, 1.5, 'abc', true, 1e21].map(
     (quantity) =>
       [
         `a quantity of ${JSON.stringify(quantity)}`,
@@ -94,7 +164,7 @@ test.each([
         /quantity must be a whole number/,
       ] as const,
   ),
-  ...['', ' ann', 'ann ', 'a\nb', 'a\u0000', '\u200Bann', '\uD800', 'x'.repeat(129), {}].map(
+  ...[' ann', 'ann ', 'a\nb', 'a\u0000', '\u200Bann', '\uD800', 'x'.repeat(129), {}].map(
     (buyerId) =>
       [
         `a buyerId of ${JSON.stringify(buyerId).slice(0, 12)}`,
@@ -128,6 +198,23 @@ test.each([
   ['a long key', () => buying({})().set('Idempotency-Key', 'k'.repeat(256)), 400, 'invalid_request', /255/],
   ['an unknown product', buying({ productId: 'nothing' }), 404, 'unknown_product', /no such product/],
   ['an oversized body', buying({ padding: 'x'.repeat(20_000) }), 413, 'too_large', /16384 bytes/],
+  [
+    'a + that a form made a space',
+    () => form('productId=42&buyerId=+8613800000000'),
+    400,
+    'invalid_request',
+    /%2B/,
+  ],
+  ...[
+    () => form('productId=42&buyerId=%C2%AC%CE%B0', 'GBK'),
+    () => form('productId=42&buyerId=%C2%AC%CE%B0', '"gb2312"'),
+    () => form('productId=42&buyerId=%C2%AC%CE%B0&_charset_=GBK'),
+    () => form('productId=42', 'GBK').query('buyerId=%C2%AC%CE%B0'),
+    () => form('productId=42&buyerId=%u5362%u4F1F'),
+  ].map(
+    (send, i) =>
+      [`escapes that are not UTF-8 (${i + 1})`, send, 415, 'unsupported_media_type', /UTF-8/] as const,
+  ),
   ['XML', () => post().type('xml').send('<a/>'), 415, 'unsupported_media_type', /JSON or a form/],
   [
     'GET',
@@ -192,6 +279,7 @@ test.each([
 
 test.each([
   '2027-01-01T20:00:00+08:00',
+  '2027-01-01T20:00:00 08:00',
   '2027-01-01 20:00+0800',
   '2027-01-01 20:00:00+08',
   '2027-01-01t12:00:00.000000z',

@@ -64,6 +64,19 @@ export class TurnRunner implements BeforeApplicationShutdown {
     });
   }
 
+  /** Answers from one read, with no lock and no place in the queue. A command that needs a write gets `reason`. */
+  submitReadOnly<C extends Command>(
+    productId: string,
+    command: C,
+    reason: Refusal,
+  ): Promise<SuccessOf<C> | Refusal> {
+    return new Promise((resolve) => {
+      const queue = new CommandQueue(1);
+      queue.add(this.pending(command, resolve));
+      void this.turn.run(productId, queue, { name: 'readOnly', reason }).then(() => queue.close());
+    });
+  }
+
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all(this.loops);
   }
