@@ -5,6 +5,7 @@ import { AppModule } from './app.module.js';
 import { loadConfig, type Config } from './config/config.js';
 import { readEnvironment } from './config/environment.js';
 import { createLogger } from './config/logger.js';
+import { configWarnings } from './config/warnings.js';
 import { BuyerTokens } from './http/buyer-tokens.js';
 import { ServiceAdapter } from './http/service-adapter.js';
 import { DocsController } from './openapi/docs.controller.js';
@@ -44,6 +45,8 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
       'Purchases are open to anyone, under any buyerId. Set BUYER_JWT_SECRET or BUYER_JWKS_URL to close them.',
     );
   }
+  for (const { check, found, risk, fix } of configWarnings())
+    logger.warn({ msg: `${found} At risk: ${risk} Fix: ${fix}`, check });
   if (config.DEMO) logger.warn('DEMO is on: anyone can buy product001 through /deduct-stock.');
 
   const stop = (): void => {

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { readEnvironment } from '../config/environment.js';
+import { configWarnings } from '../config/warnings.js';
 import type { Examination } from '../stock/store/services.js';
 import { runningDemo } from './demo/folder.js';
 import { commandLine } from './installation.js';
@@ -21,6 +22,8 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
   // Loaded here, so that the other commands start without Nest and the store's client.
   const { examineOnce } = await import('../doctor/examine-once.js');
   const servers = await examineOnce({ ...env, REDIS_URL });
+  const warnings = configWarnings();
+  if (warnings.length > 0) servers.push({ server: 'configuration', seen: {}, findings: warnings });
 
   const count = servers.flatMap(({ findings }) => findings).length;
   if (json) console.log(JSON.stringify({ ok: count === 0, servers }, null, 2));

@@ -27,7 +27,11 @@ export abstract class Config {
   abstract readonly LOCK_URL: string;
   abstract readonly KEY_PREFIX: string;
   abstract readonly ADMIN_TOKEN: string;
+  abstract readonly ADMIN_TOKEN_PREVIOUS?: string;
+  abstract readonly READ_TOKEN?: string;
+  abstract readonly READ_TOKEN_PREVIOUS?: string;
   abstract readonly BUYER_JWT_SECRET?: string;
+  abstract readonly BUYER_JWT_SECRET_PREVIOUS?: string;
   abstract readonly BUYER_JWKS_URL?: URL;
   abstract readonly BUYER_JWT_ISSUER?: string;
   abstract readonly BUYER_JWT_AUDIENCE?: string;
@@ -38,13 +42,17 @@ export abstract class Config {
   abstract readonly REDIS_MIN_REPLICAS: number;
   /** 0 is off. */
   abstract readonly RATE_LIMIT_PER_MINUTE: number;
+  /** It may hold a user name and a password, so keep it out of logs. */
   abstract readonly WEBHOOK_URL?: URL;
   abstract readonly WEBHOOK_SECRET?: string;
+  abstract readonly WEBHOOK_SECRET_PREVIOUS?: string;
+  abstract readonly WEBHOOK_BATCH_SIZE: number;
   abstract readonly CORS_ORIGINS: string[];
   abstract readonly TRUST_PROXY: boolean | number | string;
   abstract readonly SHUTDOWN_DELAY_MS: number;
   abstract readonly LOG_LEVEL: (typeof LOG_LEVELS)[number];
   abstract readonly LOG_FORMAT: 'json' | 'pretty';
+  abstract readonly WARM_UP: boolean;
   abstract readonly DEMO: boolean;
   abstract readonly DEMO_STOCK: number;
   abstract readonly INSTANCE_NAME: string;
@@ -56,13 +64,19 @@ export function loadConfig(environment: Environment): Config {
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
   const store = readStore(read);
   const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? store.STORE_URL;
+  const token = (name: string): string | undefined =>
+    read.matching(name, HEADER_TEXT, 'must be at most 512 ASCII characters');
   const config: Config = {
     PORT,
     HOST: read.text('HOST') ?? '127.0.0.1',
     ...store,
     LOCK_URL,
-    ADMIN_TOKEN: read.matching('ADMIN_TOKEN', HEADER_TEXT, 'must be at most 512 ASCII characters') ?? '',
+    ADMIN_TOKEN: token('ADMIN_TOKEN') ?? '',
+    ADMIN_TOKEN_PREVIOUS: token('ADMIN_TOKEN_PREVIOUS'),
+    READ_TOKEN: token('READ_TOKEN'),
+    READ_TOKEN_PREVIOUS: token('READ_TOKEN_PREVIOUS'),
     BUYER_JWT_SECRET: read.text('BUYER_JWT_SECRET'),
+    BUYER_JWT_SECRET_PREVIOUS: read.text('BUYER_JWT_SECRET_PREVIOUS'),
     BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),
     BUYER_JWT_ISSUER: read.text('BUYER_JWT_ISSUER'),
     BUYER_JWT_AUDIENCE: read.text('BUYER_JWT_AUDIENCE'),
@@ -71,18 +85,17 @@ export function loadConfig(environment: Environment): Config {
     QUEUE_LIMIT: read.integer('QUEUE_LIMIT', ...OPTION_RANGES.queueLimit) ?? DEFAULT_OPTIONS.queueLimit,
     RATE_LIMIT_PER_MINUTE:
       read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
-    WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
-    WEBHOOK_SECRET: read.matching(
-      'WEBHOOK_SECRET',
-      /^(whsec_)?(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
-      'must be whsec_ and a base64 key, such as whsec_$(openssl rand -base64 32)',
-    ),
+    WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrlWithCredentials),
+    WEBHOOK_SECRET: read.parsed('WEBHOOK_SECRET', webhookSecret),
+    WEBHOOK_SECRET_PREVIOUS: read.parsed('WEBHOOK_SECRET_PREVIOUS', webhookSecret),
+    WEBHOOK_BATCH_SIZE: read.integer('WEBHOOK_BATCH_SIZE', 1, 1000) ?? 1,
     CORS_ORIGINS: read.parsed('CORS_ORIGINS', origins) ?? [],
     TRUST_PROXY: read.parsed('TRUST_PROXY', proxies) ?? false,
     SHUTDOWN_DELAY_MS: read.integer('SHUTDOWN_DELAY_MS', 0, 600_000) ?? 1000,
     LOG_LEVEL: read.oneOf('LOG_LEVEL', LOG_LEVELS) ?? 'info',
     LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty']) ?? 'json',
-    DEMO: read.flag('DEMO'),
+    WARM_UP: read.flag('WARM_UP') ?? true,
+    DEMO: read.flag('DEMO') ?? false,
     DEMO_STOCK: read.integer('DEMO_STOCK', 0, 1e9) ?? 100,
     INSTANCE_NAME:
       read.matching('INSTANCE_NAME', HEADER_TEXT, 'goes in a header, so it must be ASCII') ??
@@ -146,6 +159,14 @@ function checkTogether(read: Variables): void {
   if (read.text('WEBHOOK_URL'))
     read.require('WEBHOOK_SECRET', 'WEBHOOK_URL is set, and deliveries are signed');
 
+  if (read.text('BUYER_JWT_SECRET_PREVIOUS'))
+    read.require('BUYER_JWT_SECRET', 'BUYER_JWT_SECRET_PREVIOUS is set, and is accepted only beside it');
+  const adminTokens = [read.text('ADMIN_TOKEN'), read.text('ADMIN_TOKEN_PREVIOUS')];
+  for (const name of ['READ_TOKEN', 'READ_TOKEN_PREVIOUS']) {
+    if (read.text(name) && adminTokens.includes(read.text(name)))
+      read.fault(`${name} is also an admin token, so it could change anything. Give it its own value.`);
+  }
+
   const verifiers = ['BUYER_JWT_SECRET', 'BUYER_JWKS_URL'].filter((name) => read.text(name));
   if (verifiers.length > 1) read.fault('Set BUYER_JWT_SECRET or BUYER_JWKS_URL, not both.');
   for (const name of ['BUYER_JWT_ISSUER', 'BUYER_JWT_AUDIENCE']) {
@@ -161,9 +182,21 @@ function passing(check: (text: string) => unknown): (text: string) => string {
   };
 }
 
-function httpUrl(text: string): URL {
+function webhookSecret(text: string): string {
+  const pattern = /^(whsec_)?(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
+  return pattern.test(text)
+    ? text
+    : fail('must be whsec_ and a base64 key, such as whsec_$(openssl rand -base64 32)');
+}
+
+function httpUrlWithCredentials(text: string): URL {
   const url = URL.parse(text);
   if (!url || !/^https?:$/.test(url.protocol)) fail('must be a URL that starts with http:// or https://');
+  return url;
+}
+
+function httpUrl(text: string): URL {
+  const url = httpUrlWithCredentials(text);
   return url.username || url.password ? fail('must not hold a user name or a password') : url;
 }
 

@@ -48,8 +48,9 @@ export class Variables {
     );
   }
 
-  flag(name: string): boolean {
-    return YES.includes(this.oneOf(name, [...YES, ...NO]) ?? 'false');
+  flag(name: string): boolean | undefined {
+    const choice = this.oneOf(name, [...YES, ...NO]);
+    return choice === undefined ? undefined : YES.includes(choice);
   }
 
   require(name: string, hint: string): void {

@@ -1,10 +1,11 @@
-import { timingSafeEqual } from 'node:crypto';
 import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { Config } from '../config/config.js';
-import { BuyerTokens } from './buyer-tokens.js';
 import { SeckillError } from '../contract/errors.js';
+import { BuyerTokens, type Claims } from './buyer-tokens.js';
+import { logProductChange } from './change-log.js';
+import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 
 /**
  * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
@@ -14,10 +15,12 @@ export type Audience = 'anyone' | 'customers' | 'buyers' | 'shop';
 
 export const OpenTo = Reflector.createDecorator<Audience>();
 
-export type Caller = { role: 'nobody' | 'shop'; buyerId?: undefined } | { role: 'buyer'; buyerId: string };
+/** A `reader` holds READ_TOKEN. It may GET whatever the shop may, and nothing else. */
+export type Caller =
+  | { role: 'nobody' | 'reader' | 'shop'; buyerId?: undefined; claims?: undefined }
+  | { role: 'buyer'; buyerId: string; claims: Claims };
 
 const NOBODY: Caller = { role: 'nobody' };
-const SHOP: Caller = { role: 'shop' };
 
 export function callerOf(response: Response): Caller {
   return (response.locals.caller as Caller | undefined) ?? NOBODY;
@@ -36,14 +39,14 @@ export function buyerFor(caller: Caller, named: string | undefined): string | un
 
 @Injectable()
 export class AccessGuard implements CanActivate {
-  private readonly adminToken: Buffer;
+  private readonly shopTokens: ShopTokens;
 
   constructor(
     config: Config,
     private readonly tokens: BuyerTokens,
     private readonly reflector: Reflector,
   ) {
-    this.adminToken = Buffer.from(config.ADMIN_TOKEN);
+    this.shopTokens = new ShopTokens(config);
   }
 
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
@@ -51,9 +54,13 @@ export class AccessGuard implements CanActivate {
     if (audience === 'anyone') return true;
 
     const [request, response] = context.getArgs<[Request, Response]>();
-    const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    if (token !== undefined && isSecret(Buffer.from(token), this.adminToken)) {
-      response.locals.caller = SHOP;
+    const token = bearerTokenOf(request.headers);
+    const role = this.shopTokens.roleOf(token);
+    if (role !== undefined) {
+      const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
+      if (isWrite && role === 'reader') throw new SeckillError('forbidden', 'This token may only read.');
+      if (isWrite && audience === 'shop') logProductChange(context);
+      response.locals.caller = { role } satisfies Caller;
       return true;
     }
     if (audience === 'customers' && !this.tokens.enabled) return true;
@@ -61,16 +68,10 @@ export class AccessGuard implements CanActivate {
       throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
     if (!this.tokens.enabled) throw new SeckillError('unauthorized', 'The token is not the admin token.');
 
-    return this.tokens.buyerOf(token).then((buyerId) => {
+    return this.tokens.buyerOf(token).then((buyer) => {
       if (audience === 'shop') throw new SeckillError('forbidden', 'Only the shop may do this.');
-      response.locals.caller = { role: 'buyer', buyerId } satisfies Caller;
+      response.locals.caller = buyer satisfies Caller;
       return true;
     });
   }
-}
-
-/** Makes the same comparison whatever is given, so its time shows neither the secret nor its length. */
-export function isSecret(given: Buffer, secret: Buffer): boolean {
-  const sameLength = given.length === secret.length;
-  return timingSafeEqual(sameLength ? given : secret, secret) && sameLength;
 }

@@ -1,9 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { STATUS_CODES } from 'node:http';
 import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { describeCause } from '../logging/throttled-logger.js';
 import { BODY_LIMIT_BYTES } from './body.js';
+import { requestIdOf } from './request-id.js';
+import { allowingForEarlierTry } from './resent.js';
 import { RetryAfter } from './retry-after.js';
 import { invalidRequest, SeckillError } from '../contract/errors.js';
 
@@ -20,7 +21,9 @@ export class ProblemFilter implements ExceptionFilter {
 }
 
 /** The one place where an error becomes an HTTP answer. */
-export function sendProblem(response: Response, error: SeckillError): void {
+export function sendProblem(response: Response, problem: SeckillError): void {
+  const request = response.req;
+  const error = allowingForEarlierTry(problem, request);
   const {
     status,
     code,
@@ -28,7 +31,6 @@ export function sendProblem(response: Response, error: SeckillError): void {
     allow,
     ...facts
   } = error;
-  const request = response.req;
   const requestId = requestIdOf(request);
   const detail = error.message;
 
@@ -58,11 +60,6 @@ export function sendProblem(response: Response, error: SeckillError): void {
 
 export function methodNotAllowed(allow: string[], hint = ''): SeckillError {
   return new SeckillError('method_not_allowed', `Use ${allow.join(' or ')}. ${hint}`.trim(), { allow });
-}
-
-function requestIdOf(request: Request): string {
-  const given = request.headers['x-request-id'];
-  return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
 }
 
 function asSeckillError(error: unknown, request: Request): SeckillError {

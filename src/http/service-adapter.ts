@@ -4,11 +4,11 @@ import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express } from 'express';
 import type { Config } from '../config/config.js';
-import { isSecret } from './access.js';
 import { AdmissionQueue } from './admission-queue.js';
 import { answerClientError } from './client-error.js';
 import { declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
 import { PipelineLimit } from './pipeline-limit.js';
+import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 import { TunedAdapter } from './tuned-adapter.js';
 
 const MAX_CONNECTIONS = 20_000;
@@ -27,9 +27,11 @@ const EXPOSED_HEADERS = ['Seckill-Instance', 'Idempotent-Replayed', 'Retry-After
 export class ServiceAdapter extends TunedAdapter {
   /** The instance is going away, and says so on /health/ready. */
   leaving = false;
+  private readonly shopTokens: ShopTokens;
 
   constructor(private readonly config: Config) {
     super();
+    this.shopTokens = new ShopTokens(config);
   }
 
   override initHttpServer(): void {
@@ -103,10 +105,7 @@ export class ServiceAdapter extends TunedAdapter {
   private isUrgent({ url = '', headers }: IncomingMessage): boolean {
     if (url.startsWith('/seckill')) return false;
     if (url.startsWith('/health/')) return true;
-    return isSecret(
-      Buffer.from(headers.authorization ?? ''),
-      Buffer.from(`Bearer ${this.config.ADMIN_TOKEN}`),
-    );
+    return this.shopTokens.roleOf(bearerTokenOf(headers)) !== undefined;
   }
 
   /** Applies as each answer is written, so that it also reaches the requests that are already waiting. */

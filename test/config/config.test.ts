@@ -36,10 +36,13 @@ test.each([
   [{ CORS_ORIGINS: 'shop.example' }, /CORS_ORIGINS: .*https/],
   [{ WEBHOOK_URL: 'http://127.0.0.1:1' }, /WEBHOOK_SECRET is required/],
   [
-    { WEBHOOK_URL: 'http://me:hunter2@127.0.0.1:1', WEBHOOK_SECRET: 'hunter2!' },
+    { WEBHOOK_URL: 'ftp://me:hunter2@127.0.0.1:1', WEBHOOK_SECRET: 'hunter2!' },
     /WEBHOOK_URL: .*\nWEBHOOK_SECRET: .*base64/,
   ],
   [{ BUYER_JWT_SECRET: 'hunter2', BUYER_JWKS_URL: 'http://127.0.0.1:1' }, /not both/],
+  [{ BUYER_JWKS_URL: 'http://me:hunter2@127.0.0.1:1' }, /BUYER_JWKS_URL: .*password/],
+  [{ BUYER_JWT_SECRET_PREVIOUS: 'hunter2' }, /BUYER_JWT_SECRET is required/],
+  [{ ADMIN_TOKEN_PREVIOUS: 'hunter2', READ_TOKEN: 'hunter2' }, /READ_TOKEN is also an admin token/],
   [{ BUYER_JWT_ISSUER: 'shop' }, /BUYER_JWT_ISSUER needs/],
 ])('%j is refused by name, with no secret in the message', (env, message) => {
   expect(() => loadConfig({ ...LEAST, ...env })).toThrow(message);

@@ -40,6 +40,7 @@ test('a sale writes no line at the default level, and every line is JSON', async
   const line = { level: 'info', instance: 'one', time: expect.stringMatching(/^\d{4}-.*Z$/) };
   expect(lines()).toMatchObject([
     { ...line, msg: expect.stringContaining('Listening') },
+    { ...line, msg: 'The shop changed a product', productId: 'quiet' },
     { ...line, msg: 'Shutting down' },
   ]);
 });

@@ -1,0 +1,36 @@
+import { Logger, type ExecutionContext } from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { DESCRIPTION, type Description } from './describe.js';
+import { requestIdOf } from './request-id.js';
+
+const logger = new Logger('Changes');
+
+/**
+ * Logs one line if this request of the shop's changes a product. That is any write to a route with a product's
+ * `:id`, so a new route needs no code for it. Orders are left out: they come by the thousand, and have their events.
+ */
+export function logProductChange(context: ExecutionContext): void {
+  const [request, response] = context.getArgs<[Request, Response]>();
+  const { id: productId, orderId } = request.params;
+  if (productId === undefined || orderId !== undefined) return;
+
+  // No event would do: a response has no `finish` if the shop hangs up, and the change is made all the same.
+  const end = response.end.bind(response) as (...args: unknown[]) => Response;
+  response.end = (...args: unknown[]): Response => {
+    if (madeChange(response, context)) {
+      const requestId = requestIdOf(request);
+      if (!response.headersSent) response.setHeader('X-Request-Id', requestId);
+      const { method, originalUrl: url, ip: address } = request;
+      const fields = request.body as object;
+      logger.log({ msg: 'The shop changed a product', requestId, productId, method, url, fields, address });
+    }
+    return end(...args);
+  };
+}
+
+/** A route that answers 201 when it creates something answers 200 to a repeat. */
+function madeChange(response: Response, context: ExecutionContext): boolean {
+  if (response.statusCode >= 300 || response.hasHeader('Idempotent-Replayed')) return false;
+  const route = Reflect.getMetadata(DESCRIPTION, context.getHandler()) as Description | undefined;
+  return response.statusCode === 201 || !(route && 201 in route.answers);
+}
