@@ -1,0 +1,102 @@
+import { attachLocks, LockService } from '../../src/lock/index.js';
+import { StockSettings } from '../../src/stock/options.js';
+import type { Command, Deferred, Result } from '../../src/stock/rules/commands.js';
+import { TurnEvents } from '../../src/stock/turn/turn-events.js';
+import { TurnRunner } from '../../src/stock/turn/turn-runner.js';
+import { Turn } from '../../src/stock/turn/turn.js';
+import type { Dice } from '../chaos/dice.js';
+import type { LockServer } from './lock-server.js';
+import type { Faults } from './network.js';
+import type { Process, Scheduler } from './scheduler.js';
+import type { StoreServer } from './store-server.js';
+
+/** One command sent to one instance. It has no result if the instance crashed first. */
+export interface Attempt {
+  productId: string;
+  command: Command;
+  sentAt: number;
+  result?: Exclude<Result, Deferred>;
+  answeredAt?: number;
+}
+
+interface Instance extends Process {
+  turns: Promise<TurnRunner>;
+  /** Each tells a waiting caller that the connection is gone. */
+  hangUps: Set<() => void>;
+}
+
+/** The instances, each with the real lock service, queue, turn and rules, behind a balancer that picks at random. */
+export class Fleet {
+  readonly attempts: Attempt[] = [];
+  private readonly instances: Instance[];
+  private readonly settings: StockSettings;
+
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly dice: Dice,
+    private readonly stores: StoreServer,
+    private readonly locks: LockServer,
+  ) {
+    this.settings = new StockSettings({
+      storeUrl: 'memory:',
+      lockWaitMs: dice.pick([0, 200, 1000, 5000]),
+      lockLeaseMs: dice.pick([100, 500, 2000]),
+      queueLimit: dice.pick([3, 1000, 1000]),
+      minReplicas: dice.pick([0, 0, 1]),
+    });
+    this.instances = Array.from({ length: dice.between(2, 4) }, () => this.startInstance());
+  }
+
+  send(productId: string, command: Command): Promise<Attempt> {
+    const { scheduler } = this;
+    const instance = this.dice.pick(this.instances);
+    const attempt: Attempt = { productId, command, sentAt: Date.now() };
+    this.attempts.push(attempt);
+    return new Promise((resolve) => {
+      const finish = () => {
+        instance.hangUps.delete(finish);
+        scheduler.after(1, scheduler.world, () => resolve(attempt));
+      };
+      const serve = async () => {
+        const result = await (await instance.turns).submit(productId, command);
+        if (instance.crashed) return;
+        attempt.result = result;
+        attempt.answeredAt = Date.now();
+        finish();
+      };
+      instance.hangUps.add(finish);
+      scheduler.after(1, instance, () => void serve());
+    });
+  }
+
+  /** May pause or crash an instance that is at work. What it has already sent still arrives. */
+  disturb(faults: Faults) {
+    for (const [i, instance] of this.instances.entries()) {
+      if (instance.hangUps.size === 0 || instance.pausedUntil > this.scheduler.now) continue;
+      if (faults.strikes('pause')) {
+        instance.pausedUntil = this.scheduler.now + faults.duration();
+      } else if (faults.strikes('crash')) {
+        instance.crashed = true;
+        instance.hangUps.forEach((hangUp) => hangUp());
+        this.instances[i] = this.startInstance();
+      }
+    }
+  }
+
+  private startInstance() {
+    const { settings } = this;
+    const instance = { pausedUntil: 0, crashed: false, hangUps: new Set() } as Instance;
+    const turn = new Turn(this.stores.clientFor(instance, settings.minReplicas > 0), new TurnEvents());
+    instance.turns = LockService.create({
+      driver: this.locks.driverFor(instance),
+      leaseMs: settings.lockLeaseMs,
+      waitMs: settings.lockWaitMs,
+    }).then((locks) => attachLocks(new TurnRunner(settings, turn), locks));
+    return instance;
+  }
+}
+
+/** Whether the caller has to try again to learn the outcome. */
+export function isUnsettled({ result }: Attempt) {
+  return !result || (result.kind === 'refused' && ['busy', 'outcome_unknown'].includes(result.code));
+}
