@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { config } from 'dotenv';
-import { Shop, type Order } from './shop.js';
+import type { OrderView } from 'nest-seckill/client';
+import { Shop } from './shop.js';
 
 config({ quiet: true });
 
@@ -21,26 +22,20 @@ const shop = new Shop({
 const productId = `sneakers-${Date.now()}`;
 
 const receiver = shop.receiver((order) => order.productId === productId && receiver.emit('ship', order));
-const shipped = once(receiver, 'ship') as Promise<[Order]>;
+const shipped = once(receiver, 'ship') as Promise<[OrderView]>;
 await once(receiver.listen(Number(new URL(setting('WEBHOOK_URL')).port), '127.0.0.1'), 'listening');
 
-async function buy(buyerId: string): Promise<Order> {
-  const { order, detail } = await shop.buy(await shop.tokenFor(buyerId), productId);
-  if (!order) throw new Error(`${buyerId} could not buy: ${detail}`);
+async function buy(buyerId: string): Promise<OrderView> {
+  const order = await shop.buy(await shop.tokenFor(buyerId), productId);
   console.log(`${buyerId} holds a pair until ${order.expiresAt}`);
   return order;
 }
 
-const made = await shop.call('PUT', `/products/${productId}`, {
-  stock: 2,
-  perBuyerLimit: 1,
-  holdSeconds: 600,
-});
-if (made.code) throw new Error(`Could not make the product: ${made.detail}`);
+await shop.sale.createProduct(productId, { stock: 2, perBuyerLimit: 1, holdSeconds: 600 });
 console.log(`ann pays in time: ${await shop.paid(await buy('ann'), 'payment-1')} the payment`);
 
 // A short hold, so that the example need not wait ten minutes.
-await shop.call('PATCH', `/products/${productId}`, { holdSeconds: 1 });
+await shop.sale.updateProduct(productId, { holdSeconds: 1 });
 const late = await buy('bo');
 await sleep(1100);
 console.log(`bo pays late: ${await shop.paid(late, 'payment-2')} the payment`);

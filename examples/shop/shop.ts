@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { createServer, type Server } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { SignJWT } from 'jose';
 import { Webhook } from 'standardwebhooks';
+import { SeckillClient, SeckillError, type EventView, type OrderView } from 'nest-seckill/client';
 
 export interface Settings {
   SECKILL_URL: string;
@@ -11,35 +11,18 @@ export interface Settings {
   WEBHOOK_SECRET: string;
 }
 
-export interface Order {
-  id: string;
-  productId: string;
-  buyerId: string;
-  quantity: number;
-  expiresAt: string;
-}
-
-/** A success's body, or problem details. */
-interface Answer {
-  code?: string;
-  detail?: string;
-  order?: Order;
-}
-
-interface SaleEvent {
-  id: string;
-  type: string;
-  order: Order;
-}
-
-const TRIES = 10;
+/** The order has lapsed, been cancelled or been refunded, or another payment came first. */
+const NO_UNIT_FOR_PAYMENT = ['order_expired', 'order_cancelled', 'order_refunded', 'order_confirmed'];
 
 /** What a shop's back end does around the sale. */
 export class Shop {
+  readonly sale: SeckillClient;
   /** A real shop keeps these in its database, in the transaction that acts on the event. */
   private readonly handledEvents = new Set<string>();
 
-  constructor(private readonly settings: Settings) {}
+  constructor(private readonly settings: Settings) {
+    this.sale = new SeckillClient({ url: settings.SECKILL_URL, token: settings.ADMIN_TOKEN });
+  }
 
   /** Given to a buyer who has signed in, for their browser to buy with. */
   tokenFor(buyerId: string): Promise<string> {
@@ -50,56 +33,44 @@ export class Shop {
     return claims.sign(Buffer.from(this.settings.BUYER_JWT_SECRET));
   }
 
-  /** The browser's part. One key for one click makes it safe to repeat. */
-  buy(buyerToken: string, productId: string): Promise<Answer> {
-    const headers = { authorization: `Bearer ${buyerToken}`, 'idempotency-key': randomUUID() };
-    return this.call('POST', '/seckill', { productId }, headers);
+  /**
+   * The browser's part. The client repeats the purchase after a 429, a 503 or a lost reply. If it still ends as
+   * `outcome_unknown`, call this again with the error's `idempotencyKey`.
+   */
+  async buy(buyerToken: string, productId: string, idempotencyKey?: string): Promise<OrderView> {
+    const buyer = new SeckillClient({ url: this.settings.SECKILL_URL, token: buyerToken });
+    return (await buyer.purchase({ productId, idempotencyKey })).order;
   }
 
-  /** Called when the payment provider reports a payment. */
-  async paid(order: Order, paymentId: string): Promise<'keep' | 'refund'> {
-    const path = `/products/${encodeURIComponent(order.productId)}/orders/${order.id}/confirm`;
-    const { code, detail } = await this.call('POST', path, { reference: paymentId });
-    if (code === undefined) return 'keep';
-    // The hold expired or was cancelled, or another payment came first: no unit stands behind this one.
-    if (['order_expired', 'order_cancelled', 'order_confirmed'].includes(code)) return 'refund';
-    throw new Error(`Payment ${paymentId} is not settled: ${detail}`);
+  /** Called when the payment provider reports a payment. It may report one twice, so refund by `paymentId`. */
+  async paid(order: OrderView, paymentId: string): Promise<'keep' | 'refund'> {
+    try {
+      await this.sale.confirm(order.productId, order.id, { reference: paymentId });
+      return 'keep';
+    } catch (error) {
+      if (error instanceof SeckillError && NO_UNIT_FOR_PAYMENT.includes(error.code)) return 'refund';
+      // Nothing is settled. Failing here makes the provider report the payment again.
+      throw error;
+    }
   }
 
   /** The endpoint that WEBHOOK_URL names. */
-  receiver(ship: (order: Order) => void): Server {
+  receiver(ship: (order: OrderView) => void): Server {
     const webhook = new Webhook(this.settings.WEBHOOK_SECRET);
     return createServer((request, response) => {
       text(request)
         .then((body) => {
-          const event = webhook.verify(body, request.headers as Record<string, string>) as SaleEvent;
-          // An event can come more than once.
-          if (event.type === 'order.confirmed' && !this.handledEvents.has(event.id)) ship(event.order);
-          this.handledEvents.add(event.id);
+          const headers = request.headers as Record<string, string>;
+          const sent = webhook.verify(body, headers) as EventView | { events: EventView[] };
+          // With WEBHOOK_BATCH_SIZE above 1, a body holds several events.
+          for (const event of 'events' in sent ? sent.events : [sent]) {
+            // An event can come more than once.
+            if (event.type === 'order.confirmed' && !this.handledEvents.has(event.id)) ship(event.order!);
+            this.handledEvents.add(event.id);
+          }
           response.writeHead(204).end();
         })
         .catch(() => response.writeHead(400).end());
     });
-  }
-
-  /** Repeats a call that got a 503 or no answer. Every call here is safe to repeat. */
-  async call(
-    method: string,
-    path: string,
-    body: object,
-    headers: Record<string, string> = {},
-  ): Promise<Answer> {
-    const { SECKILL_URL, ADMIN_TOKEN } = this.settings;
-    for (let tries = 0; tries < TRIES; tries++) {
-      const response = await fetch(SECKILL_URL + path, {
-        method,
-        body: JSON.stringify(body),
-        headers: { 'content-type': 'application/json', authorization: `Bearer ${ADMIN_TOKEN}`, ...headers },
-        signal: AbortSignal.timeout(10_000),
-      }).catch(() => undefined);
-      if (response && response.status < 500) return (await response.json()) as Answer;
-      await new Promise((resolve) => setTimeout(resolve, 1000));
-    }
-    throw new Error(`${SECKILL_URL} did not settle ${method} ${path}. Is the service running?`);
   }
 }

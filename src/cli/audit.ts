@@ -1,7 +1,8 @@
 import { Command } from 'commander';
+import type { AuditReport } from '../client/index.js';
 import { commandLine } from './installation.js';
-import { isUnknownProduct, productPath, type Product, type ShopClient } from './shop-client.js';
-import { findInstances, tokenOption } from './target.js';
+import { isUnknownProduct, type ShopClient } from './shop-client.js';
+import { findInstances, tokenOption, urlOption } from './target.js';
 import { counted } from './wording.js';
 
 interface AuditOptions {
@@ -10,20 +11,12 @@ interface AuditOptions {
   json?: boolean;
 }
 
-interface Audit {
-  productId: string;
-  ok: boolean;
-  problems: { code: string; detail: string }[];
-  problemCount: number;
-  checked: { orders: number; events: number; buyers: number };
-}
-
-const AUDIT_TIMEOUT_MS = 300_000;
+type Audit = AuditReport & { productId: string };
 
 export const auditCommand = new Command('audit')
   .description("check a product's counters, orders and events against each other; exit 1 on a finding")
   .argument('[id]', 'the product (default: every one)')
-  .option('--url <url>', "an instance (default: the running demo's, else HOST and PORT)")
+  .addOption(urlOption)
   .addOption(tokenOption)
   .option('--json', 'print the result as JSON')
   .action(audit);
@@ -31,7 +24,7 @@ export const auditCommand = new Command('audit')
 async function audit(id: string | undefined, { url, token, json }: AuditOptions): Promise<void> {
   const [shop] = findInstances(url ? [url] : [], token);
   const products: Audit[] = [];
-  for await (const product of id === undefined ? shop.list<Product>('/products') : [{ id }]) {
+  for await (const product of id === undefined ? shop.iterateProducts() : [{ id }]) {
     const result = await auditProduct(shop, product.id);
     // One that was deleted since it was listed has no books to check.
     if (!result) continue;
@@ -53,9 +46,7 @@ async function audit(id: string | undefined, { url, token, json }: AuditOptions)
 
 async function auditProduct(shop: ShopClient, productId: string): Promise<Audit | undefined> {
   try {
-    const path = `${productPath(productId)}/audit`;
-    const result = await shop.call<Omit<Audit, 'productId'>>('GET', path, { timeoutMs: AUDIT_TIMEOUT_MS });
-    return { productId, ...result };
+    return { productId, ...(await shop.audit(productId)) };
   } catch (error) {
     if (isUnknownProduct(error)) return undefined;
     throw error;

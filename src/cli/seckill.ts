@@ -6,6 +6,7 @@ import { doctorCommand } from './doctor.js';
 import { version } from './installation.js';
 import { loadCommand } from './load.js';
 import { serveCommand } from './serve.js';
+import { explain } from './shop-client.js';
 
 const program = new Command('seckill')
   .description('A flash-sale service that sells exactly its stock.')
@@ -22,6 +23,6 @@ process.stdout.on('error', () => undefined);
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(error instanceof Error ? error.message : error);
+  console.error(explain(error));
   process.exitCode = 1;
 }

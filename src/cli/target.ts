@@ -8,6 +8,11 @@ import { ShopClient } from './shop-client.js';
 
 export type Instances = [ShopClient, ...ShopClient[]];
 
+export const urlOption = new Option(
+  '--url <url>',
+  "an instance (default: the running demo's, else HOST and PORT)",
+);
+
 export const tokenOption = new Option(
   '--token <token>',
   "the admin token (default: the running demo's, else ADMIN_TOKEN)",

@@ -91,7 +91,8 @@ function isProblem(body: Partial<Problem> | undefined): body is Problem {
   return typeof body?.code === 'string' && typeof body.detail === 'string';
 }
 
-function parseObject(text: string): object | undefined {
+/** Undefined for what a balancer or another program may send in place of JSON. */
+export function parseObject(text: string): object | undefined {
   try {
     const value: unknown = JSON.parse(text);
     return typeof value === 'object' && value !== null ? value : undefined;

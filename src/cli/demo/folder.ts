@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { parseObject } from '../shop-client.js';
+import { parseObject } from '../../client/reply.js';
 
 /** How other commands find the demo. `urls` is empty while it starts. */
 export interface RunningDemo {

@@ -1,19 +1,19 @@
+import type { ProductView } from '../../client/index.js';
 import { commandLine } from '../installation.js';
-import { productPath, type Product, type ShopClient } from '../shop-client.js';
+import type { ShopClient } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
 
 export const DEMO_PRODUCT = 'product001';
-const PATH = productPath(DEMO_PRODUCT);
 
 /** The reset for a Redis that is not the demo's own, where everything else must stay. */
 export async function remakeProduct(shop: ShopClient, stock: number): Promise<void> {
-  await shop.call('DELETE', `${PATH}?force=true`);
-  await shop.call('PUT', PATH, { body: { stock } });
+  await shop.deleteProduct(DEMO_PRODUCT, { force: true });
+  await shop.createProduct(DEMO_PRODUCT, { stock });
 }
 
 /** Fails if an earlier run left it with another stock than the one asked for. */
-export async function readProduct(shop: ShopClient, askedStock: number | undefined): Promise<Product> {
-  const product = await shop.call<Product>('GET', PATH);
+export async function readProduct(shop: ShopClient, askedStock: number | undefined): Promise<ProductView> {
+  const product = await shop.getProduct(DEMO_PRODUCT);
   if (askedStock === undefined || askedStock === product.total) return product;
   throw new Error(
     `${DEMO_PRODUCT} is here from an earlier run, with ${counted(product.total, 'unit')} ` +

@@ -1,11 +1,11 @@
 import { commandLine } from '../installation.js';
-import type { Product } from '../shop-client.js';
+import type { ProductView } from '../../client/index.js';
 import { counted, figure, table } from '../wording.js';
 import { REDIS_FOLDER } from './folder.js';
 import type { DemoInstance } from './instance.js';
 
 export interface Welcome {
-  product: Product;
+  product: ProductView;
   instances: DemoInstance[];
   /** Left out when they are the user's own, and so secret. */
   token: string | undefined;

@@ -1,4 +1,4 @@
-import { isUnknownProduct, productPath, type Product, type ShopClient } from '../shop-client.js';
+import { isUnknownProduct, type ShopClient } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
 import type { Ledger } from './ledger.js';
 
@@ -28,11 +28,11 @@ async function compare(shop: ShopClient, ledger: Ledger): Promise<Books> {
   let [stored, unannounced, gone] = [0, 0, 0];
   for (const [index, productId] of ledger.productIds.entries()) {
     let orders = 0;
-    for await (const { id } of shop.list<{ id: string }>(`${productPath(productId)}/orders`)) {
+    for await (const { id } of shop.iterateOrders(productId)) {
       orders++;
       if (!missing.delete(id)) unannounced++;
     }
-    const { available } = await shop.call<Product>('GET', productPath(productId));
+    const { available } = await shop.getProduct(productId);
     const stock = ledger.stockOf(index);
     stored += orders;
     gone += stock - available;

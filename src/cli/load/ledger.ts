@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { parseObject } from '../shop-client.js';
+import { parseObject } from '../../client/reply.js';
 
 export interface Answer {
   /** `ordered`, the service's code, or `http_<status>` for an answer that is not the service's. */

@@ -1,4 +1,4 @@
-import { productPath, type ShopClient } from '../shop-client.js';
+import type { ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
 import { headerOf, type Failure, type Reply } from './connection.js';
 import { STALL_SECONDS, type Ending, type Plan } from './crowd.js';
@@ -51,7 +51,7 @@ export async function sendOpening(
   let watchdog: NodeJS.Timeout | undefined;
 
   try {
-    const page = productPath(ledger.productIds[0]!);
+    const page = `/products/${ledger.productIds[0]}`;
     if (!newConnections) await crowd.connect((i) => httpRequest(targets[i]!, 'GET', page), interrupted);
     const startsAt = await scheduleOpening(instances[0], ledger.productIds);
     const meter = new Meter(startsAt);
@@ -94,12 +94,11 @@ export async function sendOpening(
 /** Sets `startsAt` by the store's clock, and gives a moment on `performance.now()` that is just past it. */
 async function scheduleOpening(shop: ShopClient, productIds: string[]): Promise<number> {
   const readClock = async (): Promise<number> => {
-    const { serverTime } = await shop.call<{ serverTime: string }>('GET', productPath(productIds[0]!));
+    const { serverTime } = await shop.getProduct(productIds[0]!);
     return Date.parse(serverTime);
   };
   const startsAt = (await readClock()) + LEAD_MS + LEAD_PER_PRODUCT_MS * productIds.length;
-  const body = { startsAt: new Date(startsAt).toISOString() };
-  for (const id of productIds) await shop.call('PATCH', productPath(id), { body });
+  for (const id of productIds) await shop.updateProduct(id, { startsAt: new Date(startsAt) });
   const leftMs = startsAt - (await readClock());
   return performance.now() + Math.max(0, leftMs);
 }

@@ -1,4 +1,4 @@
-import { isUnknownProduct, productPath, type ShopClient } from '../shop-client.js';
+import { isUnknownProduct, type ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
 import { checkBooks } from './books.js';
 import { sendCrowd, type Plan } from './crowd.js';
@@ -12,9 +12,9 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
   const made: string[] = [];
   try {
     for (const [index, id] of ledger.productIds.entries()) {
-      await instances[0].call('PUT', productPath(id), { body: { stock: ledger.stockOf(index) } });
-      made.push(productPath(id));
-      if (index === 0) await requireOneDeployment(instances, productPath(id));
+      await instances[0].createProduct(id, { stock: ledger.stockOf(index) });
+      made.push(id);
+      if (index === 0) await requireOneDeployment(instances, id);
     }
     const measurements = await (plan.opening ? sendOpening : sendCrowd)(instances, plan, ledger, interrupted);
     if (interrupted.aborted)
@@ -44,9 +44,9 @@ const named = ([first, ...others]: string[]): string =>
   others.length > 0 ? `${first} and ${others.length} more like it` : first!;
 
 /** Asks for the orders, as that tries each instance's token too. */
-async function requireOneDeployment(instances: Instances, path: string): Promise<void> {
+async function requireOneDeployment(instances: Instances, productId: string): Promise<void> {
   for (const instance of instances) {
-    await instance.call('GET', `${path}/orders`).catch((error: unknown) => {
+    await instance.listOrders(productId).catch((error: unknown) => {
       if (!isUnknownProduct(error)) throw error;
       throw new Error(
         `${instance.url} does not see a product made on ${instances[0].url}. ` +
@@ -56,13 +56,13 @@ async function requireOneDeployment(instances: Instances, path: string): Promise
   }
 }
 
-async function erase(instances: Instances, paths: string[]): Promise<void> {
-  for (const [index, path] of paths.entries()) {
+async function erase(instances: Instances, productIds: string[]): Promise<void> {
+  for (const [index, id] of productIds.entries()) {
     try {
-      await onAny(instances, (shop) => shop.call('DELETE', `${path}?force=true`));
+      await onAny(instances, (shop) => shop.deleteProduct(id, { force: true }));
     } catch (error) {
       if (isUnknownProduct(error)) continue;
-      const left = [`${path}?force=true`, ...paths.slice(index + 1)];
+      const left = [`/products/${id}?force=true`, ...productIds.slice(index + 1)];
       return console.error(`The throwaway product is still there. Erase it later with DELETE ${named(left)}`);
     }
   }
