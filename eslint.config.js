@@ -7,6 +7,7 @@ const layers = [
   'cli',
   'dashboard',
   'warm-up',
+  'crowd',
   'openapi',
   'metrics',
   'doctor',

@@ -12,6 +12,7 @@ import { DocsController } from './openapi/docs.controller.js';
 import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from './stock/startup.service.js';
 import { StockService } from './stock/stock.service.js';
+import { warmUp } from './warm-up/warm-up.js';
 
 type OnStopSignal = (stop: () => void) => void;
 
@@ -26,8 +27,9 @@ export async function serve(onStopSignal: OnStopSignal): Promise<void> {
 
 async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> {
   const http = new ServiceAdapter(config);
+  const output = createLogger(config);
   const app = await NestFactory.create(AppModule.of(config), http, {
-    logger: createLogger(config),
+    logger: output,
     abortOnError: false,
   });
   app.get(DocsController).app = app;
@@ -36,6 +38,7 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
     afterOpen: async () => config.DEMO && createDemoProduct(app.get(StockService), config.DEMO_STOCK),
     onNewerFormat: exitWith,
   });
+  if (config.WARM_UP) await warmUp(app, output);
   await http.open();
 
   const logger = new Logger('Service');

@@ -2,6 +2,7 @@ import type { Server } from 'node:http';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { Request, Response } from 'express';
+import { recording } from './recording.js';
 
 /** The upper bounds of every histogram of time, in seconds. */
 export const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
@@ -31,6 +32,7 @@ export class RouteTally {
 @Injectable()
 export class AnswerMeter implements OnModuleInit {
   private readonly routes = new Map<string, Map<string, RouteTally>>();
+  private readonly unrecorded = new RouteTally('', '');
 
   constructor(private readonly http: HttpAdapterHost) {}
 
@@ -45,7 +47,8 @@ export class AnswerMeter implements OnModuleInit {
       response.on('close', () => {
         // A route's pattern, never its URL. Node's parser takes only a fixed list of methods.
         const route = (request.route as { path: string } | undefined)?.path ?? 'none';
-        this.tallyOf(request.method, route).add(codeOf(response), (performance.now() - started) / 1000);
+        const tally = recording.enabled ? this.tallyOf(request.method, route) : this.unrecorded;
+        tally.add(codeOf(response), (performance.now() - started) / 1000);
       });
     });
   }

@@ -6,6 +6,7 @@ import {
   type LockReleasedEvent,
   type LockTimedOutEvent,
 } from '../lock/index.js';
+import { recording } from './recording.js';
 
 interface LockEvents {
   acquired: LockAcquiredEvent;
@@ -21,6 +22,6 @@ export function onProductLock<Name extends keyof LockEvents>(
 ): void {
   subscribe(LOCK_CHANNELS[name], (message) => {
     const event = message as LockEvents[Name];
-    if (event.key.startsWith('lock:')) listener(event);
+    if (recording.enabled && event.key.startsWith('lock:')) listener(event);
   });
 }

@@ -13,9 +13,16 @@ export interface Frame {
   readonly isolated: boolean;
 }
 
+/**
+ * The storages that no chain is using. Before Node 24 each storage adds its own property to every promise and
+ * socket, so a LockService with a new one would make V8 discard the code that it compiled for another.
+ */
+const idleStorages: AsyncLocalStorage<Frame | undefined>[] = [];
+
 /** Knows which leases the running async call chain holds. */
 export class CallChain {
-  private readonly storage = new AsyncLocalStorage<Frame | undefined>();
+  /** This chain's alone while it has open frames. What an earlier user left in it is closed. */
+  private storage!: AsyncLocalStorage<Frame | undefined>;
   private openFrames = 0;
 
   /** The innermost running callback of this chain, for `key` or for any key. */
@@ -40,7 +47,7 @@ export class CallChain {
 
   open(lease: HeldLease, isolated: boolean): Frame {
     const frame = { lease, parent: this.find(), open: true, children: undefined, isolated };
-    this.openFrames++;
+    if (this.openFrames++ === 0) this.storage = idleStorages.pop() ?? new AsyncLocalStorage();
     return frame;
   }
 
@@ -50,8 +57,10 @@ export class CallChain {
 
   close(frame: Frame): void {
     frame.open = false;
+    if (--this.openFrames > 0) return;
     // Before Node 24 an enabled storage slows every promise in the process, so it is on only while needed.
-    if (--this.openFrames === 0) this.storage.disable();
+    this.storage.disable();
+    idleStorages.push(this.storage);
   }
 
   /** Runs users' listeners outside every lock. The timer or socket that calls them may belong to any chain. */
