@@ -13,8 +13,9 @@ const MIN_WEBHOOK_KEY_BYTES = 24;
 /** The variables whose value is free text, so that a mangled one is still accepted. */
 const FREE_TEXT = [...FROM_FILE, 'KEY_PREFIX', 'BUYER_JWT_ISSUER', 'BUYER_JWT_AUDIENCE'];
 
-const ASSIGNMENT = /^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(.*)$/gm;
-const CUT_AT_HASH = /^(?:[^\s'"`#][^#]*)?(?<!\s)#\S/;
+const ASSIGNMENT = /^\s*(?:export\s+)?(\w+)[ \t]*=(.*)$/gm;
+/** An unquoted value with a # that no space sets apart as a comment. */
+const CUT_AT_HASH = /^(?:\s*[^\s'"`#][^#]*)?(?<!\s)#(?! )/;
 const UNEXPANDED = /\$\(.+\)|\$\{.+\}|^\$[A-Z_]+$/;
 const QUOTED = /^(['"`]).*\1$|^[“‘].*[”’]$/s;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -49,7 +50,7 @@ function* misreadLines(dotEnv: string): Iterable<Diagnosis> {
     }
     if (values.some((value) => value && value !== values.at(-1)))
       yield warning(`${name} is set twice in .env, and the last line wins.`, OTHER_VALUE, 'Keep one line.');
-    if (own.length === 0 && lines.some((line) => line[1]!.toUpperCase() === name && line[2]))
+    if (own.length === 0 && lines.some((line) => line[1]!.toUpperCase() === name && line[2]!.trim()))
       yield warning(`${name} is not in capitals in .env, so it is unset.`, OTHER_VALUE, 'Use capitals.');
   }
 }

@@ -23,7 +23,8 @@ ${PROBLEM_TABLE}
 
 </details>`;
 
-const SHOP = "ADMIN_TOKEN. The shop's back end may do everything, and buy for any buyerId.";
+const SHOP =
+  "ADMIN_TOKEN. The shop's back end may do everything, and buy for any buyerId. READ_TOKEN may GET the same.";
 const BUYER =
   'A JWT with `exp`, whose `sub` is the buyer, verified by BUYER_JWT_SECRET or BUYER_JWKS_URL. ' +
   'With neither set there are no buyer tokens, and POST /seckill needs none.';

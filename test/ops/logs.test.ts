@@ -45,6 +45,35 @@ test('a sale writes no line at the default level, and every line is JSON', async
   ]);
 });
 
+test('each change that the shop makes to a product is one line with its request id', async () => {
+  await start();
+  const restock = (id: string) =>
+    instance.shop(
+      'POST',
+      '/products/logged/restock',
+      { delta: 2 },
+      { key: 'once', headers: { 'x-request-id': id } },
+    );
+  const created = await instance.shop('PUT', '/products/logged', { stock: 5, holdSeconds: 60 });
+  await instance.shop('PUT', '/products/logged', { stock: 5, holdSeconds: 60 });
+  await restock('first');
+  await restock('repeat');
+  const { order } = (await instance.shop('POST', '/seckill', { productId: 'logged' })).body;
+  await instance.shop('POST', `/products/logged/orders/${order.id}/confirm`);
+  await instance.shop('PATCH', '/products/logged', { paused: true });
+  expect((await instance.shop('DELETE', '/products/logged')).status).toBe(409);
+  await instance.shop('DELETE', '/products/logged?force=true');
+  await instance.child.printed(/force=true.*\n/);
+
+  const line = { level: 'info', productId: 'logged', requestId: expect.any(String) };
+  expect(lines().filter(({ context }) => context === 'Changes')).toMatchObject([
+    { ...line, method: 'PUT', fields: { stock: 5 }, requestId: created.headers.get('x-request-id') },
+    { ...line, method: 'POST', fields: { delta: 2 }, requestId: 'first' },
+    { ...line, method: 'PATCH', fields: { paused: true } },
+    { ...line, method: 'DELETE', url: '/products/logged?force=true' },
+  ]);
+});
+
 test("an error's line has the request id of its answer, and no level shows a secret", async () => {
   await start({
     LOG_LEVEL: 'trace',

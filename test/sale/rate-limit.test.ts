@@ -1,0 +1,85 @@
+import { Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+import { crowd, tally } from '../support/shop.js';
+
+const LIMIT = 5;
+const FREE_TRIES = 60;
+const LATER = '2999-01-01T00:00:00Z';
+
+let redis: RedisServer;
+let app: Instance;
+beforeAll(async () => {
+  redis = await RedisServer.start();
+  const env = { RATE_LIMIT_PER_MINUTE: `${LIMIT}`, TRUST_PROXY: '1', LOCK_WAIT_MS: '0' };
+  app = await Instance.start({ REDIS_URL: redis.url, ...env });
+});
+afterAll(() => Promise.all([app.stop(), redis.stop()]));
+
+/** Makes a product, and returns a way to click on it as a buyer of the same name. */
+async function sale(id: string, terms = {}) {
+  await app.shop('PUT', `/products/${id}`, { stock: 1000, ...terms });
+  return async (times: number, key?: string, atOnce = 1) =>
+    tally(await crowd(times, atOnce, () => app.buy({ productId: id, buyerId: id }, { key })));
+}
+
+test('clicks before the start and during a pause leave the whole allowance', async () => {
+  const click = await sale('early', { startsAt: LATER });
+  expect(await click(20, undefined, 20)).toEqual({ not_started: 20 });
+  await app.shop('PATCH', '/products/early', { startsAt: null, paused: true });
+  expect(await click(8)).toEqual({ paused: 8 });
+  await app.shop('PATCH', '/products/early', { paused: false });
+  expect(await click(8)).toEqual({ 201: LIMIT, rate_limited: 3 });
+});
+
+test('503s and replays leave the allowance', async () => {
+  const click = await sale('outage');
+  await redis.client.set('lock:outage', 'x');
+  expect(await click(8, 'mine')).toEqual({ busy: 8 });
+  await redis.client.del('lock:outage');
+  expect(await click(9, 'mine')).toEqual({ 201: 9 });
+  expect(await click(8)).toEqual({ 201: LIMIT - 1, rate_limited: 4 });
+});
+
+test('a flood is limited even before the start', async () => {
+  const click = await sale('flood', { startsAt: LATER });
+  expect(await click(FREE_TRIES + LIMIT + 10, 'mine')).toEqual({
+    not_started: FREE_TRIES + LIMIT,
+    rate_limited: 10,
+  });
+});
+
+test('a winner is answered past the limit and while the store is full, and a new key is not', async () => {
+  const click = await sale('winner', { holdSeconds: 600 });
+  const { order } = (await app.buy({ productId: 'winner', buyerId: 'winner' }, { key: 'won' })).body;
+  expect(await click(80, undefined, 10)).toEqual({ 201: LIMIT - 1, rate_limited: 76 });
+  expect(await click(2, 'won')).toEqual({ 201: 2 });
+  expect(await click(2, 'new')).toEqual({ rate_limited: 2 });
+
+  await redis.client.config('SET', 'maxmemory', '1');
+  try {
+    expect(await click(2, 'won')).toEqual({ 201: 2 });
+    expect(await click(2, 'new')).toEqual({ busy: 2 });
+  } finally {
+    await redis.client.config('SET', 'maxmemory', '0');
+  }
+  expect((await app.call('GET', '/products/winner')).body.held).toBe(LIMIT);
+  await app.shop('POST', `/products/winner/orders/${order.id}/cancel`);
+  expect(await click(1, 'won')).toEqual({ order_cancelled: 1 });
+});
+
+// These addresses are only ever text in a header.
+test.each([
+  [
+    '2001:db8:0:1::1 2001:DB8:0:1::2 2001:0db8:0000:0001:a:b:c:d [2001:db8:0:1::4]:443 [2001:db8:0:1::5] 2001:db8:0:1::6',
+    '2001:db8:0:2::1',
+  ],
+  ['192.0.2.1 192.0.2.1:5000 192.0.2.1:5001 ::ffff:192.0.2.1 ::FFFF:c000:201 192.0.2.1', '::ffff:192.0.2.2'],
+])('%s are one caller', async (spellings, neighbour) => {
+  await sale('anonymous');
+  const statuses = [];
+  for (const address of [...spellings.split(' '), neighbour])
+    statuses.push(
+      (await app.buy({ productId: 'anonymous' }, { headers: { 'x-forwarded-for': address } })).status,
+    );
+  expect(statuses).toEqual([201, 201, 201, 201, 201, 429, 201]);
+});
