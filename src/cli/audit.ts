@@ -29,7 +29,7 @@ async function audit(id: string | undefined, { url, token, json }: AuditOptions)
     // One that was deleted since it was listed has no books to check.
     if (!result) continue;
     products.push(result);
-    if (!json) console.log(describe(result));
+    if (!json) console.log(describeAudit(result));
   }
   if (id !== undefined && products.length === 0) {
     throw new Error(
@@ -53,7 +53,7 @@ async function auditProduct(shop: ShopClient, productId: string): Promise<Audit 
   }
 }
 
-function describe({ productId, ok, problems, problemCount, checked }: Audit): string {
+export function describeAudit({ productId, ok, problems, problemCount, checked }: Audit): string {
   const { orders, events, buyers } = checked;
   const scope = `${counted(orders, 'order')}, ${counted(events, 'event')} and ${counted(buyers, 'buyer')}`;
   if (ok) return `PASS  ${productId}: ${scope} agree with the counters`;

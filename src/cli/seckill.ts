@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
+import { archiveCommand } from './archive.js';
 import { auditCommand } from './audit.js';
 import { demoCommand } from './demo.js';
 import { doctorCommand } from './doctor.js';
@@ -13,7 +14,7 @@ const program = new Command('seckill')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.');
 
-for (const command of [demoCommand, serveCommand, loadCommand, auditCommand, doctorCommand]) {
+for (const command of [demoCommand, serveCommand, loadCommand, auditCommand, archiveCommand, doctorCommand]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 
