@@ -14,6 +14,7 @@ import { million } from './sections/million.js';
 import { overload } from './sections/overload.js';
 import { products } from './sections/products.js';
 import { released } from './sections/released.js';
+import { webhooks } from './sections/webhooks.js';
 
 const SECTIONS = {
   http,
@@ -27,6 +28,7 @@ const SECTIONS = {
   products,
   'killed-holder': killedHolder,
   'finished-products': finishedProducts,
+  webhooks,
   lock,
   backends,
   growth,

@@ -4,7 +4,7 @@ import { Config } from '../config/config.js';
 import type { ProductView, SaleState } from '../contract/views.js';
 import { StockStore } from '../stock/store/store.js';
 import { listedProductView } from '../stock/views.js';
-import { undelivered } from '../webhooks/backlog.controller.js';
+import { undelivered } from '../webhooks/backlog.service.js';
 
 const MAX_PRODUCTS = 1000;
 const MOST_URGENT_FIRST: SaleState[] = ['damaged', 'open', 'scheduled', 'paused', 'sold_out', 'ended'];

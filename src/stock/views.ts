@@ -56,7 +56,7 @@ export function listedProductView({ productId, product = LOST, now, damaged }: P
 }
 
 /** An event's id is also the cursor that resumes after it. */
-function eventId({ event, commitId }: Position): string {
+export function eventId({ event, commitId }: Position): string {
   return `e${event}-${commitId}`;
 }
 

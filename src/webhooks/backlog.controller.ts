@@ -1,38 +1,46 @@
-import { Controller, Get, Query } from '@nestjs/common';
-import { Config } from '../config/config.js';
+import { Body, Controller, Get, Param, Put, Query } from '@nestjs/common';
+import type { Page } from '../contract/views.js';
+import type { BacklogView, WebhookCursorInput } from '../contract/webhooks.js';
 import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
-import type { Page } from '../contract/views.js';
 import { PageQuery } from '../stock/inputs.js';
-import { ProductQueries } from '../stock/queries/product-queries.js';
-import type { ProductMeta } from '../stock/store/store.js';
-import { COUNT, pageOf, shape, TEXT } from '../validation/schema.js';
+import { IsId } from '../validation/fields.js';
+import { COUNT, orNull, pageOf, shape, TEXT } from '../validation/schema.js';
+import { BacklogService } from './backlog.service.js';
 
-const BACKLOG = shape('Backlog', { productId: TEXT, undelivered: COUNT });
+const BACKLOG = shape<BacklogView>('Backlog', {
+  productId: TEXT,
+  undelivered: COUNT,
+  nextEventId: { ...orNull(TEXT), description: 'The first event that awaits delivery.' },
+  lastError: { ...orNull(TEXT), description: 'Why the last try to deliver it failed.' },
+});
 
-/** With no receiver, nothing is owed. */
-export function undelivered(config: Config, meta: ProductMeta): number {
-  return config.WEBHOOK_URL ? meta.position.event - meta.delivered : 0;
+class WebhookCursorDto implements WebhookCursorInput {
+  static readonly example = { after: null };
+
+  @IsId({ nullable: true })
+  after!: string | null;
 }
 
-@Controller('webhooks')
+@Controller()
 export class BacklogController {
-  constructor(
-    private readonly config: Config,
-    private readonly products: ProductQueries,
-  ) {}
+  constructor(private readonly service: BacklogService) {}
 
-  @Get('backlog')
+  @Get('webhooks/backlog')
   @OpenTo('shop')
   @Describe("Count each product's events that await delivery", { 200: pageOf(BACKLOG) })
-  async backlog(@Query() query: PageQuery): Promise<Page<{ productId: string; undelivered: number }>> {
-    const { items, next } = await this.products.metaPage(query);
-    return {
-      items: items.map((meta) => ({
-        productId: meta.productId,
-        undelivered: undelivered(this.config, meta),
-      })),
-      next,
-    };
+  backlog(@Query() query: PageQuery): Promise<Page<BacklogView>> {
+    return this.service.page(query);
+  }
+
+  @Put('products/:id/webhook-cursor')
+  @OpenTo('shop')
+  @Describe(
+    'Skip or repeat webhooks: go on after this event, or from the start if it is null',
+    { 200: BACKLOG },
+    { problems: ['unknown_product', 'cursor_invalid'] },
+  )
+  setCursor(@Param('id') id: string, @Body() { after }: WebhookCursorDto): Promise<BacklogView> {
+    return this.service.setCursor(id, after);
   }
 }

@@ -6,11 +6,13 @@ import { LockService, type Lease } from '../lock/index.js';
 import { EventFeed } from '../stock/queries/event-feed.js';
 import { StockStore } from '../stock/store/store.js';
 import { Dispatcher } from './dispatcher.js';
+import { ProductDelivery } from './product-delivery.js';
 import { WebhookSender } from './webhook-sender.js';
 
 /** Outside `lock:`, where a product of any name may lie. */
 const LOCK_KEY = 'webhooks:deliverer';
 const TRY_EVERY_MS = 500;
+const CHECK_KEY_EVERY_MS = 5000;
 
 /** Makes this instance the one deliverer of webhooks whenever no other is. */
 @Injectable()
@@ -28,9 +30,9 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
-    const { WEBHOOK_URL, WEBHOOK_SECRET } = this.config;
-    if (WEBHOOK_URL && WEBHOOK_SECRET)
-      this.loop = this.competeForLock(new WebhookSender(WEBHOOK_URL, WEBHOOK_SECRET));
+    const { WEBHOOK_URL, WEBHOOK_SECRET, WEBHOOK_SECRET_PREVIOUS } = this.config;
+    const secrets = [WEBHOOK_SECRET, WEBHOOK_SECRET_PREVIOUS].filter((secret) => secret !== undefined);
+    if (WEBHOOK_URL) this.loop = this.competeForLock(new WebhookSender(WEBHOOK_URL, secrets));
   }
 
   async onModuleDestroy(): Promise<void> {
@@ -42,8 +44,9 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
   private async competeForLock(sender: WebhookSender): Promise<void> {
     while (!this.stopped) {
       try {
-        const lease = await this.locks.tryAcquire(LOCK_KEY);
-        if (lease) await this.deliver(lease, sender).finally(() => lease.release());
+        const key = await this.lockKey();
+        const lease = await this.locks.tryAcquire(key);
+        if (lease) await this.deliver(key, lease, sender).finally(() => lease.release());
       } catch (error) {
         this.logger.warn('Cannot take the lock for delivering webhooks', error);
       }
@@ -51,10 +54,23 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  private async deliver(lease: Lease, sender: WebhookSender): Promise<void> {
+  /** A lock server of its own may be shared by deployments with other stores, and each needs a deliverer. */
+  private async lockKey(): Promise<string> {
+    const { LOCK_URL, STORE_URL } = this.config;
+    return LOCK_URL === STORE_URL ? LOCK_KEY : `${LOCK_KEY}:${await this.store.monitor.storeId()}`;
+  }
+
+  private async deliver(key: string, lease: Lease, sender: WebhookSender): Promise<void> {
     if (this.stopped || lease.signal.aborted) return;
     const term = (this.term = new AbortController());
     lease.signal.addEventListener('abort', () => term.abort());
-    await new Dispatcher(this.feed, this.store, sender, term.signal).run();
+    // A store that has lost its data has a new id, and another instance would take the new key.
+    const checkKey = async (): Promise<void> => {
+      if ((await this.lockKey().catch(() => key)) !== key) term.abort();
+    };
+    const timer = setInterval(() => void checkKey(), CHECK_KEY_EVERY_MS);
+    const { feed, store, config } = this;
+    const delivery = new ProductDelivery(feed, store, sender, config.WEBHOOK_BATCH_SIZE, term.signal);
+    await new Dispatcher(store, delivery, term.signal).run().finally(() => clearInterval(timer));
   }
 }

@@ -1,100 +1,96 @@
 import { setMaxListeners } from 'node:events';
-import { ThrottledLogger } from '../logging/throttled-logger.js';
-import type { EventFeed } from '../stock/queries/event-feed.js';
-import { positionOf } from '../stock/views.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pollDueWork } from '../stock/due-work.js';
+import { isLive } from '../stock/rules/model.js';
 import type { ProductMeta, StockStore } from '../stock/store/store.js';
-import type { WebhookSender } from './webhook-sender.js';
+import type { ProductDelivery } from './product-delivery.js';
 
 const PRODUCTS_AT_ONCE = 16;
-/** The cursor is saved after each page, so a crash repeats at most this many events. */
-const EVENTS_PER_PAGE = 100;
-const RETRY = { firstMs: 500, longestMs: 60_000 };
+/** A receiver may hang on each retry, so some places are kept for the products that it accepts. */
+const RETRIES_AT_ONCE = 12;
+/** A product that finds its queue full is found again by a later poll. */
+const QUEUE_LIMIT = 500;
+/** After the polls have found this many products, they may be slow to go round, so the live ones are read too. */
+const MANY_PRODUCTS = 250;
+const LIVE_POLL = { everyMs: 500, products: 1000 };
 
-/** Delivers every product's backlog for as long as one lease lasts. A product's events go one at a time, in order. */
+type QueueName = 'live' | 'finished' | 'retry';
+
+/**
+ * Shares the places among the products that have a backlog, for as long as one lease lasts. The three queues
+ * take turns, so neither old nor failing products hold up one that is on sale.
+ */
 export class Dispatcher {
-  /** Products in line for a place, first come first served. */
-  private readonly waiting = new Map<string, ProductMeta>();
+  /** The queue whose turn it is comes first. Each is first come, first served. */
+  private readonly queues = new Map<QueueName, Map<string, ProductMeta>>([
+    ['live', new Map()],
+    ['finished', new Map()],
+    ['retry', new Map()],
+  ]);
   private readonly running = new Map<string, Promise<void>>();
-  /** By incarnation, so that a product made anew starts afresh. */
-  private readonly backoffs = new Map<string, { delayMs: number; until: number }>();
-  private readonly logger = new ThrottledLogger('Webhooks');
+  private runningRetries = 0;
+  private recentlyFound = 0;
 
   constructor(
-    private readonly feed: EventFeed,
     private readonly store: StockStore,
-    private readonly sender: WebhookSender,
+    private readonly delivery: ProductDelivery,
     private readonly stop: AbortSignal,
   ) {
-    setMaxListeners(PRODUCTS_AT_ONCE + 1, stop);
+    setMaxListeners(PRODUCTS_AT_ONCE + 3, stop);
   }
 
   async run(): Promise<void> {
-    await pollDueWork(this.store, 'webhooks', this.stop, (meta) => this.consider(meta));
+    const polled = pollDueWork(this.store, 'webhooks', this.stop, (meta) => {
+      this.recentlyFound++;
+      this.enqueue(meta);
+    });
+    await Promise.all([polled, this.pollLiveProducts()]);
     await Promise.all(this.running.values());
   }
 
-  private consider(meta: ProductMeta): void {
-    const { productId } = meta;
-    if (meta.delivered >= meta.position.event || this.running.has(productId)) return;
-    if (performance.now() < (this.backoffs.get(meta.incarnation)?.until ?? 0)) return;
-    this.waiting.set(productId, meta);
+  private async pollLiveProducts(): Promise<void> {
+    while (!this.stop.aborted) {
+      if (this.recentlyFound >= MANY_PRODUCTS) {
+        this.recentlyFound = 0;
+        const live = await this.store.listLiveProducts(LIVE_POLL.products).catch(() => []);
+        for (const meta of live) this.enqueue(meta);
+      }
+      await sleep(LIVE_POLL.everyMs, undefined, { signal: this.stop }).catch(() => undefined);
+    }
+  }
+
+  private enqueue(meta: ProductMeta): void {
+    const { productId, product } = meta;
+    if (!product || meta.damaged || meta.delivered >= meta.position.event) return;
+    if (this.running.has(productId) || this.delivery.retries.mustWait(meta)) return;
+    const name = this.delivery.retries.isStuck(meta) ? 'retry' : isLive(product, meta.now) ? 'live' : 'finished';
+    const queue = this.queues.get(name)!;
+    if (queue.size < QUEUE_LIMIT) queue.set(productId, meta);
     this.fillPlaces();
   }
 
   private fillPlaces(): void {
-    for (const [productId, meta] of this.waiting) {
-      if (this.running.size >= PRODUCTS_AT_ONCE || this.stop.aborted) return;
-      this.waiting.delete(productId);
-      const run = this.deliverPage(meta).then(
-        (more) => this.finish(productId, more),
-        (error: unknown) => this.finish(productId, this.backOff(meta, error)),
+    while (this.running.size < PRODUCTS_AT_ONCE && !this.stop.aborted) {
+      const next = [...this.queues].find(
+        ([name, { size }]) => size > 0 && (name !== 'retry' || this.runningRetries < RETRIES_AT_ONCE),
       );
-      this.running.set(productId, run);
+      if (!next) return;
+      const [name, queue] = next;
+      this.queues.delete(name);
+      this.queues.set(name, queue);
+
+      const meta = queue.values().next().value!;
+      for (const each of this.queues.values()) each.delete(meta.productId);
+      this.running.set(meta.productId, this.deliver(meta, name === 'retry'));
     }
   }
 
-  private finish(productId: string, more: ProductMeta | void): void {
-    this.running.delete(productId);
-    if (more) this.consider(more);
+  private async deliver(meta: ProductMeta, isRetry: boolean): Promise<void> {
+    if (isRetry) this.runningRetries++;
+    const after = await this.delivery.deliverSlice(meta);
+    if (isRetry) this.runningRetries--;
+    this.running.delete(meta.productId);
+    if (after) this.enqueue(after);
     this.fillPlaces();
-  }
-
-  /** Returns the product as it then stands. */
-  private async deliverPage(seen: ProductMeta): Promise<ProductMeta> {
-    const { productId } = seen;
-    const { meta, items } = await this.feed.range(
-      productId,
-      seen.delivered + 1,
-      seen.delivered + EVENTS_PER_PAGE,
-    );
-    // The stored cursor is the truth: what was seen may be older, or undone by a failover.
-    if (meta.delivered !== seen.delivered || meta.incarnation !== seen.incarnation) return meta;
-    if (items.length === 0) throw new Error('The log lacks the next events: run the audit');
-
-    let last;
-    try {
-      for (const event of items) {
-        await this.sender.send(event, this.stop);
-        this.backoffs.delete(meta.incarnation);
-        last = positionOf(event.id);
-      }
-    } finally {
-      if (last) await this.store.saveDelivery(productId, { expected: meta.delivered, to: last, error: null });
-    }
-    return { ...meta, delivered: last?.event ?? meta.delivered };
-  }
-
-  private backOff({ productId, incarnation }: ProductMeta, error: unknown): void {
-    if (this.stop.aborted) return;
-    const delayMs = Math.min(
-      (this.backoffs.get(incarnation)?.delayMs ?? RETRY.firstMs / 2) * 2,
-      RETRY.longestMs,
-    );
-    this.backoffs.set(incarnation, {
-      delayMs,
-      until: performance.now() + delayMs * (0.75 + Math.random() / 4),
-    });
-    this.logger.warn('A webhook failed and will be sent again', error, { productId, retryInMs: delayMs });
   }
 }

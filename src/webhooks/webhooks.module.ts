@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { BacklogController } from './backlog.controller.js';
+import { BacklogService } from './backlog.service.js';
 import { Deliverer } from './deliverer.js';
 
-@Module({ controllers: [BacklogController], providers: [Deliverer] })
+@Module({ controllers: [BacklogController], providers: [BacklogService, Deliverer] })
 export class WebhooksModule {}

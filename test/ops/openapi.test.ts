@@ -116,6 +116,7 @@ test('every success that it lists is given, and fits it', async () => {
   await checked(`POST /products/p/orders/${dropped}/cancel`, 200);
   for (const part of ['', '/orders?limit=1', `/orders/${paid}`, '/orders.csv', '/events', '/audit'])
     await checked(`GET /products/p${part}`, 200);
+  await checked('PUT /products/p/webhook-cursor', 200, { after: null });
   for (const path of [
     'products',
     'webhooks/backlog',

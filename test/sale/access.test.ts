@@ -58,6 +58,7 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['POST',   `${ORDER}/confirm`,                  undefined,          401, 403, 403, 200],
   ['POST',   `${ORDER}/extend`,                   LATER,              401, 403, 403, 200],
   ['POST',   `${ORDER}/refund`,                   undefined,          401, 403, 403, 409],
+  ['PUT',    '/products/{id}/webhook-cursor',     { after: null },    401, 403, 403, 200],
   ['GET',    '/webhooks/backlog',                 undefined,          401, 403, 403, 200],
   ['GET',    '/health/live',                      undefined,          200, 200, 200, 200],
   ['GET',    '/health/ready',                     undefined,          200, 200, 200, 200],

@@ -37,6 +37,8 @@ export interface ReplicaStatus {
 export interface StoreMonitor {
   /** Examines every server that holds stock, and changes no data. It rejects, with the cause, if it cannot connect. */
   examine(): Promise<Examination[]>;
+  /** A random id that is made once and kept in the store, so that it tells this store from any other. */
+  storeId(): Promise<string>;
   /** A master that does not answer within `timeoutMs` is left out. */
   replicas(timeoutMs: number): Promise<{ master: string; replicas: ReplicaStatus[] }[]>;
   /** Stamps the text with the store's clock, and drops the heartbeats that are older than `keepMs`. */

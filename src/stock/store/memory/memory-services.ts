@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import type { Instant } from '../../rules/model.js';
 import { RATE_WINDOW_MS, type Diagnosis, type RateCounter, type StoreMonitor } from '../services.js';
@@ -20,9 +21,11 @@ export function memoryRateCounter(): RateCounter {
 }
 
 export function memoryMonitor(): StoreMonitor {
+  const id = randomUUID();
   let beats: { at: Instant; text: string }[] = [];
   return {
     examine: () => Promise.resolve([{ server: 'memory', seen: {}, findings: [NOT_DURABLE] }]),
+    storeId: () => Promise.resolve(id),
     replicas: () => Promise.resolve([]),
     addHeartbeat(text, keepMs) {
       const now = Date.now();

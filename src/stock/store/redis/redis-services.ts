@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
 import { withTimeout } from '../../../async/timeout.js';
 import { Script } from '../../../redis/script.js';
@@ -36,6 +37,12 @@ export function redisMonitor(redis: StoreConnection, minReplicas: number): Store
     async examine() {
       await redis.ready(CONNECT_MS);
       return examine(redis.client, minReplicas);
+    },
+    async storeId() {
+      const [key, newId] = [`${redis.namespace}store-id`, randomUUID()];
+      // Read first, because a Redis that is full refuses even a SET that would change nothing.
+      const stored = await redis.client.get(key).catch(redis.fail);
+      return stored ?? (await redis.client.set(key, newId, 'NX', 'GET').catch(redis.fail)) ?? newId;
     },
     async replicas(timeoutMs) {
       const reads = mastersOf(redis.client).map(async (master) => ({

@@ -1,0 +1,175 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Webhook } from 'standardwebhooks';
+import type { EventView } from '../../src/contract/views.js';
+import { batchMessage, MAX_BODY_BYTES } from '../../src/webhooks/message.js';
+import { Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+import { allPages, crowd } from '../support/shop.js';
+import { until } from '../support/until.js';
+import { SECRET, secretOf, WebhookReceiver, type Delivery } from './webhook-receiver.js';
+
+const PREVIOUS = secretOf('the previous key');
+let redis: RedisServer;
+let receiver: WebhookReceiver;
+/** Two deployments, on databases 1 and 2, whose locks share database 0. */
+let single: Instance;
+let batched: Instance;
+
+beforeAll(async () => {
+  [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
+  const env = { LOCK_URL: redis.url, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
+  [single, batched] = await Promise.all([
+    Instance.start({
+      ...env,
+      REDIS_URL: `${redis.url}/1`,
+      WEBHOOK_URL: receiver.url.replace('//', '//shop:p%40ss%3A100%@'),
+      WEBHOOK_SECRET_PREVIOUS: PREVIOUS,
+    }),
+    Instance.start({ ...env, REDIS_URL: `${redis.url}/2`, WEBHOOK_BATCH_SIZE: '8' }),
+  ]);
+});
+afterAll(() => Promise.all([single.stop(), batched.stop(), redis.stop(), receiver.stop()]));
+beforeEach(() => (receiver.reply = () => 204));
+
+const feed = (app: Instance, id: string) => allPages(app, `/products/${id}/events`);
+const backlog = async (app: Instance, id: string) =>
+  (await allPages(app, '/webhooks/backlog')).find(({ productId }) => productId === id);
+const cleared = (app: Instance, id: string) =>
+  until(`the backlog of ${id} to clear`, async () => (await backlog(app, id)).undelivered === 0);
+const setCursor = (app: Instance, id: string, after: unknown) =>
+  app.shop('PUT', `/products/${id}/webhook-cursor`, { after });
+
+async function sell(app: Instance, productId: string, orders: number) {
+  await app.shop('PUT', `/products/${productId}`, { stock: orders + 1 });
+  await crowd(orders, 10, (i) => app.buy({ productId, buyerId: `buyer-${i}` }));
+  return feed(app, productId);
+}
+
+test('two deployments that share a lock server both deliver', async () => {
+  const [first, second] = await Promise.all([sell(single, 'first', 1), sell(batched, 'second', 1)]);
+  await Promise.all([cleared(single, 'first'), cleared(batched, 'second')]);
+  expect([receiver.accepted('first'), receiver.accepted('second')]).toEqual([first, second]);
+});
+
+test("a request carries the URL's password, and a signature for the previous secret too", async () => {
+  const [created] = await sell(single, 'signed', 0);
+  const { headers, body } = await until('a delivery', () => receiver.deliveriesOf('signed')[0]);
+  expect(headers.authorization).toBe(`Basic ${btoa('shop:p@ss:100%')}`);
+  expect(new Webhook(PREVIOUS).verify(body, headers as Record<string, string>)).toEqual(created);
+});
+
+test('batches arrive in order, within their size, and no id stands for two bodies', async () => {
+  const failures = [503, 503];
+  receiver.reply = () => failures.shift() ?? 204;
+  const events = await sell(batched, 'rush', 100);
+  await cleared(batched, 'rush');
+  expect(receiver.accepted('rush')).toEqual(events);
+
+  const deliveries = receiver.deliveriesOf('rush');
+  expect(deliveries.every(({ body }) => body.startsWith('{"events":['))).toBe(true);
+  expect(Math.max(...deliveries.map((each) => each.events.length))).toBe(8);
+  const distinct = (of: (delivery: Delivery) => unknown) => new Set(deliveries.map(of)).size;
+  expect(distinct(({ headers }) => headers['webhook-id'])).toBe(distinct(({ body }) => body));
+});
+
+test('a batch is cut where its body would pass the limit in bytes', () => {
+  const events = Array(1000).fill({ changes: { name: '鞋'.repeat(1000) } }) as EventView[];
+  const { body, eventCount } = batchMessage(events);
+  expect(JSON.parse(body).events).toHaveLength(eventCount);
+  expect(MAX_BODY_BYTES - Buffer.byteLength(body)).toBeGreaterThanOrEqual(0);
+  expect(MAX_BODY_BYTES - Buffer.byteLength(body)).toBeLessThan(3100);
+});
+
+test('the one event of a batch that is rejected is found, shown with its error, and can be skipped', async () => {
+  receiver.reply = ({ events }) => (events.some(({ order }) => order?.buyerId === 'buyer-5') ? 422 : 204);
+  const events = await sell(batched, 'poison', 12);
+  const index = events.findIndex(({ order }) => order?.buyerId === 'buyer-5');
+  const stuck = await until('the rejected event to be next', async () => {
+    const item = await backlog(batched, 'poison');
+    return item.nextEventId === events[index].id && item.lastError && item;
+  });
+  expect(stuck).toMatchObject({ undelivered: 13 - index, lastError: 'The receiver answered 422' });
+
+  const skipped = await setCursor(batched, 'poison', stuck.nextEventId);
+  expect(skipped.body).toEqual({
+    productId: 'poison',
+    undelivered: 12 - index,
+    nextEventId: events[index + 1].id,
+    lastError: null,
+  });
+  await cleared(batched, 'poison');
+  expect(receiver.accepted('poison')).toEqual(events.filter((_, i) => i !== index));
+});
+
+test('the cursor repeats deliveries from any event, and refuses a place that the log lacks', async () => {
+  const [events, [foreign]] = await Promise.all([sell(single, 'again', 3), sell(single, 'foreign', 0)]);
+  await cleared(single, 'again');
+  for (const after of [events[1].id, null]) {
+    expect((await setCursor(single, 'again', after)).status).toBe(200);
+    await cleared(single, 'again');
+  }
+  expect(receiver.accepted('again')).toEqual([...events, ...events.slice(2), ...events]);
+
+  const beyond = events[3].id.replace('e4-', 'e5-');
+  const answers = await Promise.all([
+    ...[foreign.id, beyond, 'yesterday', '', undefined].map((after) => setCursor(single, 'again', after)),
+    setCursor(single, 'nothing', null),
+  ]);
+  expect(answers.map(({ status }) => status)).toEqual([410, 410, 400, 400, 400, 404]);
+  expect((await backlog(single, 'again')).undelivered).toBe(0);
+});
+
+test('Retry-After is honoured in seconds and as a date, until the operator sets the cursor', async () => {
+  const waits: Record<string, string> = {
+    seconds: '2',
+    date: new Date(Date.now() + 120_000).toUTCString(),
+  };
+  receiver.reply = ({ events: [{ productId }] }) =>
+    receiver.deliveriesOf(productId).length === 1
+      ? { status: 429, headers: { 'retry-after': waits[productId]! } }
+      : 204;
+  await Promise.all([sell(single, 'date', 0), sell(single, 'seconds', 0)]);
+  await cleared(single, 'seconds');
+  const [refused, accepted] = receiver.deliveriesOf('seconds');
+  expect(accepted!.at - refused!.at).toBeGreaterThanOrEqual(2000);
+  expect(receiver.deliveriesOf('date')).toHaveLength(1);
+  expect((await backlog(single, 'date')).lastError).toMatch(/answered 429 and asked to wait 1\d\d s/);
+
+  await setCursor(single, 'date', null);
+  await cleared(single, 'date');
+});
+
+test('sixteen slow products do not keep a seventeenth waiting for their backlogs', async () => {
+  const slow = Array.from({ length: 16 }, (_, i) => `slow-${i}`);
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  const answer = (ms: number) => () => released.then(() => sleep(ms, 204));
+  receiver.reply = answer(200);
+  await crowd(16, 4, (i) => sell(single, slow[i]!, 30));
+  // Each is past its first slice, which may have read only the first of its events.
+  release();
+  await until('all sixteen to be under way', () => slow.every((id) => receiver.accepted(id).length > 2));
+
+  await sell(single, 'seventeenth', 0);
+  await until('its delivery', () => receiver.deliveriesOf('seventeenth').length);
+  expect(Math.max(...slow.map((id) => receiver.accepted(id).length))).toBeLessThan(25);
+  receiver.reply = () => 204;
+  for (const id of slow) await cleared(single, id);
+});
+
+test('retries on which the receiver hangs leave places for other products', async () => {
+  const failing = Array.from({ length: 20 }, (_, i) => `failing-${i}`);
+  const hanging: ((status: number) => void)[] = [];
+  receiver.reply = ({ events: [{ productId }] }) => {
+    if (!failing.includes(productId)) return 204;
+    if (receiver.deliveriesOf(productId).length === 1) return 500;
+    return new Promise((resolve) => hanging.push(resolve));
+  };
+  await crowd(20, 20, (i) => sell(single, failing[i]!, 0));
+  await until('the retries', () => hanging.length >= 12);
+  await sell(single, 'healthy', 0);
+  await cleared(single, 'healthy');
+  expect(hanging).toHaveLength(12);
+  receiver.reply = () => 204;
+  for (const answer of hanging) answer(204);
+});
