@@ -40,7 +40,8 @@ export async function webhooks({ rounds }: Plan, keep: Keep): Promise<void> {
   );
 
   const service = await start(keep, '1');
-  receiver.reply = ({ events: [{ productId }] }) => sleep(/^finished/.test(productId as string) ? 200 : 0, 204);
+  receiver.reply = ({ events: [{ productId }] }) =>
+    sleep(/^finished/.test(productId as string) ? 200 : 0, 204);
   const token = `Authorization: Bearer ${ADMIN_TOKEN}\r\n`;
   await send(service, UNDELIVERED_PRODUCTS, (n) =>
     post(`/products/finished${n}`, { stock: 0 }, token).replace('POST', 'PUT'),

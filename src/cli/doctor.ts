@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { readEnvironment } from '../config/environment.js';
 import { configWarnings } from '../config/warnings.js';
-import type { Examination } from '../stock/store/services.js';
+import type { Diagnosis, Examination } from '../stock/store/services.js';
 import { runningDemo } from './demo/folder.js';
 import { commandLine } from './installation.js';
 import { counted, table } from './wording.js';
@@ -26,20 +26,22 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
   if (warnings.length > 0) servers.push({ server: 'configuration', seen: {}, findings: warnings });
 
   const count = servers.flatMap(({ findings }) => findings).length;
-  if (json) console.log(JSON.stringify({ ok: count === 0, servers }, null, 2));
-  else
-    console.log(
-      [...servers.map(describe), count ? `${counted(count, 'finding')}.` : 'No findings.'].join('\n\n'),
-    );
+  const unchecked = servers.flatMap((server) => server.unchecked ?? []).length;
+  const summary =
+    (count ? `${counted(count, 'finding')}.` : 'No findings.') +
+    (unchecked ? ` ${counted(unchecked, 'check')} could not be made, so orders may be at risk.` : '');
+  if (json) console.log(JSON.stringify({ ok: count === 0, complete: unchecked === 0, servers }, null, 2));
+  else console.log([...servers.map(describe), summary].join('\n\n'));
   if (count > 0) process.exitCode = 1;
 }
 
-function describe({ server, seen, findings }: Examination): string {
-  const heading = `${findings.length > 0 ? 'FAIL' : 'PASS'}  ${server}`;
+function describe({ server, seen, findings, unchecked = [] }: Examination): string {
+  const verdict = findings.length > 0 ? 'FAIL' : unchecked.length > 0 ? 'INCOMPLETE' : 'PASS';
+  const paragraph = (subject: string, { found, risk, fix }: Diagnosis): string =>
+    `  ${subject}: ${found}\n    At risk: ${risk}\n    Fix: ${fix}`;
   return [
-    `${heading}\n${table(Object.entries(seen))}`.trimEnd(),
-    ...findings.map(
-      ({ check, found, risk, fix }) => `  ${check}: ${found}\n    At risk: ${risk}\n    Fix: ${fix}`,
-    ),
+    `${verdict}  ${server}\n${table(Object.entries(seen))}`.trimEnd(),
+    ...findings.map((finding) => paragraph(finding.check, finding)),
+    ...unchecked.map((gap) => paragraph(`${gap.check} was not checked`, gap)),
   ].join('\n\n');
 }

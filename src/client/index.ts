@@ -3,4 +3,5 @@ export type * from '../contract/inputs.js';
 export type * from '../contract/views.js';
 export type { CallOptions, SeckillClientOptions } from './options.js';
 export type { FollowInput } from './pages.js';
-export { SeckillClient, type BacklogView } from './seckill-client.js';
+export type { BacklogView } from '../contract/webhooks.js';
+export { SeckillClient } from './seckill-client.js';

@@ -1,6 +1,7 @@
 import { invalidRequest, SeckillError } from '../contract/errors.js';
 import type * as Input from '../contract/inputs.js';
 import type * as View from '../contract/views.js';
+import type { BacklogView } from '../contract/webhooks.js';
 import type { CallOptions, SeckillClientOptions } from './options.js';
 import { eachItem, followFeed, type FollowInput } from './pages.js';
 import { keyed, path, type ApiRequest } from './request.js';
@@ -8,15 +9,6 @@ import { Transport } from './transport.js';
 
 /** An audit reads every event, order and buyer before it answers. */
 const AUDIT_LIMITS = { timeoutMs: 600_000, tryTimeoutMs: 600_000 };
-
-export interface BacklogView {
-  productId: string;
-  undelivered: number;
-  /** The event that is to be delivered next, or null if none waits. */
-  nextEventId: string | null;
-  /** Why its last delivery failed. */
-  lastError: string | null;
-}
 
 /**
  * The sale over HTTP, from Node or a browser, with the methods of StockService. A call that fails for a passing

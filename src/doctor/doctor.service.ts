@@ -6,7 +6,7 @@ import {
   type OnApplicationBootstrap,
   type OnModuleDestroy,
 } from '@nestjs/common';
-import type { Diagnosis } from '../stock/store/services.js';
+import type { Diagnosis, Examination } from '../stock/store/services.js';
 import { StockStore } from '../stock/store/store.js';
 
 const EVERY_MS = 10_000;
@@ -38,9 +38,17 @@ export class DoctorService implements OnApplicationBootstrap, OnModuleDestroy {
     while (!signal.aborted) {
       const servers = await this.store.monitor.examine().catch(() => undefined);
       if (signal.aborted) return;
+      if (servers && !this.findings) this.reportUnchecked(servers);
       if (servers)
         this.report(servers.flatMap(({ server, findings }) => findings.map((one) => ({ server, ...one }))));
       await sleep(servers ? EVERY_MS : RETRY_MS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private reportUnchecked(servers: Examination[]): void {
+    for (const { server, unchecked = [] } of servers) {
+      for (const { check, found, risk, fix } of unchecked)
+        this.logger.warn({ msg: `Not checked: ${found} At risk: ${risk} Fix: ${fix}`, check, server });
     }
   }
 

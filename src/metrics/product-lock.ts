@@ -6,6 +6,7 @@ import {
   type LockReleasedEvent,
   type LockTimedOutEvent,
 } from '../lock/index.js';
+import { PROBE_LOCK_PREFIX } from '../stock/lock-probe.js';
 import { recording } from './recording.js';
 
 interface LockEvents {
@@ -22,6 +23,7 @@ export function onProductLock<Name extends keyof LockEvents>(
 ): void {
   subscribe(LOCK_CHANNELS[name], (message) => {
     const event = message as LockEvents[Name];
-    if (recording.enabled && event.key.startsWith('lock:')) listener(event);
+    if (recording.enabled && event.key.startsWith('lock:') && !event.key.startsWith(PROBE_LOCK_PREFIX))
+      listener(event);
   });
 }

@@ -1,7 +1,8 @@
-import { isIP } from 'node:net';
 import { Redis, type Cluster, type RedisOptions } from 'ioredis';
 import { ClusterAwaitingNodes } from './cluster.js';
 import type { RedisTarget } from './redis-url.js';
+import { SingleMasterClient } from './single-master.js';
+import { tlsOptions } from './socket-options.js';
 
 export type RedisClient = Redis | Cluster;
 
@@ -29,15 +30,14 @@ export function connectRedis(target: RedisTarget, options: ConnectionOptions = {
 }
 
 function createClient(target: RedisTarget, silenceMs: number): RedisClient {
-  const { topology, addresses, username, password, db } = target;
-  const host = addresses[0]?.host ?? '';
-  const tls = target.tls
-    ? { servername: topology === 'single' && !isIP(host) ? host : undefined }
-    : undefined;
+  const { topology, addresses, username, password, db, family } = target;
+  const hosts = addresses.map(({ host }) => host);
+  const tls = target.tls ? tlsOptions(target.tlsSettings, hosts) : undefined;
   const eachNode = {
     username,
     password,
     tls,
+    ...(family !== undefined && { family }),
     autoResendUnfulfilledCommands: false,
     maxRetriesPerRequest: 0,
     connectTimeout: silenceMs,
@@ -46,15 +46,19 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
   } satisfies RedisOptions;
 
   if (topology === 'cluster') {
-    return new ClusterAwaitingNodes(addresses, {
+    const cluster = new ClusterAwaitingNodes(addresses, {
       redisOptions: { ...eachNode, socketTimeout: silenceMs },
       enableOfflineQueue: false,
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
       slotsRefreshInterval: 1000,
       clusterRetryStrategy: reconnectDelayMs,
-      // A certificate names the host, so the name must not be swapped for its address.
-      ...(tls && { dnsLookup: (address, done) => done(null, address) }),
+      // Each socket resolves the name itself, because a certificate has the name and ioredis ignores `family`.
+      ...((tls || family !== undefined) && { dnsLookup: (address, done) => done(null, address) }),
+    });
+    // A node that announces a name of its own may be behind a proxy that routes by SNI.
+    return cluster.on('+node', ({ options }: Redis) => {
+      if (tls) options.tls = tlsOptions(target.tlsSettings, [options.host!, ...hosts]);
     });
   }
 
@@ -66,8 +70,8 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
     // The master was demoted: connecting again finds the new one.
     reconnectOnError: (error) => error.message.startsWith('READONLY'),
   } satisfies RedisOptions;
-  if (topology === 'single') return new Redis({ ...direct, ...addresses[0] });
-  return new Redis({
+  if (topology === 'single') return new SingleMasterClient({ ...direct, ...addresses[0] });
+  return new SingleMasterClient({
     ...direct,
     sentinels: addresses,
     name: target.masterName,
@@ -79,7 +83,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
     sentinelRetryStrategy: reconnectDelayMs,
     sentinelReconnectStrategy: () => 1000,
     failoverDetector: true,
-  });
+  }).watchSentinels();
 }
 
 /** Does the job of ioredis's `socketTimeout`, whose timer for each command slows a quick lock. */

@@ -1,6 +1,7 @@
 import { parseServerUrl } from './server-url.js';
+import { readSocketOptions, type SocketOptions } from './socket-options.js';
 
-export interface RedisTarget {
+export interface RedisTarget extends SocketOptions {
   topology: 'single' | 'sentinel' | 'cluster';
   /** The server, the Sentinels, or some of the Cluster's nodes. */
   addresses: { host: string; port: number }[];
@@ -28,7 +29,7 @@ export function parseRedisUrl(text: string): RedisTarget {
   const sentinel = topology === 'sentinel';
   const masterName = sentinel ? path.shift() : undefined;
   const db = Number(path.shift() ?? 0);
-  const unknown = [...query.keys()].find((name) => !sentinel || !/^sentinel(Username|Password)$/.test(name));
+  const tls = form.tls !== undefined;
 
   if (topology === 'single' && addresses.length > 1) {
     throw new Error('Several hosts need redis+sentinel:// or redis+cluster://');
@@ -39,12 +40,12 @@ export function parseRedisUrl(text: string): RedisTarget {
     throw new Error('The path of the URL must end in a database number, such as /0');
   }
   if (topology === 'cluster' && db !== 0) throw new Error('Redis Cluster has only database 0');
-  if (unknown !== undefined) throw new Error(`The URL has an unknown option, "${unknown}"`);
 
   return {
     topology,
     addresses: addresses.map(({ host, port }) => ({ host, port: port ?? (sentinel ? 26379 : 6379) })),
-    tls: form.tls !== undefined,
+    tls,
+    ...readSocketOptions(query, tls, sentinel ? ['sentinelUsername', 'sentinelPassword'] : []),
     username,
     password,
     db,

@@ -3,11 +3,12 @@ import { HealthController } from './health.controller.js';
 import { OrdersController } from './orders.controller.js';
 import { ProductsController } from './products.controller.js';
 import { RateLimit } from './rate-limit.js';
+import { ReadinessService } from './readiness.service.js';
 import { StockController } from './stock.controller.js';
 
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
   controllers: [StockController, ProductsController, OrdersController, HealthController],
-  providers: [RateLimit],
+  providers: [RateLimit, ReadinessService],
 })
 export class RoutesModule {}

@@ -63,7 +63,11 @@ export class Dispatcher {
     const { productId, product } = meta;
     if (!product || meta.damaged || meta.delivered >= meta.position.event) return;
     if (this.running.has(productId) || this.delivery.retries.mustWait(meta)) return;
-    const name = this.delivery.retries.isStuck(meta) ? 'retry' : isLive(product, meta.now) ? 'live' : 'finished';
+    const name = this.delivery.retries.isStuck(meta)
+      ? 'retry'
+      : isLive(product, meta.now)
+        ? 'live'
+        : 'finished';
     const queue = this.queues.get(name)!;
     if (queue.size < QUEUE_LIMIT) queue.set(productId, meta);
     this.fillPlaces();

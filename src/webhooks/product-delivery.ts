@@ -62,7 +62,7 @@ export class ProductDelivery {
     };
 
     const sliceEnd = performance.now() + SLICE_MS;
-    for (let sent = 0; sent < this.eventsPerSlice && performance.now() < sliceEnd; ) {
+    for (let sent = 0; sent < this.eventsPerSlice && performance.now() < sliceEnd;) {
       const first = events.findIndex(isSent);
       advance(first === -1 ? events.length : first);
       if (first === -1) break;

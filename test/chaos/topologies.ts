@@ -10,6 +10,7 @@ import { holderFaults } from './faults/holder.js';
 import { minorityFaults, restartUnderLock } from './faults/lock-servers.js';
 import { networkFaults } from './faults/network.js';
 import { lockKeysDeleted, redisKilled, storeFaults } from './faults/redis.js';
+import { resharding } from './faults/resharding.js';
 import type { Faults, Own, Servers, Topology } from './stage.js';
 
 /** The stock and the lock share these servers. */
@@ -74,11 +75,10 @@ export const TOPOLOGIES: Record<string, Topology> = {
     const cluster = await own(RedisCluster.start({ replicas: 1, nodeTimeoutMs: 2000, args: DURABLE }));
     const env = () => ({ REDIS_URL: cluster.url, REDIS_MIN_REPLICAS: '1' });
     const masterOf = async (key: string) => (await cluster.shardOf(key)).master;
-    return onRedis(
-      env,
-      masterOf,
-      failoverFaults('cluster', (key) => clusterShard(cluster, key)),
-    );
+    return onRedis(env, masterOf, {
+      ...failoverFaults('cluster', (key) => clusterShard(cluster, key)),
+      'cluster-resharded': resharding(cluster),
+    });
   },
 
   async redlock(own) {

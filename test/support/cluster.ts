@@ -85,6 +85,27 @@ export class RedisCluster {
     };
   }
 
+  /** Starts to move the slot of `key` to another master, as `redis-cli --cluster reshard` does. */
+  async startMove(key: string) {
+    const { master: from } = await this.shardOf(key);
+    const slot = await from.client.cluster('KEYSLOT', key);
+    const roles = await Promise.all(this.nodes.map(({ client }) => client.role()));
+    const others = this.nodes.filter((node, i) => node !== from && roles[i]![0] === 'master');
+    const to = others[0]!;
+    const [fromId, toId] = [await from.client.cluster('MYID'), await to.client.cluster('MYID')];
+    await to.client.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', fromId);
+    await from.client.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', toId);
+    const keysLeft = () => from.client.cluster('GETKEYSINSLOT', slot, 1000);
+    const moveKeys = (...keys: string[]) =>
+      from.client.call('MIGRATE', '127.0.0.1', to.port, '', 0, 5000, 'KEYS', ...keys);
+    const finish = async () => {
+      for (let keys = await keysLeft(); keys.length > 0; keys = await keysLeft()) await moveKeys(...keys);
+      for (const { client } of [to, from, ...others.slice(1)])
+        await client.call('CLUSTER', 'SETSLOT', slot, 'NODE', toId);
+    };
+    return { keysLeft, moveKeys, finish };
+  }
+
   async stop() {
     await Promise.all(this.nodes.map((node) => node.stop()));
   }

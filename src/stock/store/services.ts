@@ -23,6 +23,8 @@ export interface Examination {
   /** What was seen, by subject. `unknown` is what the server would not say. */
   seen: Record<string, string>;
   findings: Diagnosis[];
+  /** The checks that could not be made, and what each may hide. */
+  unchecked?: Diagnosis[];
 }
 
 export interface ReplicaStatus {

@@ -1,5 +1,6 @@
 import type { RedisTarget } from '../../../redis/redis-url.js';
 import { parseServerUrl } from '../../../redis/server-url.js';
+import { readSocketOptions } from '../../../redis/socket-options.js';
 
 /** Reads `redlock://user:password@h1:p,h2:p,h3:p/db` as one target for each node. `redlocks` turns on TLS. */
 export function parseRedlockUrl(text: string): RedisTarget[] {
@@ -14,8 +15,8 @@ export function parseRedlockUrl(text: string): RedisTarget[] {
   }
   if (!/^\d*$/.test(path.join('/')))
     throw new Error('The path of the URL must be a database number, such as /0');
-  if (query.size > 0) throw new Error('A Redlock URL takes no options');
 
-  const shared = { tls: scheme === 'redlocks', username, password, db: Number(path[0] ?? 0) };
+  const tls = scheme === 'redlocks';
+  const shared = { tls, username, password, db: Number(path[0] ?? 0), ...readSocketOptions(query, tls) };
   return nodes.map((node) => ({ topology: 'single', addresses: [node], ...shared }));
 }

@@ -1,15 +1,20 @@
 import { Cluster } from 'ioredis';
 import { SeckillError } from '../../../contract/errors.js';
 import { describeCause, ThrottledLogger } from '../../../logging/throttled-logger.js';
+import { masterOfSlot } from '../../../redis/cluster.js';
 import { connectRedis, whenReady, type RedisClient } from '../../../redis/connection.js';
 import { parseRedisUrl } from '../../../redis/redis-url.js';
 import { Script } from '../../../redis/script.js';
+import { slotOf } from '../../../redis/slot.js';
 import { StoreUnavailableError } from '../errors.js';
 import type { ProductMeta, StoreOptions } from '../store.js';
 import { ProductKeys } from './keys.js';
 import { decodeMeta, type MetaReply } from './product-meta.js';
 
 const READ_ATOMIC = new Script<[MetaReply, ...unknown[]]>(new URL('./lua/read-atomic.lua', import.meta.url));
+
+/** How a Cluster node refuses a script while the slot of its keys is being moved. */
+const SLOT_IS_MOVING = /^(TRYAGAIN|ASK) /;
 
 export type ReadCommand = [name: string, key: string, ...args: (string | number)[]];
 
@@ -59,9 +64,47 @@ export class StoreConnection {
     keys: ProductKeys,
     ...commands: ReadCommand[]
   ): Promise<[ProductMeta, ...Replies]> {
+    if (commands.length > 0) return this.readOn<Replies>(this.client, keys, commands).catch(this.fail);
+    const read = await this.readUnlessMoving<Replies>(keys);
+    return read ?? ([await this.readMetaAlone(keys)] as unknown as [ProductMeta, ...Replies]);
+  }
+
+  /**
+   * The same, but undefined at once while the product's slot is being moved. The Cluster client would try
+   * again for 1.6 s, and hold up every product that is read along with this one.
+   */
+  async readUnlessMoving<Replies extends unknown[] = []>(
+    keys: ProductKeys,
+    ...commands: ReadCommand[]
+  ): Promise<[ProductMeta, ...Replies] | undefined> {
+    const { client } = this;
+    const master = client instanceof Cluster ? masterOfSlot(client, slotOf(keys.product)) : undefined;
+    try {
+      return await this.readOn<Replies>(master?.status === 'ready' ? master : client, keys, commands);
+    } catch (error) {
+      const message = error instanceof Error ? error.message : '';
+      if (SLOT_IS_MOVING.test(message) || message.includes('Last error: ReplyError: TRYAGAIN'))
+        return undefined;
+      if (!master || !message.startsWith('MOVED ')) this.fail(error);
+      return this.readOn<Replies>(client, keys, commands).catch(this.fail);
+    }
+  }
+
+  private async readOn<Replies extends unknown[]>(
+    client: RedisClient,
+    keys: ProductKeys,
+    commands: ReadCommand[],
+  ): Promise<[ProductMeta, ...Replies]> {
     const args = commands.flatMap((command) => [command.length, ...command]);
-    const [meta, ...replies] = await READ_ATOMIC.run(this.client, keys.all, args).catch(this.fail);
+    const [meta, ...replies] = await READ_ATOMIC.run(client, keys.all, args);
     return [decodeMeta(keys.productId, meta), ...(replies as Replies)];
+  }
+
+  /** A single key can be read while its slot moves. The others cannot be counted, so they are taken to exist. */
+  private async readMetaAlone({ productId, product }: ProductKeys): Promise<ProductMeta> {
+    const [[now, , fields]] = await READ_ATOMIC.run(this.client, [product]).catch(this.fail);
+    const keyCount = fields.find((_, i) => i % 2 === 1 && fields[i - 1] === 'keyCount');
+    return decodeMeta(productId, [now, Number(keyCount ?? 0), fields]);
   }
 
   /** Throws what the failure of a call that wrote nothing means. A key of the wrong type is corrupt data, not an outage. */

@@ -111,13 +111,15 @@ export class ProductIndexes {
   private async read(productIds: string[]): Promise<IndexedProduct[]> {
     const reads = this.redis.together(productIds, async (productId) => {
       const keys = this.redis.keysOf(productId);
-      const [meta, firstHold] = await this.redis.readAtomic<[string[]]>(keys, [
+      const read = await this.redis.readUnlessMoving<[string[]]>(keys, [
         'ZRANGE',
         keys.holds,
         0,
         0,
         'WITHSCORES',
       ]);
+      if (!read) throw new Error('Its slot is being moved');
+      const [meta, firstHold] = read;
       return { meta, turnAt: meta.damaged ? Infinity : Number(firstHold[1] ?? Infinity) };
     });
     return (await Promise.allSettled(reads)).flatMap((read) =>

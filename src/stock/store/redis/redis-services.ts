@@ -36,7 +36,7 @@ export function redisMonitor(redis: StoreConnection, minReplicas: number): Store
   return {
     async examine() {
       await redis.ready(CONNECT_MS);
-      return examine(redis.client, minReplicas);
+      return examine(redis, minReplicas);
     },
     async storeId() {
       const [key, newId] = [`${redis.namespace}store-id`, randomUUID()];

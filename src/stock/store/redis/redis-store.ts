@@ -22,6 +22,7 @@ import { readEvents, saveDelivery } from './event-log.js';
 import { checkFormat, FORMAT } from './format.js';
 import { listOrders } from './orders.js';
 import { ProductIndexes } from './product-indexes.js';
+import { ReadinessProbe } from './readiness.js';
 import { redisMonitor, redisRateCounter } from './redis-services.js';
 import { Replicas } from './replicas.js';
 import { readSnapshot } from './snapshot.js';
@@ -37,6 +38,7 @@ export class RedisStore implements StockStore {
   private readonly redis: StoreConnection;
   private readonly catalogue: Catalogue;
   private readonly indexes: ProductIndexes;
+  private readonly readiness: ReadinessProbe;
   private readonly replicas: Replicas | undefined;
 
   constructor(options: StoreOptions) {
@@ -45,6 +47,7 @@ export class RedisStore implements StockStore {
     this.indexes = new ProductIndexes(this.redis, this.catalogue);
     this.waitsForReplicas = options.minReplicas > 0;
     this.replicas = this.waitsForReplicas ? new Replicas(this.redis, options) : undefined;
+    this.readiness = new ReadinessProbe(this.redis, options.minReplicas);
     this.rateCounter = redisRateCounter(this.redis);
     this.monitor = redisMonitor(this.redis, options.minReplicas);
   }
@@ -58,7 +61,7 @@ export class RedisStore implements StockStore {
   }
 
   async check(): Promise<void> {
-    await this.redis.client.ping().catch(this.redis.fail);
+    await this.readiness.check().catch(this.redis.fail);
   }
 
   close(): Promise<void> {

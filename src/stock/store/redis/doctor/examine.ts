@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RedisClient } from '../../../../redis/connection.js';
 import { withTimeout } from '../../../../async/timeout.js';
 import type { Diagnosis, Examination } from '../../services.js';
+import type { StoreConnection } from '../connection.js';
+import { AccessError, OTHER_COMMANDS, ReadinessProbe } from '../readiness.js';
 import { diagnose, megabytes, memoryLimit, type Facts } from './diagnose.js';
 import { mastersOf, readInfo, replicasOf, type Info, type Master } from './server-info.js';
+import { unchecked } from './unchecked.js';
 
 const REPLY_MS = 3000;
 /** A replica acknowledges once a second, so a sound one has shown well within this that it is up to date. */
@@ -11,17 +13,42 @@ const CATCH_UP_MS = 2500;
 const POLL_MS = 100;
 
 /** Examines every master that holds stock. It only reads, and never rejects. */
-export function examine(client: RedisClient, minReplicas: number): Promise<Examination[]> {
+export function examine(redis: StoreConnection, minReplicas: number): Promise<Examination[]> {
+  const probe = new ReadinessProbe(redis, minReplicas);
   return Promise.all(
-    mastersOf(client).map(async (master) => {
+    mastersOf(redis.client).map(async (master) => {
+      const server = master.address;
+      const access = examineAccess(probe, master);
       try {
         const facts = { ...(await gather(master)), minReplicas };
-        return { server: master.address, seen: describe(facts), findings: diagnose(facts) };
+        const findings = [...(await access), ...diagnose(facts)];
+        return { server, seen: describe(facts), findings, unchecked: unchecked(facts) };
       } catch (error) {
-        return { server: master.address, seen: {}, findings: [silent(error as Error)] };
+        return { server, seen: {}, findings: [...(await access), silent(error as Error)] };
       }
     }),
   );
+}
+
+/** Other failures of the probe, such as a full or silent server, have checks of their own. */
+async function examineAccess(probe: ReadinessProbe, master: Master): Promise<Diagnosis[]> {
+  try {
+    await withTimeout(REPLY_MS, probe.checkAccess(master, OTHER_COMMANDS));
+    // A replica's refusal would make the client reconnect in the middle of the other checks.
+    const isReplica = (await withTimeout(REPLY_MS, readInfo(master, 'replication'))).role === 'slave';
+    if (!isReplica) await withTimeout(REPLY_MS, probe.checkWrites(master));
+    return [];
+  } catch (error) {
+    const { message } = error as Error;
+    if (!(error instanceof AccessError) && !/^(NOREPLICAS|MISCONF)\b/.test(message)) return [];
+    const fix =
+      error instanceof AccessError
+        ? 'Correct the URL, or give its user the ACL in docs/deploying.md. Where WAIT is forbidden, set REDIS_MIN_REPLICAS=0.'
+        : "Bring back the replicas or the disk that Redis's error names.";
+    const risk =
+      'Every request that needs what is refused. A change that is refused halfway damages its product.';
+    return [{ check: 'access', found: `${message.replace(/\.$/, '')}.`, risk, fix }];
+  }
 }
 
 async function gather(master: Master): Promise<Omit<Facts, 'minReplicas'>> {
@@ -48,7 +75,7 @@ async function readSettings({ node }: Master): Promise<Info> {
 }
 
 function describe({ info, settings, minReplicas }: Facts): Examination['seen'] {
-  const sync = settings.appendfsync ?? 'unknown, as CONFIG is forbidden: make sure that it is always';
+  const sync = settings.appendfsync ?? 'unknown, as CONFIG is forbidden';
   const limit = memoryLimit(info);
   const replicas = replicasOf(info);
   return {
