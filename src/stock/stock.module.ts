@@ -21,7 +21,7 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
     {
       provide: StockSettings,
       inject: [MODULE_OPTIONS_TOKEN],
-      useFactory: (options: StockModuleOptions) => new StockSettings(options),
+      useFactory: (options?: StockModuleOptions) => new StockSettings({ ...options! }),
     },
     ...CORE_PROVIDERS,
   ],
