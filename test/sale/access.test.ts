@@ -6,10 +6,12 @@ import { freePort } from '../support/ports.js';
 import { buyerToken, crowd, JWT_SECRET, Shop, tally } from '../support/shop.js';
 
 const ORIGIN = 'https://shop.example';
+const READ_TOKEN = 'test-read-token-0123456789';
 let shop: Shop;
 beforeAll(async () => {
   shop = await Shop.start({
     BUYER_JWT_SECRET: JWT_SECRET,
+    READ_TOKEN,
     RATE_LIMIT_PER_MINUTE: '40',
     CORS_ORIGINS: `${ORIGIN}/`,
     DEMO: 'true',
@@ -32,6 +34,7 @@ const badTokens = () =>
       new SignJWT().setProtectedHeader({ alg: 'HS256' }).setSubject('ann').sign(secret),
       new SignJWT().setProtectedHeader({ alg: 'HS256' }).setExpirationTime('10m').sign(secret),
       ADMIN_TOKEN.slice(0, -1),
+      `${READ_TOKEN}0`,
     ].map((token) => Promise.resolve(token)),
   );
 
@@ -92,6 +95,8 @@ test.each(routes)('%s %s', async (method, template, body, nobody, owner, other, 
 
   for (const token of [undefined, ...(await badTokens())]) expect(await statusFor(token)).toBe(nobody);
   expect(await statusFor(await buyerToken('bo'))).toBe(other);
+  // The read token gets the shop's answer to any GET, and changes nothing that a stranger could not.
+  expect(await statusFor(READ_TOKEN)).toBe(method === 'GET' || nobody < 400 ? theShop : 403);
   expect((await shop.a.shop('GET', `/products/${productId}/events`)).body.items).toHaveLength(2);
   expect(await statusFor(await buyerToken('ann'))).toBe(owner);
   expect(await statusFor(ADMIN_TOKEN)).toBe(theShop);
@@ -107,6 +112,14 @@ test('a buyer lists only their own orders', async () => {
     next: null,
   });
   expect(shop.a.child.output).not.toContain('open to anyone');
+});
+
+test("the read token sees every buyer's orders, and is told of a filter in the wrong place", async () => {
+  const productId = await shop.product({ stock: 9 });
+  for (const buyer of ['cy', 'di']) await shop.a.buy({ productId }, { token: await buyerToken(buyer) });
+  const read = (path: string) => shop.b.call('GET', `/products/${productId}/${path}`, { token: READ_TOKEN });
+  expect((await read('orders')).body.items).toHaveLength(2);
+  expect((await read('audit?buyerId=cy')).status).toBe(400);
 });
 
 test('the rate limit counts one buyer across instances, and refuses before the lock', async () => {
