@@ -14,6 +14,7 @@ import { million } from './sections/million.js';
 import { overload } from './sections/overload.js';
 import { products } from './sections/products.js';
 import { released } from './sections/released.js';
+import { slotMove } from './sections/slot-move.js';
 import { webhooks } from './sections/webhooks.js';
 
 const SECTIONS = {
@@ -29,6 +30,7 @@ const SECTIONS = {
   'killed-holder': killedHolder,
   'finished-products': finishedProducts,
   webhooks,
+  'slot-move': slotMove,
   lock,
   backends,
   growth,

@@ -1,5 +1,5 @@
 # Example Prometheus rules. They expect the scrape job in docs/monitoring.md, named seckill.
-# What lives in Redis is reported by every instance alike, so those rules take a max, never a sum.
+# What lives in the store is reported by every instance alike, so those rules take a max, never a sum.
 groups:
   - name: seckill
     rules:
@@ -11,20 +11,40 @@ groups:
           summary: '{{ $labels.instance }} does not answer, or refuses the scrape token.'
 
       - alert: SeckillRedisUnreachable
-        expr: seckill_redis_up == 0
+        expr: seckill_store_up == 0
         for: 15s
         labels: { severity: page }
         annotations:
           summary: '{{ $labels.instance }} cannot read its products, so their buyers get busy.'
 
-      - alert: SeckillOutcomeUnknown
-        expr: sum(increase(seckill_answers_total{code="outcome_unknown"}[1m])) > 0
+      - alert: SeckillNotReady
+        expr: sum by (instance) (rate(seckill_answers_total{route="/health/ready",code="busy"}[30s])) > 0
+        for: 1m
         labels: { severity: page }
         annotations:
-          summary: Commits got no answer from Redis or its replicas. Callers must repeat their keys.
+          summary: '{{ $labels.instance }} fails its readiness check. Its log and /health/ready name the cause.'
+
+      - alert: SeckillProductDamaged
+        expr: max(seckill_damaged_products) > 0
+        labels: { severity: page }
+        annotations:
+          summary: '{{ $value }} products have lost data and cannot be sold. seckill audit says what is missing.'
+
+      # A route's series begins at its first such answer, which increase() cannot see. The second half finds it.
+      - alert: SeckillOutcomeUnknown
+        expr: |
+          sum(increase(seckill_answers_total{code="outcome_unknown"}[1m])) > 0
+            or sum(seckill_answers_total{code="outcome_unknown"}
+              unless last_over_time(seckill_answers_total[2m] offset 1m)) > 0
+        labels: { severity: page }
+        annotations:
+          summary: Commits got no answer from the store or its replicas. Callers must repeat their keys.
 
       - alert: SeckillInternalErrors
-        expr: sum(increase(seckill_answers_total{code="internal_error"}[1m])) > 0
+        expr: |
+          sum(increase(seckill_answers_total{code="internal_error"}[1m])) > 0
+            or sum(seckill_answers_total{code="internal_error"}
+              unless last_over_time(seckill_answers_total[2m] offset 1m)) > 0
         labels: { severity: page }
         annotations:
           summary: Requests failed. The log has each cause under its requestId.
@@ -61,12 +81,22 @@ groups:
         annotations:
           summary: 'Replica {{ $labels.replica }} has been silent for {{ $value }} s.'
 
+      # A replica that has died has no lag. The count is over all masters, because a failover changes their names.
+      - alert: SeckillReplicaLost
+        expr: |
+          max(sum by (instance) (seckill_replicas))
+            < max(max_over_time(sum by (instance) (seckill_replicas)[1h:15s]))
+        for: 15s
+        labels: { severity: page }
+        annotations:
+          summary: 'Only {{ $value }} replicas are online, fewer than in the last hour.'
+
       - alert: SeckillRedisUnsafe
         expr: max by (check) (seckill_doctor_findings) > 0
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: 'Redis fails the {{ $labels.check }} check. seckill doctor says what is at risk and how to fix it.'
+          summary: 'The store fails the {{ $labels.check }} check. seckill doctor says what is at risk and how to fix it.'
 
       - alert: SeckillWebhooksBehind
         expr: max(seckill_webhook_backlog) > 0 and max(deriv(seckill_webhook_backlog[5m])) >= 0

@@ -76,7 +76,7 @@ async function rush(service: Service, receiver: WebhookReceiver) {
       return events.length > ORDERS && events;
     });
     assert(
-      accepted.every(({ id }, i) => (id as string).startsWith(`e${i + 1}-`)),
+      (accepted as { id: string }[]).every(({ id }, i) => id.startsWith(`e${i + 1}-`)),
       'Events came out of order',
     );
     receiver.deliveries.length = 0;
