@@ -4,6 +4,7 @@ import { Argument, InvalidArgumentError, program } from 'commander';
 import { selection, type Plan } from './measure/rounds.js';
 import { withServers } from './measure/teardown.js';
 import { balancer, crowd, fairness } from './sections/crowd.js';
+import { draw } from './sections/draw.js';
 import { finishedProducts } from './sections/finished-products.js';
 import { firstSecond, idle } from './sections/first-second.js';
 import { growth } from './sections/growth.js';
@@ -16,6 +17,7 @@ import { products } from './sections/products.js';
 import { released } from './sections/released.js';
 import { slotMove } from './sections/slot-move.js';
 import { webhooks } from './sections/webhooks.js';
+import { variants } from './sections/variants.js';
 
 const SECTIONS = {
   http,
@@ -27,6 +29,8 @@ const SECTIONS = {
   overload,
   balancer,
   products,
+  variants,
+  draw,
   'killed-holder': killedHolder,
   'finished-products': finishedProducts,
   webhooks,
@@ -52,7 +56,12 @@ program
   .option('--only <pattern>', 'run only the contenders whose names match', (text) => new RegExp(text, 'i'))
   .option('--idle-seconds <n>', 'how long the idle section waits', whole(1, 3600), 600)
   .option('--seconds <n>', 'length of one run', whole(1, 60), 3)
-  .option('--orders <n>', 'orders on the large product', whole(10_000, 2_000_000), 1_000_000)
+  .option(
+    '--orders <n>',
+    'orders on the large product, or entries in the large draw',
+    whole(10_000, 2_000_000),
+    1_000_000,
+  )
   .option('--finished <n>', 'finished products to store', whole(1000, 1_000_000), 100_000)
   .option('--chart <file>', 'write the chart of the http section, as SVG')
   .action(async (asked: typeof NAMES, plan: Plan & Partial<typeof selection>) => {

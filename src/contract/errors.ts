@@ -4,8 +4,11 @@ export const STATUS_OF = {
   invalid_request: 400,
   unauthorized: 401,
   forbidden: 403,
+  not_eligible: 403,
   unknown_product: 404,
   unknown_order: 404,
+  unknown_variant: 404,
+  unknown_entry: 404,
   not_found: 404,
   method_not_allowed: 405,
   sold_out: 409,
@@ -19,6 +22,9 @@ export const STATUS_OF = {
   order_cancelled: 409,
   order_expired: 409,
   order_refunded: 409,
+  no_waiting_list: 409,
+  already_entered: 409,
+  waiting_list_full: 409,
   product_exists: 409,
   product_in_use: 409,
   cursor_invalid: 410,
@@ -39,6 +45,10 @@ export interface ErrorFacts {
   held?: number;
   /** With `insufficient_stock`: the units that are available. */
   remaining?: number;
+  /** The variant that was short, or unknown. */
+  variantId?: string;
+  /** With `not_started`: when the sale starts. */
+  startsAt?: string;
   /** With `order_<status>`: the order as it stands. */
   order?: OrderView;
   /** With `outcome_unknown`: the id that the order has, if it exists. */

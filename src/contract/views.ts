@@ -13,6 +13,31 @@ export interface Page<Item> {
   next: string | null;
 }
 
+export const ENTRY_STATUSES = ['waiting', 'won', 'lost'] as const;
+export type EntryStatus = (typeof ENTRY_STATUSES)[number];
+
+/** The shop's own notes: up to 1 KiB as JSON. */
+export type Metadata = Record<string, string>;
+
+export interface VariantView {
+  id: string;
+  total: number;
+  available: number;
+  held: number;
+  sold: number;
+  /** What could be bought now, given the cap. */
+  remaining: number;
+  /** Its own price, or else the product's. */
+  price: number | null;
+}
+
+export interface RequirementView {
+  claim: string;
+  value: string | number | boolean;
+  until: string | null;
+}
+
+/** An optional field is there only if the product uses it. */
 export interface ProductView {
   id: string;
   state: SaleState;
@@ -25,6 +50,25 @@ export interface ProductView {
   startsAt: string | null;
   endsAt: string | null;
   serverTime: string;
+  variants?: VariantView[];
+  /** With variants: whether the counters above are those of a cap that they share, and not their sums. */
+  capped?: boolean;
+  /** In the currency's smallest unit. */
+  price?: number;
+  currency?: string;
+  metadata?: Metadata;
+  requires?: RequirementView;
+  /** With a draw or a waiting list: how many entries wait. */
+  waiting?: number;
+  /** `seed` is null until the opening. */
+  draw?: { seedHash: string; seed: string | null };
+}
+
+export interface OrderItemView {
+  variantId: string;
+  quantity: number;
+  price?: number;
+  refundedQuantity?: number;
 }
 
 export interface OrderView {
@@ -36,7 +80,53 @@ export interface OrderView {
   createdAt: string;
   expiresAt: string | null;
   reference?: string;
+  items?: OrderItemView[];
+  /** In the currency's smallest unit, at the prices of the moment when the order was made. */
+  amount?: number;
+  currency?: string;
+  /** On a priced order, where it is null until the order is confirmed, and on one that was paid late. */
+  confirmedAt?: string | null;
+  /** On an order with items or an amount, and on one whose refund named units or did not restock. */
+  refundedQuantity?: number;
+  refundedAmount?: number;
+  metadata?: Metadata;
+  /** The order was won by an entry of the draw or the waiting list. */
+  fromEntry?: true;
 }
+
+export interface EntryView {
+  buyerId: string;
+  variantId: string | null;
+  quantity: number;
+  status: EntryStatus;
+  /** From 1, among those who wait for the same variant. It is null before the draw, and once the entry no longer waits. */
+  position: number | null;
+  /** A winner's order, as it now stands. */
+  order: OrderView | null;
+  enteredAt: string;
+}
+
+export interface AvailabilityView {
+  items: ProductView[];
+}
+
+export const EVENT_TYPES = [
+  'order.held',
+  'order.confirmed',
+  'order.cancelled',
+  'order.expired',
+  'order.refunded',
+  'order.partially_refunded',
+  'order.extended',
+  'product.created',
+  'product.updated',
+  'product.restocked',
+  'product.drawn',
+  'product.waiting_list_closed',
+  'entry.created',
+  'entry.withdrawn',
+  'entry.passed_over',
+] as const;
 
 /** `replayed` is true if an earlier call had done the same, so that this one changed nothing. */
 export type Replayable<View> = View & { replayed: boolean };
@@ -48,14 +138,15 @@ export interface PurchaseView {
 
 export interface EventView {
   id: string;
-  type: `order.${OrderStatus | 'extended'}` | `product.${'created' | 'updated' | 'restocked'}`;
+  type: (typeof EVENT_TYPES)[number];
   at: string;
   productId: string;
   order?: OrderView;
+  entry?: Pick<EntryView, 'buyerId' | 'variantId' | 'quantity'>;
   changes?: object;
 }
 
-export const FINDING_CODES = ['keys', 'counter', 'event', 'order', 'hold', 'buyer'] as const;
+export const FINDING_CODES = ['keys', 'counter', 'event', 'order', 'hold', 'buyer', 'entry'] as const;
 
 export interface AuditFinding {
   /** Where the difference showed. */

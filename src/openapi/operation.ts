@@ -3,7 +3,7 @@ import type { Type } from '@nestjs/common';
 import type { OpenAPIObject } from '@nestjs/swagger';
 import type { Audience } from '../http/access.js';
 import type { Description } from '../http/describe.js';
-import { ID_SCHEMA, kindsOf } from '../validation/fields.js';
+import { ID_SCHEMA, schemaOf } from '../validation/fields.js';
 import { MAX_KEY_LENGTH } from '../validation/read-dto.js';
 import type { ErrorCode } from '../contract/errors.js';
 import { oneOf, TEXT, type Schema } from '../validation/schema.js';
@@ -56,34 +56,25 @@ export function completeOperation(found: Operation, path: string, method: string
   };
 }
 
-function schemaOf(dto: Type): Schema & { properties: Record<string, Schema> } {
-  const defaults = new dto() as Record<string, unknown>;
-  const fields = [...kindsOf(dto)!];
-  const required = fields.filter(([name, { optional }]) => !optional && defaults[name] === undefined);
-  return {
-    title: dto.name.replace(/Dto$/, 'Request'),
-    type: 'object',
-    properties: Object.fromEntries(
-      fields.map(([name, { schema, nullable }]) => [name, { ...schema, nullable, default: defaults[name] }]),
-    ),
-    required: required.length > 0 ? required.map(([name]) => name) : undefined,
-  };
-}
-
 function queryParameters(dto: Type, orInBody: boolean): Parameter[] {
   const { properties, required = [] } = schemaOf(dto);
-  return Object.entries(properties).map(([name, { description, ...schema }]) => ({
-    name,
-    in: 'query',
-    description: orInBody ? 'In place of the field of the body.' : description,
-    required: !orInBody && required.includes(name),
-    // Swagger UI would send a default, and so contradict the body.
-    schema: orInBody ? { ...schema, default: undefined } : schema,
-  }));
+  // A query string cannot carry an object, or a list of them.
+  const isFlat = ({ type, items }: Schema): boolean =>
+    type !== 'object' && (items as Schema | undefined)?.type !== 'object';
+  return Object.entries(properties)
+    .filter(([, schema]) => isFlat(schema))
+    .map(([name, { description, ...schema }]) => ({
+      name,
+      in: 'query',
+      description: orInBody ? 'In place of the field of the body.' : description,
+      required: !orInBody && required.includes(name),
+      // Swagger UI would send a default, and so contradict the body.
+      schema: orInBody ? { ...schema, default: undefined } : schema,
+    }));
 }
 
 function requestBody(dto: Type, orInQuery: boolean): Operation['requestBody'] {
-  const schema = schemaOf(dto);
+  const schema = { title: dto.name.replace(/^Full|Dto$/g, '') + 'Request', ...schemaOf(dto) };
   return {
     required: !orInQuery && schema.required !== undefined,
     content: {

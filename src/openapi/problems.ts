@@ -1,7 +1,7 @@
 import type { OpenAPIObject } from '@nestjs/swagger';
 import { BODY_LIMIT_BYTES } from '../http/body.js';
 import { STATUS_OF, type ErrorCode } from '../contract/errors.js';
-import { COUNT, oneOf, shape, TEXT } from '../validation/schema.js';
+import { COUNT, oneOf, shape, TEXT, TIME } from '../validation/schema.js';
 import { ORDER } from '../routes/schemas.js';
 
 type Responses = NonNullable<NonNullable<OpenAPIObject['components']>['responses']>;
@@ -10,8 +10,11 @@ const MEANING_OF: Record<ErrorCode, string> = {
   invalid_request: '`detail` names the field and the cause.',
   unauthorized: 'The token is missing or not valid.',
   forbidden: "A buyer's token may not do this.",
+  not_eligible: "The buyer's token lacks the claim that the product `requires`.",
   unknown_product: 'There is no such product.',
   unknown_order: "There is no such order, or it is another buyer's.",
+  unknown_variant: 'The product has no variant of this `variantId`.',
+  unknown_entry: 'The buyer has no entry.',
   not_found: 'There is no such route.',
   method_not_allowed: '`Allow` lists the methods of this route.',
   sold_out: 'No unit is available. Those in `held` may come back.',
@@ -25,12 +28,15 @@ const MEANING_OF: Record<ErrorCode, string> = {
   order_cancelled: 'The `order` was cancelled.',
   order_expired: "The `order`'s hold has lapsed.",
   order_refunded: 'The `order` was refunded.',
+  no_waiting_list: 'The product has neither a draw nor a waiting list.',
+  already_entered: 'The buyer has another entry, or has won.',
+  waiting_list_full: 'The list has as many waiting entries as it can take.',
   product_exists: 'It was created with another body.',
-  product_in_use: 'It has orders, and `force` is not set.',
+  product_in_use: 'It has orders or entries, and `force` is not set.',
   cursor_invalid: 'That place no longer exists. Read from the start.',
   too_large: `The body is over ${BODY_LIMIT_BYTES} bytes.`,
   unsupported_media_type: 'The body is neither JSON nor a form.',
-  idempotency_key_reused: 'The key was used with another quantity or delta.',
+  idempotency_key_reused: 'The key was used with another request.',
   rate_limited: 'Too many tries. Wait for `Retry-After`.',
   internal_error: "The service's log has the cause under `requestId`.",
   busy: 'This request did nothing and never will. Try again.',
@@ -50,10 +56,12 @@ const PROBLEM = shape(
     requestId: { ...TEXT, description: "The request's X-Request-Id, else a new one." },
     held: COUNT,
     remaining: COUNT,
+    variantId: TEXT,
+    startsAt: TIME,
     order: ORDER,
     orderId: { ...TEXT, description: 'With outcome_unknown, the id that the order has if it exists.' },
   },
-  ['held', 'remaining', 'order', 'orderId'],
+  ['held', 'remaining', 'variantId', 'startsAt', 'order', 'orderId'],
 );
 
 const RETRY_AFTER = { 'Retry-After': { description: 'In seconds.', required: true, schema: COUNT } };

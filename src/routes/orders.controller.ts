@@ -1,9 +1,10 @@
-import { Body, Controller, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
-import type { Response } from 'express';
+import { Body, Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@nestjs/common';
+import type { Request, Response } from 'express';
 import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
+import { idempotencyKeyOf } from '../http/idempotency-key.js';
 import type { OrderView, Page } from '../contract/views.js';
-import { ConfirmDto, ExtendDto, OrdersQuery } from '../stock/inputs.js';
+import { ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../stock/inputs.js';
 import { StockService } from '../stock/stock.service.js';
 import { pageOf } from '../validation/schema.js';
 import { sendCsv } from './csv-download.js';
@@ -26,9 +27,9 @@ export class OrdersController {
 
   @Get('orders.csv')
   @OpenTo('shop')
-  @Describe('Download every order', { 200: 'text/csv' })
-  export(@Param('id') id: string, @Res() response: Response): Promise<void> {
-    return sendCsv(response, `${id}-orders.csv`, this.stock.exportOrders(id));
+  @Describe('Download the orders', { 200: 'text/csv' })
+  export(@Param('id') id: string, @Query() query: ExportQuery, @Res() response: Response): Promise<void> {
+    return sendCsv(response, `${id}-orders.csv`, this.stock.exportOrders(id, query));
   }
 
   @Get('orders/:orderId')
@@ -80,9 +81,20 @@ export class OrdersController {
 
   @Post('orders/:orderId/refund')
   @OpenTo('shop')
-  @Describe('Refund a confirmed order', { 200: ORDER }, unless('confirmed', 'refunded'))
+  @Describe(
+    'Refund a confirmed order, or part of it',
+    { 200: ORDER },
+    { ...unless('confirmed'), keyed: true },
+  )
   @HttpCode(200)
-  refund(@Param('id') id: string, @Param('orderId') orderId: string): Promise<OrderView> {
-    return this.stock.refund(id, orderId);
+  refund(
+    @Param('id') id: string,
+    @Param('orderId') orderId: string,
+    @Body() body: RefundDto,
+    @Req() request: Request,
+  ): Promise<OrderView> {
+    // A whole refund has always ignored the key, even one that is not valid.
+    const idempotencyKey = (body.quantity ?? body.items) && idempotencyKeyOf(request);
+    return this.stock.refund(id, orderId, { ...body, idempotencyKey: idempotencyKey || undefined });
   }
 }

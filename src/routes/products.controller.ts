@@ -9,6 +9,7 @@ import {
   DeleteProductQuery,
   PageQuery,
   RestockDto,
+  SetVariantDto,
   UpdateProductDto,
 } from '../stock/inputs.js';
 import { StockService } from '../stock/stock.service.js';
@@ -55,7 +56,11 @@ export class ProductsController {
 
   @Post(':id/restock')
   @OpenTo('shop')
-  @Describe('Add or take away units', { 200: PRODUCT }, { keyed: true, problems: ['insufficient_stock'] })
+  @Describe(
+    'Add or take away units',
+    { 200: PRODUCT },
+    { keyed: true, problems: ['insufficient_stock', 'unknown_variant'] },
+  )
   @HttpCode(200)
   async restock(
     @Param('id') id: string,
@@ -66,6 +71,21 @@ export class ProductsController {
     const { replayed, ...product } = await this.stock.restock(id, { ...body, idempotencyKey });
     if (replayed) response.setHeader('Idempotent-Replayed', 'true');
     return product;
+  }
+
+  @Put(':id/variants/:variantId')
+  @OpenTo('shop')
+  @Describe(
+    'Add a variant with no units, or change its price',
+    { 200: PRODUCT },
+    { problems: ['unknown_product'] },
+  )
+  setVariant(
+    @Param('id') id: string,
+    @Param('variantId') variantId: string,
+    @Body() body: SetVariantDto,
+  ): Promise<ProductView> {
+    return this.stock.setVariant(id, variantId, body);
   }
 
   @Delete(':id')

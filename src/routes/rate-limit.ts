@@ -20,6 +20,8 @@ export interface Attempt<C extends Command> {
   isGone?: () => boolean;
 }
 
+type Submit<C extends Command> = () => Promise<SuccessOf<C> | Refusal>;
+
 /** Counts each buyer's tries in the store, so that the limit holds across instances. */
 @Injectable()
 export class RateLimit {
@@ -29,17 +31,17 @@ export class RateLimit {
     @Inject(StockStore) private readonly store: StockStore,
   ) {}
 
-  /** Runs the command in the product's next batch, unless its buyer has tried too often. */
-  submit<C extends Command>(attempt: Attempt<C>): Promise<SuccessOf<C> | Refusal> {
+  /** Calls `submit`, which runs the attempt's command, unless its buyer has tried too often. */
+  admit<C extends Command>(attempt: Attempt<C>, submit: Submit<C>): Promise<SuccessOf<C> | Refusal> {
     const key = this.config.RATE_LIMIT_PER_MINUTE > 0 ? attempt.rateKey() : undefined;
-    if (key !== undefined) return this.submitCounted(key, attempt);
-    return this.turns.submit(attempt.productId, attempt.command, attempt.isGone);
+    return key === undefined ? submit() : this.submitCounted(key, attempt, submit);
   }
 
   /** A try is counted first and given back later. Counted afterwards, any number could get in at once. */
   private async submitCounted<C extends Command>(
     key: string,
-    { productId, command, isGone }: Attempt<C>,
+    { productId, command }: Attempt<C>,
+    submit: Submit<C>,
   ): Promise<SuccessOf<C> | Refusal> {
     const counted = await this.store.rateCounter.add(key, 1).catch(asRefusal);
     // A store that is too full to count can still answer a replay.
@@ -47,7 +49,7 @@ export class RateLimit {
 
     const windowEnd = performance.now() + counted.resetsInMs;
     if (counted.count <= this.config.RATE_LIMIT_PER_MINUTE) {
-      const result = await this.turns.submit(productId, command, isGone);
+      const result = await submit();
       if (isReplay(result) || isTooEarly(result) || isOutage(result)) await this.refund(key, windowEnd);
       return result;
     }

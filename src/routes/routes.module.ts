@@ -1,4 +1,6 @@
 import { Module } from '@nestjs/common';
+import { AvailabilityController } from './availability.controller.js';
+import { EntriesController } from './entries.controller.js';
 import { HealthController } from './health.controller.js';
 import { OrdersController } from './orders.controller.js';
 import { ProductsController } from './products.controller.js';
@@ -8,7 +10,14 @@ import { StockController } from './stock.controller.js';
 
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
-  controllers: [StockController, ProductsController, OrdersController, HealthController],
+  controllers: [
+    StockController,
+    EntriesController,
+    AvailabilityController,
+    ProductsController,
+    OrdersController,
+    HealthController,
+  ],
   providers: [RateLimit, ReadinessService],
 })
 export class RoutesModule {}

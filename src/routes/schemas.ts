@@ -1,14 +1,35 @@
 import type { ErrorCode } from '../contract/errors.js';
-import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME } from '../validation/schema.js';
-import { FINDING_CODES, ORDER_STATUSES, SALE_STATES } from '../contract/views.js';
+import { CLAIM_VALUE, COUNT, listOf, oneOf, orNull, shape, TEXT, TIME } from '../validation/schema.js';
+import {
+  ENTRY_STATUSES,
+  EVENT_TYPES,
+  FINDING_CODES,
+  ORDER_STATUSES,
+  SALE_STATES,
+} from '../contract/views.js';
 import type {
   AuditFinding,
   AuditReport,
+  AvailabilityView,
+  EntryView,
   EventView,
+  OrderItemView,
+  RequirementView,
+  VariantView,
   OrderStatus,
   OrderView,
   ProductView,
 } from '../contract/views.js';
+
+const FLAG = { type: 'boolean' };
+const AMOUNT = { ...COUNT, description: "In the currency's smallest unit." };
+const METADATA = { type: 'object', additionalProperties: TEXT };
+
+const ORDER_ITEM = shape<OrderItemView>(
+  'OrderItem',
+  { variantId: TEXT, quantity: COUNT, price: AMOUNT, refundedQuantity: COUNT },
+  ['price', 'refundedQuantity'],
+);
 
 export const ORDER = shape<OrderView>(
   'Order',
@@ -21,33 +42,89 @@ export const ORDER = shape<OrderView>(
     createdAt: TIME,
     expiresAt: { ...orNull(TIME), description: "A hold's deadline." },
     reference: { ...TEXT, description: "The payment's id, if one was given to confirm it." },
+    items: listOf(ORDER_ITEM),
+    amount: AMOUNT,
+    currency: TEXT,
+    confirmedAt: orNull(TIME),
+    refundedQuantity: COUNT,
+    refundedAmount: AMOUNT,
+    metadata: METADATA,
+    fromEntry: { ...FLAG, description: 'An entry of the draw or the waiting list won it.' },
   },
-  ['reference'],
+  [
+    'reference',
+    'items',
+    'amount',
+    'currency',
+    'confirmedAt',
+    'refundedQuantity',
+    'refundedAmount',
+    'metadata',
+    'fromEntry',
+  ],
 );
 
 export const PURCHASE = shape('Purchase', { order: ORDER, remaining: COUNT });
 
-export const PRODUCT = shape<ProductView>('Product', {
+const VARIANT = shape<VariantView>('Variant', {
   id: TEXT,
-  state: { ...oneOf(SALE_STATES), description: 'The first of these that fits.' },
-  total: { ...COUNT, description: 'Always available + held + sold.' },
+  total: COUNT,
   available: COUNT,
   held: COUNT,
   sold: COUNT,
-  perBuyerLimit: orNull(COUNT),
-  holdSeconds: orNull(COUNT),
-  startsAt: orNull(TIME),
-  endsAt: orNull(TIME),
-  serverTime: { ...TIME, description: "The store's clock, which opens and ends the sale." },
+  remaining: { ...COUNT, description: 'What could be bought now, given the cap.' },
+  price: orNull(AMOUNT),
 });
 
-const EVENT_TYPES: EventView['type'][] = [
-  ...ORDER_STATUSES.map((status) => `order.${status}` as const),
-  'order.extended',
-  'product.created',
-  'product.updated',
-  'product.restocked',
-];
+const REQUIREMENT = shape<RequirementView>('Requirement', {
+  claim: TEXT,
+  value: CLAIM_VALUE,
+  until: orNull(TIME),
+});
+
+export const PRODUCT = shape<ProductView>(
+  'Product',
+  {
+    id: TEXT,
+    state: { ...oneOf(SALE_STATES), description: 'The first of these that fits.' },
+    total: { ...COUNT, description: 'Always available + held + sold.' },
+    available: COUNT,
+    held: COUNT,
+    sold: COUNT,
+    perBuyerLimit: orNull(COUNT),
+    holdSeconds: orNull(COUNT),
+    startsAt: orNull(TIME),
+    endsAt: orNull(TIME),
+    serverTime: { ...TIME, description: "The store's clock, which opens and ends the sale." },
+    variants: listOf(VARIANT),
+    capped: { ...FLAG, description: "Whether the product's counters are a cap that its variants share." },
+    price: AMOUNT,
+    currency: TEXT,
+    metadata: METADATA,
+    requires: REQUIREMENT,
+    waiting: { ...COUNT, description: 'How many entries wait.' },
+    draw: shape(undefined, {
+      seedHash: TEXT,
+      seed: { ...orNull(TEXT), description: 'Null until the opening.' },
+    }),
+  },
+  ['variants', 'capped', 'price', 'currency', 'metadata', 'requires', 'waiting', 'draw'],
+);
+
+export const AVAILABILITY = shape<AvailabilityView>('Availability', { items: listOf(PRODUCT) });
+
+const ENTRY_REQUEST = { buyerId: TEXT, variantId: orNull(TEXT), quantity: COUNT };
+
+export const ENTRY = shape<EntryView>('Entry', {
+  ...ENTRY_REQUEST,
+  status: oneOf(ENTRY_STATUSES),
+  position: {
+    ...orNull(COUNT),
+    description: 'From 1, among those who wait for the same variant. Null before the draw.',
+  },
+  order: { ...orNull(ORDER), title: undefined },
+  enteredAt: TIME,
+});
 
 export const EVENT = shape<EventView>(
   'Event',
@@ -57,9 +134,10 @@ export const EVENT = shape<EventView>(
     at: TIME,
     productId: TEXT,
     order: ORDER,
+    entry: shape(undefined, ENTRY_REQUEST),
     changes: { type: 'object', description: 'What a product.* event changed.' },
   },
-  ['order', 'changes'],
+  ['order', 'entry', 'changes'],
 );
 
 export const AUDIT = shape<AuditReport>('Audit', {
@@ -83,8 +161,22 @@ export const PURCHASE_REFUSALS: ErrorCode[] = [
   'limit_reached',
   'sold_out',
   'insufficient_stock',
+  'unknown_variant',
+  'not_eligible',
   'rate_limited',
   ...unless('held', 'confirmed').problems,
+];
+
+export const ENTRY_REFUSALS: ErrorCode[] = [
+  'no_waiting_list',
+  'unknown_variant',
+  'already_entered',
+  'ended',
+  'not_started',
+  'not_eligible',
+  'limit_reached',
+  'waiting_list_full',
+  'rate_limited',
 ];
 
 export const DEMO_ROUTE = {

@@ -17,7 +17,7 @@ import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { methodNotAllowed, sendProblem } from '../http/problem.filter.js';
 import { Locked } from '../lock/index.js';
-import { PurchaseDto } from '../stock/inputs.js';
+import { FullPurchaseDto } from '../stock/inputs.js';
 import { buyCommand } from '../stock/to-command.js';
 import { TurnRunner } from '../stock/turn/turn-runner.js';
 import { errorOf, orderView } from '../stock/views.js';
@@ -37,11 +37,11 @@ export class StockController {
   // the next garbage collection, and rethrows a thrown refusal in each of its layers.
   @Post('seckill')
   @OpenTo('customers')
-  @Describe('Buy', { 201: PURCHASE }, { fields: PurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
+  @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
-    const { productId } = purchase;
+    const { productId, command, isGone } = purchase;
     // The purchase joins the product's next batch, which runs under @Locked('lock:<productId>').
-    const result = await this.rateLimit.submit(purchase);
+    const result = await this.rateLimit.admit(purchase, () => this.turns.submit(productId, command, isGone));
     if (result.kind === 'refused') return sendProblem(response, errorOf(productId, result));
     if (result.repeated) response.setHeader('Idempotent-Replayed', 'true');
     response.json({ order: orderView(productId, result.order), remaining: result.remaining });

@@ -1,9 +1,29 @@
-import { ORDER_STATUSES, type OrderStatus } from '../contract/views.js';
-import { IsCursor, IsFlag, IsId, IsOneOf, IsTime, IsWhole } from '../validation/fields.js';
-import { MAX_UNITS } from './rules/model.js';
+import {
+  ENTRY_STATUSES,
+  ORDER_STATUSES,
+  type EntryStatus,
+  type Metadata,
+  type OrderStatus,
+} from '../contract/views.js';
+import {
+  IsClaimValue,
+  IsCurrency,
+  IsCursor,
+  IsFlag,
+  IsId,
+  IsOneOf,
+  IsTime,
+  IsTimeZone,
+  IsWhole,
+} from '../validation/fields.js';
+import { IsIds, IsListOf, IsMetadata, IsObjectOf } from '../validation/nested-fields.js';
+import { MAX_ENTRY_QUANTITY, MAX_UNITS, MAX_VARIANTS } from './rules/model.js';
 
 export const MAX_PAGE = 1000;
 export const DEMO_PRODUCT = 'product001';
+export const MAX_AVAILABILITY_IDS = 200;
+const MAX_ITEMS = 20;
+const MAX_PRICE = Number.MAX_SAFE_INTEGER;
 const MAX_HOLD_SECONDS = 30 * 24 * 3600;
 
 const OPTIONAL = { optional: true };
@@ -24,7 +44,68 @@ export class PurchaseDto {
   buyerId?: string | null;
 }
 
-class TermsDto {
+export class ItemDto {
+  @IsId()
+  variantId!: string;
+
+  @IsWhole(1, MAX_UNITS)
+  quantity: number = 1;
+}
+
+export class BasketDto {
+  @IsListOf('items', ItemDto, MAX_ITEMS, {})
+  items!: ItemDto[];
+}
+
+export class FullPurchaseDto extends PurchaseDto {
+  @IsId(OPTIONAL)
+  variantId?: string;
+
+  @IsListOf('items', ItemDto, MAX_ITEMS, OPTIONAL)
+  items?: ItemDto[];
+
+  @IsMetadata(OPTIONAL)
+  metadata?: Metadata;
+}
+
+export class EntryDto {
+  static readonly example = { buyerId: 'u1' };
+
+  @IsId(OPTIONAL)
+  buyerId?: string;
+
+  @IsId(OPTIONAL)
+  variantId?: string;
+
+  @IsWhole(1, MAX_ENTRY_QUANTITY)
+  quantity: number = 1;
+}
+
+class RequirementDto {
+  @IsId()
+  claim!: string;
+
+  @IsClaimValue()
+  value!: string | number | boolean;
+
+  @IsTime(CLEARABLE)
+  until?: Date | null;
+}
+
+export class SetVariantDto {
+  @IsWhole(0, MAX_PRICE, CLEARABLE)
+  price?: number | null;
+}
+
+class VariantDto extends SetVariantDto {
+  @IsId()
+  id!: string;
+
+  @IsWhole(0, MAX_UNITS)
+  stock!: number;
+}
+
+export class TermsDto {
   @IsWhole(1, MAX_UNITS, CLEARABLE)
   perBuyerLimit?: number | null;
 
@@ -36,13 +117,34 @@ class TermsDto {
 
   @IsTime(CLEARABLE)
   endsAt?: Date | null;
+
+  @IsWhole(0, MAX_PRICE, CLEARABLE)
+  price?: number | null;
+
+  @IsCurrency(CLEARABLE)
+  currency?: string | null;
+
+  @IsMetadata(CLEARABLE)
+  metadata?: Metadata | null;
+
+  @IsObjectOf('requires', RequirementDto, CLEARABLE)
+  requires?: RequirementDto | null;
 }
 
 export class CreateProductDto extends TermsDto {
   static readonly example = { stock: 100, perBuyerLimit: 1, holdSeconds: 300 };
 
-  @IsWhole(0, MAX_UNITS)
-  stock!: number;
+  @IsWhole(0, MAX_UNITS, OPTIONAL)
+  stock?: number;
+
+  @IsListOf('variants', VariantDto, MAX_VARIANTS, OPTIONAL)
+  variants?: VariantDto[];
+
+  @IsFlag(OPTIONAL)
+  draw?: boolean;
+
+  @IsFlag(OPTIONAL)
+  waitingList?: boolean;
 }
 
 export class UpdateProductDto extends TermsDto {
@@ -57,6 +159,9 @@ export class RestockDto {
 
   @IsWhole(-MAX_UNITS, MAX_UNITS)
   delta!: number;
+
+  @IsId(OPTIONAL)
+  variantId?: string;
 }
 
 export class DeleteProductQuery {
@@ -83,11 +188,55 @@ export class OrdersQuery extends PageQuery {
 
   @IsOneOf(ORDER_STATUSES, OPTIONAL)
   status?: OrderStatus;
+
+  @IsId(OPTIONAL)
+  reference?: string;
+}
+
+export class ExportQuery {
+  @IsId(OPTIONAL)
+  buyerId?: string;
+
+  @IsOneOf(ORDER_STATUSES, OPTIONAL)
+  status?: OrderStatus;
+
+  @IsId(OPTIONAL)
+  reference?: string;
+
+  @IsTimeZone(OPTIONAL)
+  timezone?: string;
+}
+
+export class EntriesQuery extends PageQuery {
+  @IsOneOf(ENTRY_STATUSES, OPTIONAL)
+  status?: EntryStatus;
+}
+
+export class AvailabilityQuery {
+  @IsIds('ids', MAX_AVAILABILITY_IDS)
+  ids!: string[];
 }
 
 export class ConfirmDto {
   @IsId(CLEARABLE)
   reference?: string | null;
+
+  @IsFlag(OPTIONAL)
+  evenIfExpired?: boolean;
+}
+
+export class RefundDto {
+  static readonly example = {};
+
+  // An amount that a form left empty must not turn into a refund of everything.
+  @IsWhole(1, MAX_UNITS, { optional: true, neverEmpty: true })
+  quantity?: number;
+
+  @IsListOf('items', ItemDto, MAX_ITEMS, { optional: true, neverEmpty: true })
+  items?: ItemDto[];
+
+  @IsFlag(OPTIONAL)
+  restock?: boolean;
 }
 
 export class ExtendDto {

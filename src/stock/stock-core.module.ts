@@ -2,6 +2,7 @@ import { Module, type DynamicModule, type Provider } from '@nestjs/common';
 import { LockService } from '../lock/index.js';
 import { Auditor } from './audit/auditor.js';
 import { StockSettings } from './options.js';
+import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
@@ -43,6 +44,7 @@ export const CORE_PROVIDERS: Provider[] = [
       }),
   },
   Auditor,
+  EntryQueries,
   EventFeed,
   OrderCsv,
   OrderQueries,

@@ -2,6 +2,8 @@ import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
 import type {
   AuditReport,
+  AvailabilityView,
+  EntryView,
   EventView,
   OrderView,
   Page,
@@ -12,18 +14,28 @@ import type {
 import { readDto, readId, readIdempotencyKey, readNewId } from '../validation/read-dto.js';
 import { Auditor } from './audit/auditor.js';
 import * as Dto from './inputs.js';
+import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
 import { ProductQueries } from './queries/product-queries.js';
-import type { Command, Create, OrderCommand, Restock, SuccessOf, Update } from './rules/commands.js';
-import { buyCommand, definitionOf, settingsOf } from './to-command.js';
+import type { Command, Create, OrderCommand, Restock, SuccessOf } from './rules/commands.js';
+import {
+  buyCommand,
+  createCommand,
+  enterCommand,
+  readPurchase,
+  refundCommand,
+  updateCommand,
+} from './to-command.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf, orderView, productView } from './views.js';
 
+const BY_SHOP = { byShop: true };
+
 /**
  * The sale, with one method for each route of the HTTP API. Every method checks its input, and rejects with a
- * SeckillError when it is refused. It trusts its caller: who may do what is for your guards to decide.
+ * SeckillError when it is refused. Its caller counts as the shop: who may do what is for your guards to decide.
  *
  * @example const { order } = await this.stock.purchase({ productId: 'shoe', buyerId: user.id, idempotencyKey });
  */
@@ -33,6 +45,7 @@ export class StockService {
   readonly #turns: TurnRunner;
   readonly #products: ProductQueries;
   readonly #orders: OrderQueries;
+  readonly #entries: EntryQueries;
   readonly #csv: OrderCsv;
   readonly #feed: EventFeed;
   readonly #auditor: Auditor;
@@ -42,6 +55,7 @@ export class StockService {
     turns: TurnRunner,
     products: ProductQueries,
     orders: OrderQueries,
+    entries: EntryQueries,
     csv: OrderCsv,
     feed: EventFeed,
     auditor: Auditor,
@@ -49,6 +63,7 @@ export class StockService {
     this.#turns = turns;
     this.#products = products;
     this.#orders = orders;
+    this.#entries = entries;
     this.#csv = csv;
     this.#feed = feed;
     this.#auditor = auditor;
@@ -56,21 +71,29 @@ export class StockService {
 
   async purchase(input: Input.PurchaseInput): Promise<Replayable<PurchaseView>> {
     const [fields, key] = splitKey(input);
-    const purchase = readDto(Dto.PurchaseDto, fields);
-    const { order, remaining, repeated } = await this.#run(purchase.productId, buyCommand(purchase, key));
+    const purchase = readPurchase(fields);
+    const { order, remaining, repeated } = await this.#run(
+      purchase.productId,
+      buyCommand(purchase, BY_SHOP, key),
+    );
     return { order: orderView(purchase.productId, order), remaining, replayed: repeated };
   }
 
   /** Repeating it with the same fields changes nothing. */
   async createProduct(productId: string, input: Input.CreateProductInput): Promise<Replayable<ProductView>> {
-    return await this.#changeProduct(readNewId('productId', productId), {
-      type: 'create',
-      definition: definitionOf(readDto(Dto.CreateProductDto, input)),
-    });
+    return await this.#changeProduct(
+      readNewId('productId', productId),
+      createCommand(readDto(Dto.CreateProductDto, input)),
+    );
   }
 
   async getProduct(productId: string): Promise<ProductView> {
     return await this.#products.find(readId('productId', productId));
+  }
+
+  /** Up to 200 products, in the order asked for. Unknown ids are left out. */
+  async getAvailability(productIds: string[]): Promise<AvailabilityView> {
+    return { items: await this.#products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids) };
   }
 
   async listProducts(page: Input.PageInput = {}): Promise<Page<ProductView>> {
@@ -78,7 +101,7 @@ export class StockService {
   }
 
   async updateProduct(productId: string, input: Input.UpdateProductInput): Promise<ProductView> {
-    const command: Update = { type: 'update', settings: settingsOf(readDto(Dto.UpdateProductDto, input)) };
+    const command = updateCommand(readDto(Dto.UpdateProductDto, input));
     return productView(readId('productId', productId), await this.#run(productId, command));
   }
 
@@ -86,9 +109,24 @@ export class StockService {
     const [fields, key] = splitKey(input);
     return await this.#changeProduct(productId, {
       type: 'restock',
-      delta: readDto(Dto.RestockDto, fields).delta,
+      ...readDto(Dto.RestockDto, fields),
       key,
     });
+  }
+
+  /** Adds a variant with no units, or changes its price. */
+  async setVariant(
+    productId: string,
+    variantId: string,
+    input: Input.VariantInput = {},
+  ): Promise<ProductView> {
+    const { price } = readDto(Dto.SetVariantDto, input);
+    const result = await this.#run(productId, {
+      type: 'setVariant',
+      variantId: readNewId('variantId', variantId),
+      price,
+    });
+    return productView(readId('productId', productId), result);
   }
 
   async deleteProduct(productId: string, input: Input.DeleteProductInput = {}): Promise<void> {
@@ -104,14 +142,14 @@ export class StockService {
     return await this.#orders.page(readId('productId', productId), readDto(Dto.OrdersQuery, search));
   }
 
-  /** Every order as CSV, in pieces. A refusal comes before the first piece. */
-  async *exportOrders(productId: string): AsyncGenerator<string> {
-    yield* this.#csv.chunks(readId('productId', productId));
+  /** The orders as CSV, in pieces. A refusal comes before the first piece. */
+  async *exportOrders(productId: string, input: Input.ExportInput = {}): AsyncGenerator<string> {
+    yield* this.#csv.chunks(readId('productId', productId), readDto(Dto.ExportQuery, input));
   }
 
   async confirm(productId: string, orderId: string, input: Input.ConfirmInput = {}): Promise<OrderView> {
-    const { reference = null } = readDto(Dto.ConfirmDto, input);
-    return await this.#changeOrder(productId, { type: 'confirm', orderId, reference });
+    const { reference = null, evenIfExpired } = readDto(Dto.ConfirmDto, input);
+    return await this.#changeOrder(productId, { type: 'confirm', orderId, reference, evenIfExpired });
   }
 
   async cancel(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<OrderView> {
@@ -127,8 +165,31 @@ export class StockService {
     return await this.#changeOrder(productId, { type: 'extend', orderId, expiresAt });
   }
 
-  async refund(productId: string, orderId: string): Promise<OrderView> {
-    return await this.#changeOrder(productId, { type: 'refund', orderId });
+  async refund(productId: string, orderId: string, input: Input.RefundInput = {}): Promise<OrderView> {
+    const [fields, key] = splitKey(input);
+    return await this.#changeOrder(productId, refundCommand(orderId, readDto(Dto.RefundDto, fields), key));
+  }
+
+  /** Enters the draw or the waiting list. Repeating it with the same fields changes nothing. */
+  async enter(productId: string, input: Input.EntryInput): Promise<Replayable<EntryView>> {
+    const result = await this.#run(productId, enterCommand(readDto(Dto.EntryDto, input), BY_SHOP));
+    return {
+      ...(await this.#entries.viewOf(readId('productId', productId), result)),
+      replayed: result.repeated,
+    };
+  }
+
+  async getEntry(productId: string, buyerId: string): Promise<EntryView> {
+    return await this.#entries.find(readId('productId', productId), readId('buyerId', buyerId));
+  }
+
+  async withdraw(productId: string, buyerId: string): Promise<void> {
+    await this.#run(productId, { type: 'withdraw', buyerId: readId('buyerId', buyerId) });
+  }
+
+  /** Oldest first. */
+  async listEntries(productId: string, search: Input.EntriesInput = {}): Promise<Page<EntryView>> {
+    return await this.#entries.page(readId('productId', productId), readDto(Dto.EntriesQuery, search));
   }
 
   /** In commit order. `next` is always the place to resume from. */
@@ -159,7 +220,9 @@ export class StockService {
 }
 
 /** Over HTTP the idempotency key is a header, so it is no field of a DTO. */
-function splitKey(input: Input.Idempotent | undefined): [fields: object, key: string | undefined] {
+function splitKey(
+  input: Input.Idempotent | undefined,
+): [fields: Record<string, unknown>, key: string | undefined] {
   const { idempotencyKey, ...fields } = input ?? {};
   return [fields, readIdempotencyKey('idempotencyKey', idempotencyKey)];
 }

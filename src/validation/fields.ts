@@ -1,5 +1,6 @@
-import { isISO8601, ValidateBy } from 'class-validator';
-import { oneOf, TEXT, TIME, type Schema } from './schema.js';
+import type { Type } from '@nestjs/common';
+import { isISO4217CurrencyCode, isISO8601, isTimeZone, ValidateBy } from 'class-validator';
+import { CLAIM_VALUE, oneOf, TEXT, TIME, type Schema } from './schema.js';
 
 /** One kind of value in a request: how people write it, and what it must then be. */
 interface Kind {
@@ -9,9 +10,11 @@ interface Kind {
   /** Follows the field's name in the answer. */
   rule(value: unknown): string;
   schema: Schema;
+  /** For any other kind, a list means that the field was given twice. */
+  isList?: true;
 }
 
-interface Presence {
+export interface Presence {
   optional?: boolean;
   /** Null is a value, which clears the field in an update. A form, which has no null, sends the word. */
   nullable?: boolean;
@@ -26,7 +29,20 @@ export function kindsOf(dto: { prototype: object }): Map<string, Kind & Presence
   return kindsByDto.get(dto.prototype);
 }
 
-function Field(kind: Kind, presence: Presence): PropertyDecorator {
+export function schemaOf(dto: Type): Schema & { properties: Record<string, Schema> } {
+  const defaults = new dto() as Record<string, unknown>;
+  const fields = [...kindsOf(dto)!];
+  const required = fields.filter(([name, { optional }]) => !optional && defaults[name] === undefined);
+  return {
+    type: 'object',
+    properties: Object.fromEntries(
+      fields.map(([name, { schema, nullable }]) => [name, { ...schema, nullable, default: defaults[name] }]),
+    ),
+    required: required.length > 0 ? required.map(([name]) => name) : undefined,
+  };
+}
+
+export function Field(kind: Kind, presence: Presence): PropertyDecorator {
   const { optional, nullable } = presence;
   // Free text is left alone, since "null" is as good an id as any.
   const takesWord = nullable && !kind.isValid('null');
@@ -111,6 +127,42 @@ export function IsOneOf(choices: readonly string[], presence: Presence = {}): Pr
       schema: oneOf(choices),
     },
     presence,
+  );
+}
+
+export function IsCurrency(presence: Presence): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => (typeof raw === 'string' ? raw.trim().toUpperCase() : raw),
+      isValid: isISO4217CurrencyCode,
+      rule: () => 'must be an ISO 4217 code, such as EUR',
+      schema: { ...TEXT, pattern: '^[A-Za-z]{3}$' },
+    },
+    presence,
+  );
+}
+
+export function IsTimeZone(presence: Presence): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => raw,
+      isValid: (value) => typeof value === 'string' && isTimeZone(value),
+      rule: () => 'must name a time zone, such as Europe/Berlin',
+      schema: { ...TEXT, description: 'Such as Europe/Berlin.' },
+    },
+    presence,
+  );
+}
+
+export function IsClaimValue(): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => raw,
+      isValid: (value) => typeof value === 'boolean' || Number.isFinite(value) || asId(value) !== undefined,
+      rule: () => 'must be true, false, a number or up to 128 printable characters',
+      schema: CLAIM_VALUE,
+    },
+    {},
   );
 }
 

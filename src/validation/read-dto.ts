@@ -22,7 +22,7 @@ export function readDto<Dto extends object>(type: Type<Dto>, fields: unknown): D
     if (raw === undefined) continue;
     const kind = kinds.get(name);
     if (!kind) throw unknownField(type, name);
-    if (Array.isArray(raw)) throw invalidRequest(`${name} must be one value, given once.`);
+    if (Array.isArray(raw) && !kind.isList) throw invalidRequest(`${name} must be one value, given once.`);
     if (isEmpty(raw) && !kind.neverEmpty && !(raw === null && kind.nullable)) continue;
     (dto as Record<string, unknown>)[name] = kind.read(raw);
   }

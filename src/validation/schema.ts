@@ -6,6 +6,7 @@ export type Schema = ApiResponseSchemaHost['schema'];
 export const TEXT: Schema = { type: 'string' };
 export const COUNT: Schema = { type: 'integer', minimum: 0 };
 export const TIME: Schema = { type: 'string', format: 'date-time' };
+export const CLAIM_VALUE: Schema = { oneOf: [TEXT, { type: 'number' }, { type: 'boolean' }] };
 
 export const orNull = (schema: Schema): Schema => ({ ...schema, nullable: true });
 export const oneOf = (choices: readonly string[]): Schema => ({ type: 'string', enum: [...choices] });

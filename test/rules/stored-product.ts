@@ -14,7 +14,7 @@ export class StoredProduct {
   run(commands: Command[], now: number): Result[] {
     const { product, orders, keys, buyers } = this;
     const { results, changes } = decide(
-      { product, orders, keys, buyers, moreLapsed: false, damaged: false },
+      { product, orders, keys, buyers, entries: new Map(), moreLapsed: false, damaged: false },
       commands,
       now,
     );

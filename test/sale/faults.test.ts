@@ -246,15 +246,15 @@ test.each(['product', 'orders', 'keys', 'buyers', 'log'])(
 );
 
 test('data of a newer format is refused, by a running instance and at start-up', async () => {
-  await redis.client.hset(`seckill:{${productId}}:product`, 'format', 2);
+  await redis.client.hset(`seckill:{${productId}}:product`, 'format', 3);
   expect((await steady.buy({ productId })).body).toMatchObject({
     code: 'busy',
-    detail: expect.stringContaining('format 2'),
+    detail: expect.stringContaining('format 3'),
   });
   expect(await redis.client.exists(`seckill:{${productId}}:orders`)).toBe(0);
 
-  expect(await redis.client.getset('seckill:format', 2)).toBe('1');
+  expect(await redis.client.getset('seckill:format', 3)).toBe('1');
   const { child } = await Instance.spawn({ REDIS_URL: redis.url });
   expect(await child.exited).toBe(1);
-  expect(child.output).toContain('format 2');
+  expect(child.output).toContain('format 3');
 });

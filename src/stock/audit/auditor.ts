@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { AuditReport } from '../../contract/views.js';
 import { JobLimit } from '../queries/job-limit.js';
 import { UNKNOWN_PRODUCT } from '../rules/commands.js';
+import { waitingCount } from '../rules/waiting-list.js';
 import { StockStore, type AuditPage } from '../store/store.js';
 import { errorOf } from '../views.js';
 import { BuyerCheck } from './buyer-check.js';
@@ -9,6 +10,8 @@ import { Findings } from './findings.js';
 import { Ledger } from './ledger.js';
 import { checkOrders } from './order-check.js';
 import { Replay } from './replay.js';
+
+const COUNTERS = ['total', 'available', 'held', 'sold'] as const;
 
 /** Checks a product's counters, orders, buyers and events against each other, with no lock. */
 @Injectable()
@@ -25,7 +28,9 @@ export class Auditor {
   }
 
   private async check(productId: string, findings: Findings): Promise<AuditReport['checked']> {
-    const ledger = new Ledger(findings);
+    const { product, damaged } = await this.store.getProducts([productId])[0]!;
+    if (!product && !damaged) throw errorOf(productId, UNKNOWN_PRODUCT);
+    const ledger = new Ledger(findings, product?.waitingList?.draw?.seed);
     const replay = new Replay(this.store, ledger, findings);
     const buyers = new BuyerCheck(ledger, findings);
     let orders = 0;
@@ -53,6 +58,9 @@ export class Auditor {
         case 'buyers':
           buyers.addPage(page);
           break;
+        case 'entries':
+          checkEntries(page, ledger, findings);
+          break;
         case 'buyersWithoutOrders':
           for (const id of page.buyerIds)
             findings.add(
@@ -70,8 +78,7 @@ function checkCounts(page: AuditPage & { kind: 'counts' }, ledger: Ledger, findi
   const product = page.meta.product!;
   if (page.lastCommitAtEvent > page.meta.position.event)
     findings.add('event', `Event ${page.lastCommitAtEvent} lies past the end of the log.`);
-  for (const name of ['total', 'available', 'held', 'sold'] as const)
-    findings.compare('counter', name, product[name], ledger.counters[name]);
+  for (const name of COUNTERS) findings.compare('counter', name, product[name], ledger.tally.product[name]);
   findings.compare('counter', 'The count of orders', product.orderCount, ledger.orders);
   findings.compare('order', 'The number of stored orders', page.orders, ledger.orders);
   findings.compare('hold', 'The number of listed holds', page.holds, ledger.holds);
@@ -81,4 +88,38 @@ function checkCounts(page: AuditPage & { kind: 'counts' }, ledger: Ledger, findi
     page.ordersWithBuyer,
     ledger.ordersWithBuyer,
   );
+  findings.compare(
+    'counter',
+    'The number of variants',
+    product.variants?.length ?? 0,
+    ledger.tally.variants.size,
+  );
+  for (const variant of product.variants ?? []) {
+    const rebuilt = ledger.tally.variants.get(variant.id);
+    for (const name of COUNTERS)
+      findings.compare(
+        'counter',
+        `${name} of variant ${JSON.stringify(variant.id)}`,
+        variant[name],
+        rebuilt?.[name] ?? 0,
+      );
+  }
+  const { stored = 0, waiting = 0 } = ledger.list ?? {};
+  findings.compare('entry', 'The number of stored entries', page.entries, stored);
+  findings.compare('entry', 'The number of entries in the waiting list', page.waitingEntries, waiting);
+  findings.compare('entry', 'The count of waiting entries', waitingCount(product), waiting);
+}
+
+function checkEntries(
+  { entries }: AuditPage & { kind: 'entries' },
+  { list }: Ledger,
+  findings: Findings,
+): void {
+  for (const { buyerId, entry, listed } of entries) {
+    let difference =
+      entry === 'unreadable' ? 'cannot be read' : list ? list.differenceOf(entry) : 'has no event';
+    if (entry !== 'unreadable' && listed !== (entry.orderNumber === null))
+      difference ??= 'disagrees with the waiting list about whether it waits';
+    if (difference) findings.add('entry', `The entry of buyer ${JSON.stringify(buyerId)} ${difference}.`);
+  }
 }

@@ -1,6 +1,7 @@
 import type { AuditPage } from '../store/store.js';
 import type { Findings } from './findings.js';
-import { fingerprint, type Ledger } from './ledger.js';
+import type { Ledger } from './ledger.js';
+import { fingerprint } from './word-table.js';
 
 /** Compares each buyer's total with their orders, one buyer at a time. */
 export class BuyerCheck {

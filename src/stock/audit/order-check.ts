@@ -1,7 +1,8 @@
 import type { Order } from '../rules/model.js';
 import type { AuditPage } from '../store/store.js';
 import type { Findings } from './findings.js';
-import { fingerprint, orderFingerprint, type Ledger, type LedgerOrder } from './ledger.js';
+import { orderFingerprint, type Ledger, type LedgerOrder } from './ledger.js';
+import { fingerprint } from './word-table.js';
 
 /** Compares stored orders, and their deadlines, with what their events say. */
 export function checkOrders(
@@ -31,10 +32,11 @@ export function checkOrders(
 
 function differenceOf(order: Order, logged: LedgerOrder | undefined): string | undefined {
   if (!logged) return 'has no event';
-  if (logged.whole === orderFingerprint(order)) return undefined;
+  if (logged.whole === orderFingerprint(order) && logged.reference === fingerprint(order.reference ?? ''))
+    return undefined;
   if (logged.status !== order.status) return `is ${order.status}, but its last event says ${logged.status}`;
   if (logged.quantity !== order.quantity)
     return `has quantity ${order.quantity}, but its last event says ${logged.quantity}`;
   if (logged.buyer !== fingerprint(order.buyerId ?? '')) return 'has another buyer than its last event';
-  return 'differs from its last event in its id, its times or its reference';
+  return 'differs from its last event in its id, its times, its items, its amount or its reference';
 }

@@ -35,7 +35,7 @@ export class Replay {
   private apply(commit: LoggedCommit): void {
     this.skipTo(commit.firstEvent - 1);
     try {
-      for (const event of commit.events()) this.ledger.apply(++this.events, event);
+      for (const event of commit.events()) this.ledger.apply(++this.events, commit.at, event);
     } catch {
       this.findings.add('event', `The commit that starts at event ${commit.firstEvent} cannot be read.`);
     }

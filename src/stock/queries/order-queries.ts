@@ -9,7 +9,7 @@ import { TurnRunner } from '../turn/turn-runner.js';
 import { errorOf, orderView } from '../views.js';
 import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
 
-/** Status has no index, so a page that filters by it looks at this many orders and then stops short. */
+/** Status and reference have no index, so a page that filters by one looks at this many orders and then stops short. */
 const MAX_EXAMINED = 10_000;
 
 /** Reads orders, oldest first. The cursor is the id of the last order that was looked at. */
@@ -29,10 +29,13 @@ export class OrderQueries {
     return orderView(productId, order);
   }
 
-  async page(productId: string, { cursor, limit, buyerId, status }: OrdersQuery): Promise<Page<OrderView>> {
+  async page(
+    productId: string,
+    { cursor, limit, buyerId, status, reference }: OrdersQuery,
+  ): Promise<Page<OrderView>> {
     if (cursor !== undefined && orderNumber(cursor) === 0)
       throw invalidRequest('cursor must be the `next` of an earlier page.');
-    const step = status === undefined ? limit : MAX_PAGE;
+    const step = (status ?? reference) === undefined ? limit : MAX_PAGE;
     const items: OrderView[] = [];
     let next = cursor ?? null;
     for (let examined = step; ; examined += step) {
@@ -45,7 +48,8 @@ export class OrderQueries {
       let taken = 0;
       while (taken < Math.min(step, orders.length) && items.length < limit) {
         const order = orders[taken++]!;
-        if (status === undefined || order.status === status) items.push(orderView(productId, order));
+        if (order.status === (status ?? order.status) && order.reference === (reference ?? order.reference))
+          items.push(orderView(productId, order));
       }
       next = taken < orders.length ? orders[taken - 1]!.id : null;
       if (next === null || items.length === limit || examined >= MAX_EXAMINED) {

@@ -7,12 +7,15 @@ import {
   type Refusal,
   type Result,
 } from './commands.js';
-import { Draft } from './draft.js';
+import { Draft, type EntryChange } from './draft.js';
+import { enter, showWin, withdraw } from './entries.js';
 import { hasLapsed, type Instant, type Order, type Product, type SaleEvent } from './model.js';
 import { changeOrder, expireLapsedHolds } from './order-changes.js';
-import { create, erase, restock, update } from './product-changes.js';
+import { create, erase, restock, setVariant, update } from './product-changes.js';
 import { buy } from './purchase.js';
-import type { State } from './read-set.js';
+import type { State, WaitingQuery } from './read-set.js';
+import { advanceList, serveList } from './serving.js';
+import { listGoesFirst } from './waiting-list.js';
 
 export interface Writes {
   kind: 'write';
@@ -20,6 +23,9 @@ export interface Writes {
   orders: ReadonlyMap<number, Order>;
   keys: ReadonlyMap<string, number>;
   buyers: ReadonlyMap<string, number>;
+  /** By buyer. */
+  entries: ReadonlyMap<string, EntryChange>;
+  /** There is at least one. */
   events: SaleEvent[];
   notAfter: Instant;
 }
@@ -27,24 +33,38 @@ export interface Writes {
 export type Changes = Writes | { kind: 'erase' };
 
 export interface Decision {
-  /** One for each command. They hold only if the changes are committed. */
+  /** One for each command. They are true only if the changes are committed. */
   results: Result[];
   changes: Changes | undefined;
+  /** The decision is valid, but left the waiting list unserved. On a state with these entries, it serves it too. */
+  wants?: WaitingQuery;
 }
 
-/** Every rule of the sale. Commands are decided in order, each on what those before it did. */
+/**
+ * Every rule of the sale. First comes what time has brought: expiries, the draw, the end. Then the commands are
+ * decided in order, each on what those before it did. Last, the waiting list gets the units that are available.
+ */
 export function decide(state: State, commands: readonly Command[], now: Instant): Decision {
   const draft = new Draft(state, now);
-  if (draft.product && !state.damaged) expireLapsedHolds(draft, draft.product);
+  if (draft.product && !state.damaged) {
+    expireLapsedHolds(draft, draft.product);
+    advanceList(draft, draft.product);
+  }
 
-  const results: Result[] = [];
+  let results: Result[] = [];
   let closed = false;
   for (const command of commands) {
     // A commit either writes or erases, so an erasure that follows others leads the next batch.
     if (command.type === 'erase' && results.length > 0) closed = true;
     results.push(closed || draft.erased ? DEFERRED : apply(draft, command));
   }
-  return { results, changes: changesOf(draft) };
+
+  let wants: WaitingQuery | undefined;
+  if (draft.product?.waitingList && !state.damaged && !draft.erased) {
+    wants = serveList(draft, draft.product);
+    results = results.map((result) => showWin(draft, result));
+  }
+  return { results, changes: changesOf(draft), wants };
 }
 
 /**
@@ -67,7 +87,7 @@ export function decideReadOnly(
 
 /** Whether the result stands for a change that its own command made. */
 export function changedSomething(command: Command, result: Result): boolean {
-  return 'repeated' in result ? !result.repeated : command.type === 'erase' && result.kind === 'done';
+  return 'repeated' in result ? !result.repeated : result.kind === 'done' && command.type !== 'sweep';
 }
 
 function apply(draft: Draft, command: Command): Result {
@@ -78,21 +98,36 @@ function apply(draft: Draft, command: Command): Result {
   switch (command.type) {
     case 'buy':
       return buy(draft, product, command);
+    case 'enter':
+      return enter(draft, product, command);
+    case 'withdraw':
+      return withdraw(draft, product, command);
     case 'update':
       return update(draft, product, command);
     case 'restock':
       return restock(draft, product, command);
+    case 'setVariant':
+      return setVariant(draft, product, command);
     case 'erase':
       return erase(draft, command);
     case 'sweep':
-      return draft.state.moreLapsed ? DEFERRED : DONE;
+      return draft.state.moreLapsed || listGoesFirst(product, draft.now) ? DEFERRED : DONE;
     default:
       return changeOrder(draft, product, command);
   }
 }
 
-function changesOf({ erased, product, orders, keys, buyers, events, notAfter }: Draft): Changes | undefined {
+function changesOf({
+  erased,
+  product,
+  orders,
+  keys,
+  buyers,
+  entries,
+  events,
+  notAfter,
+}: Draft): Changes | undefined {
   if (erased) return { kind: 'erase' };
   if (!product || events.length === 0) return undefined;
-  return { kind: 'write', product, orders, keys, buyers, events, notAfter };
+  return { kind: 'write', product, orders, keys, buyers, entries, events, notAfter };
 }

@@ -1,5 +1,5 @@
 import { scopedKey, type Command } from './commands.js';
-import { orderNumber, type Order, type Product } from './model.js';
+import { orderNumber, type Entry, type Order, type Product } from './model.js';
 
 /** How many lapsed holds one turn expires. */
 export const LAPSED_PER_TURN = 1000;
@@ -11,6 +11,16 @@ export interface ReadSet {
   keys: string[];
   orderNumbers: number[];
   buyerIds: string[];
+  /** The buyers whose entries are named. */
+  entrantIds: string[];
+  /** Set on the second read of a turn that serves the waiting list. */
+  waiting?: WaitingQuery;
+}
+
+/** Asks, for each group, for the first `limit` waiting entries whose rank is above `afterRank`. */
+export interface WaitingQuery {
+  afterRank: string;
+  groups: { variantId: string | null; quantity: number; limit: number }[];
 }
 
 /** One atomic snapshot of the part of a product that a batch touches. */
@@ -18,10 +28,14 @@ export interface State {
   product: Product | undefined;
   /** By number: the orders that the read set or its keys name, and the holds that lapsed first. */
   orders: ReadonlyMap<number, Order>;
-  /** By scoped key: a purchase's order number, or a restock's delta. */
+  /** By scoped key: a purchase's order number, a restock's delta, or a request's digest. Each is a safe integer. */
   keys: ReadonlyMap<string, number>;
-  /** The units held or bought by each buyer of the read set, and by the buyer of each order above. */
+  /** The units held or bought by each buyer of the read set, and by the buyer of each order and waiting entry here. */
   buyers: ReadonlyMap<string, number>;
+  /** By buyer: the entries that the read set names. */
+  entries: ReadonlyMap<string, Entry>;
+  /** For each group of the query, its entries in order of rank. A store may leave this out if it met a commit. */
+  waiting?: { query: WaitingQuery; entries: Entry[][] };
   /** More than LAPSED_PER_TURN holds have lapsed. */
   moreLapsed: boolean;
   /** Some of the product's data is gone. */
@@ -29,12 +43,13 @@ export interface State {
 }
 
 export function readSetOf(productId: string, commands: readonly Command[]): ReadSet {
-  const readSet: ReadSet = { productId, keys: [], orderNumbers: [], buyerIds: [] };
+  const readSet: ReadSet = { productId, keys: [], orderNumbers: [], buyerIds: [], entrantIds: [] };
   for (const command of commands) {
     const key = scopedKey(command);
     if (key !== undefined) readSet.keys.push(key);
     if ('orderId' in command) readSet.orderNumbers.push(orderNumber(command.orderId));
-    if (command.type === 'buy' && command.buyerId !== null) readSet.buyerIds.push(command.buyerId);
+    if ('buyerId' in command && command.buyerId !== null) readSet.buyerIds.push(command.buyerId);
+    if (command.type === 'enter' || command.type === 'withdraw') readSet.entrantIds.push(command.buyerId);
   }
   return readSet;
 }

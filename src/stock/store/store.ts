@@ -1,5 +1,5 @@
 import type { Changes } from '../rules/decide.js';
-import type { Instant, Order, Product, SaleEvent } from '../rules/model.js';
+import type { Entry, Instant, Order, Product, SaleEvent } from '../rules/model.js';
 import type { ReadSet, State } from '../rules/read-set.js';
 import type { RateCounter, StoreMonitor } from './services.js';
 
@@ -69,6 +69,14 @@ export interface OrderRange {
   buyerId?: string;
 }
 
+export interface StoredEntry {
+  entry: Entry;
+  /** For a waiting entry: how many entries of a lower rank wait for the same variant. */
+  ahead: number;
+  /** The order that it won. */
+  order: Order | undefined;
+}
+
 export interface LoggedCommit {
   commitId: string;
   at: Instant;
@@ -77,7 +85,7 @@ export interface LoggedCommit {
   events(): SaleEvent[];
 }
 
-/** `turn`: a hold has lapsed. `webhooks`: some events have not been delivered. */
+/** `turn`: a hold has lapsed, or `listDueAt` has come. `webhooks`: some events have not been delivered. */
 export type DueWork = 'turn' | 'webhooks';
 
 export interface DeliveryUpdate {
@@ -90,7 +98,15 @@ export interface DeliveryUpdate {
 
 /** What the audit compares with the events. Each page is a snapshot of its own. */
 export type AuditPage = { meta: ProductMeta } & (
-  | { kind: 'counts'; orders: number; holds: number; ordersWithBuyer: number; lastCommitAtEvent: number }
+  | {
+      kind: 'counts';
+      orders: number;
+      holds: number;
+      ordersWithBuyer: number;
+      entries: number;
+      waitingEntries: number;
+      lastCommitAtEvent: number;
+    }
   | {
       kind: 'orders';
       orders: { number: number; order: Order | 'missing' | 'unreadable'; lapsesAt: Instant | null }[];
@@ -98,6 +114,8 @@ export type AuditPage = { meta: ProductMeta } & (
   /** Orders by buyer and then by number. `totals` covers their buyers, and the last buyer of the page before. */
   | { kind: 'buyers'; orders: { buyerId: string; number: number }[]; totals: Map<string, number> }
   | { kind: 'buyersWithoutOrders'; buyerIds: string[] }
+  /** `listed` says that the entry is in the index from which the list is served. An entry may come twice. */
+  | { kind: 'entries'; entries: { buyerId: string; entry: Entry | 'unreadable'; listed: boolean }[] }
 );
 
 export interface StoreOptions {
@@ -145,13 +163,15 @@ export interface StockStore {
     productId: string,
     range: OrderRange,
   ): Promise<{ meta: ProductMeta; anchor?: Order; orders: Order[] }>;
+  /** The entries of those of these buyers, at most 100, who have one. Its cost does not grow with the list. */
+  getEntries(productId: string, buyerIds: string[]): Promise<{ meta: ProductMeta; entries: StoredEntry[] }>;
   /** The whole commits that hold the events from `first` to `last`. An earlier one may lead them. */
   readEvents(
     productId: string,
     first: number,
     last: number,
   ): Promise<{ meta: ProductMeta; commits: LoggedCommit[] }>;
-  /** The counts come first, then all orders, then all buyers. */
+  /** The counts come first, then all orders, all buyers and all entries. */
   auditPages(productId: string): AsyncIterable<AuditPage>;
 
   /** About `limit` undamaged products that have such work now. Successive calls go round all of them. */

@@ -84,5 +84,5 @@ export class CommandQueue {
 /** Whatever a buyer can cause goes in the buyers' lane. That includes a sweep, which reading a lapsed hold asks for. */
 function isFromShop({ command }: PendingCommand): boolean {
   if (command.type === 'cancel') return command.onlyFor === undefined;
-  return command.type !== 'buy' && command.type !== 'sweep';
+  return !['buy', 'enter', 'withdraw', 'sweep'].includes(command.type);
 }

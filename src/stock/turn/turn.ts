@@ -3,10 +3,10 @@ import { Coalescer } from '../../async/coalescer.js';
 import { withDeadline } from '../../async/timeout.js';
 import { SeckillError } from '../../contract/errors.js';
 import { ThrottledLogger } from '../../logging/throttled-logger.js';
-import { refuse, type Refusal } from '../rules/commands.js';
-import { decide, decideReadOnly } from '../rules/decide.js';
+import { refuse, type Command, type Refusal } from '../rules/commands.js';
+import { decide, decideReadOnly, type Decision } from '../rules/decide.js';
 import { assertInvariants } from '../rules/invariants.js';
-import { readSetOf, type ReadSet } from '../rules/read-set.js';
+import { readSetOf, type ReadSet, type WaitingQuery } from '../rules/read-set.js';
 import { StoreUnavailableError } from '../store/errors.js';
 import { positionAfter, StockStore, type Commit, type Snapshot, type Verdict } from '../store/store.js';
 import { answer, answerAsUnknown } from './answers.js';
@@ -61,17 +61,17 @@ export class Turn {
     const commands = batch.map((pending) => pending.command);
     const deadline = Math.min(...batch.map((pending) => pending.waitUntil)) + TURN_MS;
     try {
-      const read = this.reads.add(readSetOf(productId, commands));
-      const { meta, state } = await withDeadline(deadline, read, this.noReply);
-      const { results, changes } =
-        mode.name === 'readOnly'
-          ? decideReadOnly(state, commands, meta.now, mode.reason)
-          : decide(state, commands, meta.now);
-      if (!changes) {
+      const { meta, state, results, changes, wants } = await this.readAndDecide(
+        productId,
+        commands,
+        mode,
+        deadline,
+      );
+      if (!changes && (!wants || mode === LOCKED)) {
         queue.putBack(answer(store, productId, batch, results, meta.position));
         return UNLOCKED;
       }
-      if (mode !== LOCKED) {
+      if (!changes || mode !== LOCKED) {
         queue.putBack(batch);
         return LOCKED;
       }
@@ -94,6 +94,25 @@ export class Turn {
       queue.putBack(this.fail(productId, batch, error));
       return UNLOCKED;
     }
+  }
+
+  private async readAndDecide(
+    productId: string,
+    commands: Command[],
+    mode: TurnMode,
+    deadline: number,
+    waiting?: WaitingQuery,
+  ): Promise<Snapshot & Decision> {
+    const read = this.reads.add({ ...readSetOf(productId, commands), waiting });
+    const { meta, state } = await withDeadline(deadline, read, this.noReply);
+    const decision =
+      mode.name === 'readOnly'
+        ? decideReadOnly(state, commands, meta.now, mode.reason)
+        : decide(state, commands, meta.now);
+    // Which entries a batch can serve is known only once it is decided, so serving takes a second read.
+    if (decision.wants && mode === LOCKED && !waiting)
+      return await this.readAndDecide(productId, commands, mode, deadline, decision.wants);
+    return { meta, state, ...decision };
   }
 
   private report({ base, changes }: Commit, verdict: Verdict, batchSize: number): void {

@@ -2,6 +2,7 @@ import type { Writes } from '../../rules/decide.js';
 import { hasLapsed, type Instant, type Order, type Product } from '../../rules/model.js';
 import { LAPSED_PER_TURN, type ReadSet, type State } from '../../rules/read-set.js';
 import { START, type AuditPage, type LoggedCommit, type Position, type ProductMeta } from '../store.js';
+import { MemoryEntries } from './memory-entries.js';
 
 /** All that the memory store keeps of one product. The rules never change an object that they were given. */
 export class MemoryProduct {
@@ -14,6 +15,7 @@ export class MemoryProduct {
   readonly keys = new Map<string, number>();
   readonly buyers = new Map<string, number>();
   readonly orderNumbersByBuyer = new Map<string, number[]>();
+  readonly entries = new MemoryEntries();
   readonly log: LoggedCommit[] = [];
 
   constructor(readonly productId: string) {}
@@ -38,21 +40,30 @@ export class MemoryProduct {
     const keys = pick(this.keys, readSet.keys);
     const lapsedNumbers = lapsed.slice(0, LAPSED_PER_TURN).map(({ number }) => number);
     const orders = pick(this.orders, [...readSet.orderNumbers, ...keys.values(), ...lapsedNumbers]);
-    const buyerIds = [...orders.values()].flatMap(({ buyerId }) => buyerId ?? []);
+    const waiting = readSet.waiting && {
+      query: readSet.waiting,
+      entries: this.entries.first(readSet.waiting),
+    };
+    const buyerIds = [...orders.values(), ...(waiting?.entries.flat() ?? [])].flatMap(
+      ({ buyerId }) => buyerId ?? [],
+    );
     return {
       product: this.product,
       orders,
       keys,
       buyers: pick(this.buyers, readSet.buyerIds.concat(buyerIds)),
+      entries: pick(this.entries.byBuyer, readSet.entrantIds),
+      waiting,
       moreLapsed: lapsed.length > LAPSED_PER_TURN,
       damaged: false,
     };
   }
 
-  write(commitId: string, at: Instant, { product, orders, keys, buyers, events }: Writes): void {
+  write(commitId: string, at: Instant, { product, orders, keys, buyers, entries, events }: Writes): void {
     this.log.push({ commitId, at, firstEvent: this.position.event + 1, events: () => events });
     this.position = { commitId, event: this.position.event + events.length };
     this.product = product;
+    this.entries.write(entries);
     keys.forEach((value, key) => this.keys.set(key, value));
     buyers.forEach((units, buyerId) => this.buyers.set(buyerId, units));
     for (const [number, order] of orders) {
@@ -92,10 +103,23 @@ export class MemoryProduct {
       lapsesAt: this.holds.get(number)?.expiresAt ?? null,
     }));
     const counts = { orders: orders.length, holds: this.holds.size, ordersWithBuyer: byBuyer.length };
+    const entries = [...this.entries.byBuyer].map(([buyerId, entry]) => ({
+      buyerId,
+      entry,
+      listed: entry.orderNumber === null,
+    }));
+    const entryCounts = { entries: entries.length, waitingEntries: this.entries.waiting().length };
     return [
-      { meta, kind: 'counts', ...counts, lastCommitAtEvent: this.log.at(-1)?.firstEvent ?? 0 },
+      {
+        meta,
+        kind: 'counts',
+        ...counts,
+        ...entryCounts,
+        lastCommitAtEvent: this.log.at(-1)?.firstEvent ?? 0,
+      },
       { meta, kind: 'orders', orders },
       { meta, kind: 'buyers', orders: byBuyer, totals: new Map(this.buyers) },
+      { meta, kind: 'entries', entries },
     ];
   }
 }

@@ -1,6 +1,7 @@
 /* eslint-disable @typescript-eslint/require-await -- The interface is asynchronous, and memory never waits. */
 import { isLive } from '../../rules/model.js';
 import type { ReadSet } from '../../rules/read-set.js';
+import { listDueAt } from '../../rules/waiting-list.js';
 import type {
   AuditPage,
   Commit,
@@ -86,6 +87,18 @@ export class MemoryStore implements StockStore {
     return { meta: stored.meta(Date.now()), anchor: stored.orders.get(after), orders };
   }
 
+  async getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+    const stored = this.find(productId);
+    const entries = buyerIds
+      .flatMap((buyerId) => stored.entries.byBuyer.get(buyerId) ?? [])
+      .map((entry) => ({
+        entry,
+        ahead: stored.entries.ahead(entry),
+        order: stored.orders.get(entry.orderNumber ?? 0),
+      }));
+    return { meta: stored.meta(Date.now()), entries };
+  }
+
   async readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
     const stored = this.find(productId);
     const commits = stored.log.slice(Math.max(0, stored.indexOfEvent(first)), stored.indexOfEvent(last) + 1);
@@ -98,7 +111,9 @@ export class MemoryStore implements StockStore {
 
   async dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
     const due = this.filter((stored, now) =>
-      kind === 'turn' ? stored.lapsedHolds(now).length > 0 : stored.delivered < stored.position.event,
+      kind === 'turn'
+        ? stored.lapsedHolds(now).length > 0 || listDueAt(stored.product!) <= now
+        : stored.delivered < stored.position.event,
     );
     const offset = this.dueOffsets[kind] < due.length ? this.dueOffsets[kind] : 0;
     this.dueOffsets[kind] = offset + limit;

@@ -1,9 +1,16 @@
 import { Script } from '../../../redis/script.js';
-import type { Order } from '../../rules/model.js';
 import type { AuditPage } from '../store.js';
 import type { ReadCommand, StoreConnection } from './connection.js';
-import { afterBuyer, decodeBuyerOrder, decodeOrder, encodeBuyerOrder } from './format.js';
+import {
+  afterBuyer,
+  decodeBuyerOrder,
+  decodeEntry,
+  decodeOrder,
+  encodeBuyerOrder,
+  encodeWaiting,
+} from './format.js';
 import type { ProductKeys } from './keys.js';
+import { orderCommands } from './orders.js';
 import { decodeMeta, type MetaReply } from './product-meta.js';
 import { pairUp } from './snapshot.js';
 
@@ -15,13 +22,15 @@ const PAGE_SIZE = 1000;
 
 export async function* auditPages(redis: StoreConnection, productId: string): AsyncIterable<AuditPage> {
   const keys = redis.keysOf(productId);
-  const [meta, orders, holds, ordersWithBuyer, newest] = await redis.readAtomic<
-    [number, number, number, [string][]]
+  const [meta, orders, holds, ordersWithBuyer, entries, waitingEntries, newest] = await redis.readAtomic<
+    [number, number, number, number, number, [string][]]
   >(
     keys,
     ['HLEN', keys.orders],
     ['ZCARD', keys.holds],
     ['ZCARD', keys.buyerOrders],
+    ['HLEN', keys.entries],
+    ['ZCARD', keys.waiting],
     ['XREVRANGE', keys.log, '+', '-', 'COUNT', 1],
   );
   yield {
@@ -30,10 +39,13 @@ export async function* auditPages(redis: StoreConnection, productId: string): As
     orders,
     holds,
     ordersWithBuyer,
+    entries,
+    waitingEntries,
     lastCommitAtEvent: parseInt(newest[0]?.[0] ?? '0', 10),
   };
   yield* orderPages(redis, keys, Math.max(orders, meta.product?.orderCount ?? 0));
   yield* buyerPages(redis, keys);
+  if (entries > 0) yield* entryPages(redis, keys);
 }
 
 async function* orderPages(
@@ -43,23 +55,51 @@ async function* orderPages(
 ): AsyncIterable<AuditPage> {
   for (let first = 1; first <= count; first += PAGE_SIZE) {
     const numbers = Array.from({ length: Math.min(PAGE_SIZE, count - first + 1) }, (_, i) => first + i);
-    const [meta, rows, deadlines] = await redis.readAtomic<[Texts, Texts]>(
+    const [meta, rows, references, deadlines] = await redis.readAtomic<[Texts, Texts, Texts]>(
       keys,
-      ['HMGET', keys.orders, ...numbers],
+      ...orderCommands(keys, numbers),
       ['ZMSCORE', keys.holds, ...numbers],
     );
     const orders = numbers.map((number, i) => ({
       number,
-      order: tryDecodeOrder(rows[i]),
+      order: rows[i] ? orUnreadable(() => decodeOrder(rows[i]!, references[i])) : ('missing' as const),
       lapsesAt: deadlines[i] ? Number(deadlines[i]) : null,
     }));
     yield { meta, kind: 'orders', orders };
   }
 }
 
-function tryDecodeOrder(row: string | null | undefined): Order | 'missing' | 'unreadable' {
+async function* entryPages(redis: StoreConnection, keys: ProductKeys): AsyncIterable<AuditPage> {
+  let cursor = '0';
+  do {
+    const [next, pairs] = await redis.client
+      .hscan(keys.entries, cursor, 'COUNT', PAGE_SIZE)
+      .catch(redis.fail);
+    cursor = next;
+    const scanned = pairs.flatMap((buyerId, i) => (i % 2 === 0 ? { buyerId, row: pairs[i + 1]! } : []));
+    if (scanned.length === 0) continue;
+    const entries = scanned.map(({ buyerId, row }) => ({
+      buyerId,
+      entry: orUnreadable(() => decodeEntry(buyerId, row)),
+    }));
+    const [meta, rows, scores] = await redis.readAtomic<[Texts, Texts]>(
+      keys,
+      ['HMGET', keys.entries, ...scanned.map(({ buyerId }) => buyerId)],
+      [
+        'ZMSCORE',
+        keys.waiting,
+        ...entries.map(({ entry }) => (entry === 'unreadable' ? '' : encodeWaiting(entry))),
+      ],
+    );
+    // An entry that changed between the two reads was just rewritten by a commit, so it is left out.
+    const page = entries.map((one, i) => ({ ...one, listed: scores[i] !== null }));
+    yield { meta, kind: 'entries', entries: page.filter((_, i) => rows[i] === scanned[i]!.row) };
+  } while (cursor !== '0');
+}
+
+function orUnreadable<Value>(decode: () => Value): Value | 'unreadable' {
   try {
-    return row ? decodeOrder(row) : 'missing';
+    return decode();
   } catch {
     return 'unreadable';
   }

@@ -1,9 +1,17 @@
 import { Script } from '../../../redis/script.js';
 import type { Writes } from '../../rules/decide.js';
-import type { Instant } from '../../rules/model.js';
+import { orderNumber, type Instant, type Order } from '../../rules/model.js';
 import { positionAfter, type Commit, type Verdict } from '../store.js';
 import type { StoreConnection } from './connection.js';
-import { encodeBuyerOrder, encodeEvents, encodeKey, encodeOrder, FORMAT } from './format.js';
+import {
+  encodeBuyerOrder,
+  encodeEntry,
+  encodeEvents,
+  encodeKey,
+  encodeOrder,
+  encodeWaiting,
+} from './format.js';
+import { FIRST_FORMAT, needsFormat2, referenceField } from './format.js';
 
 type List = (string | number)[];
 
@@ -42,7 +50,8 @@ export function creationDeadline(incarnation: string): Instant {
 function argumentsOf(commit: Commit, changes: Writes): List {
   const { id, base, notAfter } = commit;
   const fields = {
-    format: FORMAT,
+    // Only a new product is marked as format 1, so a product never moves back.
+    ...(needsFormat2(changes.product) ? { format: 2 } : base.product ? {} : { format: FIRST_FORMAT }),
     origin: incarnationOf(commit),
     version: id,
     eventCount: positionAfter(commit).event,
@@ -63,20 +72,38 @@ function argumentsOf(commit: Commit, changes: Writes): List {
 }
 
 function listsOf(changes: Writes, ordersBefore: number): List[] {
+  // A row is written from the order's last event, which it must equal.
+  const changed = new Map<number, Order>();
+  const keys: List = [];
+  for (const event of changes.events) {
+    if ('order' in event) changed.set(event.order.number, event.order);
+    const added = event.type === 'product.updated' && event.changes.orderReference;
+    if (added) keys.push(referenceField(orderNumber(added.orderId)), added.reference);
+  }
   const orders: List = [];
   const buyerOrders: List = [];
   const holdsSet: List = [];
   const holdsEnded: List = [];
-  for (const [number, order] of changes.orders) {
+  for (const [number, order] of changed) {
     const isNew = number > ordersBefore;
     orders.push(number, encodeOrder(order));
     if (isNew && order.buyerId !== null) buyerOrders.push(0, encodeBuyerOrder(order.buyerId, number));
     if (order.status === 'held') holdsSet.push(order.expiresAt!, number);
     else if (!isNew) holdsEnded.push(number);
   }
-  const keys: List = [];
   changes.keys.forEach((value, key) => keys.push(encodeKey(key), value));
   const buyers: List = [];
   changes.buyers.forEach((units, buyerId) => buyers.push(buyerId, units));
-  return [orders, keys, buyers, buyerOrders, holdsSet, holdsEnded];
+  return [orders, keys, buyers, buyerOrders, holdsSet, holdsEnded, ...entryListsOf(changes)];
+}
+
+function entryListsOf({ entries }: Writes): List[] {
+  const [stored, deleted, unlisted, listed]: [List, List, List, List] = [[], [], [], []];
+  for (const [buyerId, { before, after }] of entries) {
+    if (after) stored.push(buyerId, encodeEntry(after));
+    else deleted.push(buyerId);
+    if (before) unlisted.push(encodeWaiting(before));
+    if (after?.orderNumber === null) listed.push(0, encodeWaiting(after));
+  }
+  return [stored, deleted, unlisted, listed];
 }

@@ -1,13 +1,30 @@
 import { hash } from 'node:crypto';
 import { ORDER_STATUSES, type OrderStatus } from '../../../contract/views.js';
-import { orderNumber, type Order, type Product, type SaleEvent } from '../../rules/model.js';
+import { detailsOf, orderNumber } from '../../rules/model.js';
+import type { Entry, EntryGroup, Order, OrderDetails, Product, SaleEvent } from '../../rules/model.js';
 import { NewerFormatError } from '../errors.js';
 
-/** The version of everything in this file and in keys.ts. Changing either needs a migration. */
-export const FORMAT = 1;
+/** The newest version of everything in this file and in keys.ts. */
+const NEWEST_FORMAT = 2;
+/** The first release refuses to start on any other, so the deployment's own mark stays at this. */
+export const FIRST_FORMAT = 1;
+
+export const RANK_LENGTH = 16;
+
+/** A product moves to format 2, for good, when it first uses something that the first release would not honour. */
+export function needsFormat2({
+  variants,
+  waitingList,
+  hasOrderDetails,
+  currency,
+  metadata,
+  requires,
+}: Product): boolean {
+  return Boolean(variants ?? waitingList ?? hasOrderDetails ?? currency ?? metadata ?? requires);
+}
 
 export function checkFormat(found: string | null | undefined): void {
-  if (found && !(Number(found) <= FORMAT)) throw new NewerFormatError('Redis', found, FORMAT);
+  if (found && !(Number(found) <= NEWEST_FORMAT)) throw new NewerFormatError('Redis', found, NEWEST_FORMAT);
 }
 
 export function decodeProduct(text: string): Product {
@@ -25,31 +42,57 @@ type OrderRow = [
   createdAt: number,
   expiresAt: number | null,
   reference: string | null,
+  details?: OrderDetails,
 ];
 
+type EntryRow = [
+  number: number,
+  variantId: string | null,
+  quantity: number,
+  rank: string,
+  enteredAt: number,
+  orderNumber?: number,
+];
+type EntryEventRow = [number: number, buyerId: string, variantId: string | null, quantity: number];
+
 function toRow(order: Order): OrderRow {
-  return [
-    order.id,
-    order.buyerId,
-    order.quantity,
-    order.status,
-    order.createdAt,
-    order.expiresAt,
-    order.reference,
-  ];
+  const { id, buyerId, quantity, status, createdAt, expiresAt, reference } = order;
+  const row: OrderRow = [id, buyerId, quantity, status, createdAt, expiresAt, reference];
+  const details = detailsOf(order);
+  if (details) row.push(details as never);
+  return row;
 }
 
-function fromRow([id, buyerId, quantity, status, createdAt, expiresAt, reference]: OrderRow): Order {
-  return { id, number: orderNumber(id), buyerId, quantity, status, createdAt, expiresAt, reference };
+function fromRow([id, buyerId, quantity, status, createdAt, expiresAt, reference, details]: OrderRow): Order {
+  return {
+    id,
+    number: orderNumber(id),
+    buyerId,
+    quantity,
+    status,
+    createdAt,
+    expiresAt,
+    reference,
+    ...details,
+  };
 }
 
 export function encodeOrder(order: Order): string {
   return JSON.stringify(toRow(order));
 }
 
-export function decodeOrder(text: string): Order {
+/**
+ * The field, among the idempotency keys, of a reference that was added to a confirmed order. The first release's
+ * audit demands that a row equals the order's last event, and adding a reference is no event of the order.
+ */
+export function referenceField(number: number): string {
+  return `ref:${number}`;
+}
+
+export function decodeOrder(text: string, addedReference?: string | null): Order {
   try {
     const order = fromRow(JSON.parse(text) as OrderRow);
+    order.reference ??= addedReference ?? null;
     if (order.number > 0 && order.quantity > 0 && ORDER_STATUSES.includes(order.status)) return order;
     throw new Error('Its id, quantity or status is not valid');
   } catch (error) {
@@ -57,19 +100,50 @@ export function decodeOrder(text: string): Order {
   }
 }
 
+export function encodeEntry({ number, variantId, quantity, rank, enteredAt, orderNumber }: Entry): string {
+  const row: EntryRow = [number, variantId, quantity, rank, enteredAt];
+  return JSON.stringify(orderNumber === null ? row : [...row, orderNumber]);
+}
+
+export function decodeEntry(buyerId: string, text: string): Entry {
+  try {
+    const [number, variantId, quantity, rank, enteredAt, orderNumber = null] = JSON.parse(text) as EntryRow;
+    if (number > 0 && quantity > 0 && rank.length === RANK_LENGTH)
+      return { number, buyerId, variantId, quantity, rank, enteredAt, orderNumber };
+    throw new Error('Its number, quantity or rank is not valid');
+  } catch (error) {
+    throw new Error(`The stored entry of ${JSON.stringify(buyerId)} cannot be read`, { cause: error });
+  }
+}
+
+/** What the members of one group start with in the index of waiting entries. */
+export function groupPrefix({ variantId, quantity }: Omit<EntryGroup, 'count'>): string {
+  return `${variantId ?? ''}\0${quantity.toString(36)}`;
+}
+
+/** A member of the index of waiting entries. Members sort by group, then by rank. */
+export function encodeWaiting(entry: Entry): string {
+  return groupPrefix(entry) + entry.rank + entry.buyerId;
+}
+
 export function encodeEvents(events: SaleEvent[]): string {
-  return JSON.stringify(
-    events.map((event) => [event.type, 'order' in event ? toRow(event.order) : event.changes]),
-  );
+  return JSON.stringify(events.map((event) => [event.type, bodyOf(event)]));
+}
+
+function bodyOf(event: SaleEvent): OrderRow | EntryEventRow | object {
+  if ('order' in event) return toRow(event.order);
+  if ('changes' in event) return event.changes;
+  const { number, buyerId, variantId, quantity } = event.entry;
+  return [number, buyerId, variantId, quantity];
 }
 
 export function decodeEvents(text: string): SaleEvent[] {
-  return (JSON.parse(text) as [string, OrderRow | object][]).map(
-    ([type, body]) =>
-      (Array.isArray(body)
-        ? { type, order: fromRow(body as OrderRow) }
-        : { type, changes: body }) as SaleEvent,
-  );
+  return (JSON.parse(text) as [string, object][]).map(([type, body]) => {
+    if (!Array.isArray(body)) return { type, changes: body };
+    if (type.startsWith('order.')) return { type, order: fromRow(body as OrderRow) };
+    const [number, buyerId, variantId, quantity] = body as EntryEventRow;
+    return { type, entry: { number, buyerId, variantId, quantity } };
+  }) as SaleEvent[];
 }
 
 /** 132 bits of SHA-256, so that a key of any length costs the same. */

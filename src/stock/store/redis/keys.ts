@@ -7,6 +7,8 @@ export class ProductKeys {
   readonly buyerOrders: string;
   readonly holds: string;
   readonly log: string;
+  readonly entries: string;
+  readonly waiting: string;
   /** The script that writes this key also deletes it. */
   readonly scratch: string;
   /** In the order that the scripts expect. */
@@ -24,6 +26,8 @@ export class ProductKeys {
     this.buyerOrders = `${base}buyer-orders`;
     this.holds = `${base}holds`;
     this.log = `${base}log`;
+    this.entries = `${base}entries`;
+    this.waiting = `${base}waiting`;
     this.scratch = `${base}scratch`;
     this.all = [
       this.product,
@@ -33,6 +37,8 @@ export class ProductKeys {
       this.buyerOrders,
       this.holds,
       this.log,
+      this.entries,
+      this.waiting,
     ];
   }
 }

@@ -1,6 +1,10 @@
-import type { OrderRange, StockStore } from '../store.js';
-import type { StoreConnection } from './connection.js';
-import { afterBuyer, decodeBuyerOrder, decodeOrder, encodeBuyerOrder } from './format.js';
+import type { Order } from '../../rules/model.js';
+import type { OrderRange, ProductMeta, StockStore } from '../store.js';
+import type { ReadCommand, StoreConnection } from './connection.js';
+import { afterBuyer, decodeBuyerOrder, decodeOrder, encodeBuyerOrder, referenceField } from './format.js';
+import type { ProductKeys } from './keys.js';
+
+type Texts = (string | null)[];
 
 export async function listOrders(
   redis: StoreConnection,
@@ -16,17 +20,34 @@ export async function listOrders(
     const [, members] = await redis.readAtomic<[string[]]>(keys, ['ZRANGE', keys.buyerOrders, ...range]);
     numbers = members.map((member) => decodeBuyerOrder(member).number);
   }
-  const [meta, [anchor, ...rows]] = await redis.readAtomic<[(string | null)[]]>(keys, [
-    'HMGET',
-    keys.orders,
-    after,
-    ...numbers,
-  ]);
-  const orders = rows.filter((row) => row !== null).map(decodeOrder);
+  const {
+    meta,
+    orders: [anchor, ...found],
+  } = await readOrders(redis, keys, [after, ...numbers]);
+  const orders = found.filter((order) => order !== undefined);
+  // Between the two reads, the product may have been made anew and the numbers given to other buyers.
   return {
     meta,
-    anchor: anchor ? decodeOrder(anchor) : undefined,
-    // Between the two reads, the product may have been made anew and the numbers given to other buyers.
+    anchor,
     orders: buyerId === undefined ? orders : orders.filter((order) => order.buyerId === buyerId),
   };
+}
+
+/** One order, or undefined, for each number. */
+export async function readOrders(
+  redis: StoreConnection,
+  keys: ProductKeys,
+  numbers: number[],
+): Promise<{ meta: ProductMeta; orders: (Order | undefined)[] }> {
+  const commands = numbers.length > 0 ? orderCommands(keys, numbers) : [];
+  const [meta, rows = [], references = []] = await redis.readAtomic<[Texts?, Texts?]>(keys, ...commands);
+  return { meta, orders: rows.map((row, i) => (row === null ? undefined : decodeOrder(row, references[i]))) };
+}
+
+/** The commands that read these orders' rows, and the references that were added to them later. */
+export function orderCommands(keys: ProductKeys, numbers: number[]): ReadCommand[] {
+  return [
+    ['HMGET', keys.orders, ...numbers],
+    ['HMGET', keys.idempotency, ...numbers.map(referenceField)],
+  ];
 }

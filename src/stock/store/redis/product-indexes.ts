@@ -1,6 +1,7 @@
 import { Coalescer } from '../../../async/coalescer.js';
 import { Script } from '../../../redis/script.js';
 import { isLive, type Instant } from '../../rules/model.js';
+import { listDueAt } from '../../rules/waiting-list.js';
 import { positionAfter, type Commit, type DueWork, type ProductMeta } from '../store.js';
 import type { Catalogue } from './catalogue.js';
 import type { StoreConnection } from './connection.js';
@@ -14,7 +15,7 @@ const PRODUCTS_PER_UPDATE = 1000;
 
 interface IndexedProduct {
   meta: ProductMeta;
-  /** When its first hold lapses, or Infinity. */
+  /** When its first hold lapses or its waiting list is due, or Infinity. */
   turnAt: Instant;
 }
 
@@ -56,7 +57,7 @@ export class ProductIndexes {
         void this.drop(kind, [base.productId]).catch(() => undefined);
       return;
     }
-    let turnAt = Infinity;
+    let turnAt = listDueAt(changes.product);
     for (const order of changes.orders.values())
       if (order.status === 'held') turnAt = Math.min(turnAt, order.expiresAt!);
     void this.updates.add({
@@ -120,7 +121,8 @@ export class ProductIndexes {
       ]);
       if (!read) throw new Error('Its slot is being moved');
       const [meta, firstHold] = read;
-      return { meta, turnAt: meta.damaged ? Infinity : Number(firstHold[1] ?? Infinity) };
+      if (meta.damaged || !meta.product) return { meta, turnAt: Infinity };
+      return { meta, turnAt: Math.min(Number(firstHold[1] ?? Infinity), listDueAt(meta.product)) };
     });
     return (await Promise.allSettled(reads)).flatMap((read) =>
       read.status === 'fulfilled' ? read.value : [],

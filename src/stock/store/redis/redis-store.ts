@@ -18,8 +18,9 @@ import { auditPages } from './audit-pages.js';
 import { Catalogue } from './catalogue.js';
 import { incarnationOf, sendCommit } from './commit.js';
 import { StoreConnection } from './connection.js';
+import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
-import { checkFormat, FORMAT } from './format.js';
+import { checkFormat, FIRST_FORMAT } from './format.js';
 import { listOrders } from './orders.js';
 import { ProductIndexes } from './product-indexes.js';
 import { ReadinessProbe } from './readiness.js';
@@ -57,7 +58,7 @@ export class RedisStore implements StockStore {
     await this.redis.ready(CONNECT_MS);
     // Read first, because a Redis that is full refuses even a SET that would change nothing.
     const key = `${namespace}format`;
-    checkFormat((await client.get(key)) ?? (await client.set(key, FORMAT, 'NX', 'GET')));
+    checkFormat((await client.get(key)) ?? (await client.set(key, FIRST_FORMAT, 'NX', 'GET')));
   }
 
   async check(): Promise<void> {
@@ -108,6 +109,10 @@ export class RedisStore implements StockStore {
 
   listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
     return listOrders(this.redis, productId, range);
+  }
+
+  getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+    return getEntries(this.redis, productId, buyerIds);
   }
 
   readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {

@@ -1,9 +1,9 @@
 -- Writes one batch, if the product is still as it was read. Safe to run twice.
 -- KEYS    the product's keys
 -- ARGV    the version read; this commit's id; notAfter; its first event's number; its time; its events;
---         then seven lists, each led by its length, in the order of the calls to `apply` below
+--         then eleven lists, each led by its length, in the order of the calls to `apply` below
 -- Result  'applied' (now or before), 'conflict' or 'late'
-local product, orders, keys, buyers, buyer_orders, holds, log = unpack(KEYS)
+local product, orders, keys, buyers, buyer_orders, holds, log, entries, waiting = unpack(KEYS)
 local version_read, commit_id, not_after, first_event, at, events = unpack(ARGV, 1, 6)
 
 local stored = redis.call('HMGET', product, 'version', 'keyCount')
@@ -34,6 +34,10 @@ apply('HSET', buyers)
 apply('ZADD', buyer_orders)
 apply('ZADD', holds)
 apply('ZREM', holds)
+apply('HSET', entries)
+apply('HDEL', entries)
+apply('ZREM', waiting)
+apply('ZADD', waiting)
 
 redis.call('HSET', product, 'keyCount', redis.call('EXISTS', unpack(KEYS)))
 return 'applied'

@@ -1,0 +1,116 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Coalescer } from '../../async/coalescer.js';
+import { invalidRequest } from '../../contract/errors.js';
+import type { EntryView, Page } from '../../contract/views.js';
+import { MAX_PAGE, type EntriesQuery } from '../inputs.js';
+import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/commands.js';
+import { hasLapsed } from '../rules/model.js';
+import { isBeforeDraw, isListClosed, listDueAt } from '../rules/waiting-list.js';
+import { StockStore, type ProductMeta } from '../store/store.js';
+import { TurnRunner } from '../turn/turn-runner.js';
+import { entryView, errorOf, eventId, positionOf } from '../views.js';
+import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
+
+const ENTRIES_PER_READ = 100;
+/** A page looks at this many events at most, and then stops short. */
+const MAX_EXAMINED = 10_000;
+
+interface Found {
+  number: number;
+  view: EntryView;
+}
+
+/** Reads a waiting list's entries. */
+@Injectable()
+export class EntryQueries {
+  /** After a draw everyone asks at once whether they won, so a product's readers share calls. */
+  private readonly reads = new Coalescer<string, Found | undefined>(
+    (buyerIds, productId) => this.read(productId, buyerIds),
+    ENTRIES_PER_READ,
+  );
+
+  constructor(
+    @Inject(StockStore) private readonly store: StockStore,
+    private readonly turns: TurnRunner,
+  ) {}
+
+  async find(productId: string, buyerId: string): Promise<EntryView> {
+    const found = await this.reads.add(buyerId, productId);
+    if (!found) throw errorOf(productId, UNKNOWN_ENTRY);
+    return found.view;
+  }
+
+  /** The answer to entering. A repeat changed nothing, so it is safe to read the entry as it now stands. */
+  async viewOf(productId: string, result: EntryResult): Promise<EntryView> {
+    return result.repeated ? this.find(productId, result.entry.buyerId) : entryView(productId, result, false);
+  }
+
+  /**
+   * In order of arrival, which keeps a draw's order secret. The event log is the index, so that an entry needs
+   * no second one. The cursor is the id of the last event that was looked at.
+   */
+  async page(productId: string, { cursor, limit, status }: EntriesQuery): Promise<Page<EntryView>> {
+    let last = cursor === undefined ? { event: 0, commitId: '' } : positionOf(cursor);
+    if (!last) throw invalidRequest('cursor must be the `next` of an earlier page.');
+    const items: EntryView[] = [];
+    for (const start = last.event; items.length < limit && last.event - start < MAX_EXAMINED;) {
+      const after: number = last.event;
+      const { meta, commits } = await this.store.readEvents(productId, after, after + MAX_PAGE);
+      requireList(meta);
+      if (after > 0 && (commits[0]?.commitId !== last.commitId || after > meta.position.event))
+        throw cursorInvalid();
+      const events = commits
+        .flatMap((commit) =>
+          commit
+            .events()
+            .map((event, i) => ({
+              event,
+              position: { commitId: commit.commitId, event: commit.firstEvent + i },
+            })),
+        )
+        .filter(({ position }) => position.event > after);
+
+      const made: { buyerId: string; number: number }[] = [];
+      for (const { event, position } of events) {
+        if (made.length === limit - items.length) break;
+        if (event.type === 'entry.created') made.push(event.entry);
+        last = position;
+      }
+      const found = await Promise.all(made.map(({ buyerId }) => this.reads.add(buyerId, productId)));
+      // A buyer who withdrew and entered again is listed at the later place.
+      const current = found.filter((one, i) => one?.number === made[i]!.number).map((one) => one!.view);
+      items.push(...current.filter((view) => status === undefined || view.status === status));
+      if (events.length === 0 || last.event >= meta.position.event) return { items, next: null };
+    }
+    return { items, next: eventId(last) };
+  }
+
+  private async read(productId: string, buyerIds: string[]): Promise<(Found | undefined)[]> {
+    let { meta, entries } = await this.store.getEntries(productId, buyerIds);
+    requireList(meta);
+    // What time has brought is committed first, if the store allows: the draw, the serving, a winner's expiry.
+    if (
+      listDueAt(meta.product!) <= meta.now ||
+      entries.some(({ order }) => order && hasLapsed(order, meta.now))
+    ) {
+      await this.turns.submit(productId, { type: 'sweep' });
+      ({ meta, entries } = await this.store.getEntries(productId, buyerIds));
+      requireList(meta);
+    }
+    await requireDurable(this.store, meta);
+    const [closed, hidden] = [isListClosed(meta.product!, meta.now), isBeforeDraw(meta.product!)];
+    const found = new Map<string, Found>();
+    for (const { entry, ahead, order } of entries) {
+      const position = hidden || closed || entry.orderNumber !== null ? null : ahead + 1;
+      found.set(entry.buyerId, {
+        number: entry.number,
+        view: entryView(productId, { entry, position, order }, closed),
+      });
+    }
+    return buyerIds.map((buyerId) => found.get(buyerId));
+  }
+}
+
+function requireList(meta: ProductMeta): void {
+  if (!requireProduct(meta).waitingList) throw errorOf(meta.productId, NO_WAITING_LIST);
+}
