@@ -34,8 +34,12 @@ export const KEY_PREFIX = {
   rule: 'must be at most 128 characters, with no braces',
 };
 
-/** ZooKeeper has a shortest lease of its own, 4 s as shipped, so there the server decides. */
+/**
+ * The lease is how long a dead instance stalls its product. On Redis it is under a second, and still outlasts
+ * the reading of a full crowd. ZooKeeper has a shortest lease of its own, 4 s as shipped, so there the server decides.
+ */
 export function defaultLeaseMs(lockUrl: string): number | undefined {
+  if (/^redis/i.test(lockUrl)) return 900;
   return /^zookeeper/i.test(lockUrl) ? undefined : 2000;
 }
 

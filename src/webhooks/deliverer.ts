@@ -12,6 +12,7 @@ import { WebhookSender } from './webhook-sender.js';
 /** Outside `lock:`, where a product of any name may lie. */
 const LOCK_KEY = 'webhooks:deliverer';
 const TRY_EVERY_MS = 500;
+const MIN_REDIS_LEASE_MS = 2000;
 const CHECK_KEY_EVERY_MS = 5000;
 
 /** Makes this instance the one deliverer of webhooks whenever no other is. */
@@ -41,11 +42,17 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
     await this.loop;
   }
 
+  /** The products' short lease on Redis could be lost in a crowd's longest stall, and deliveries would be repeated. */
+  private get leaseMs(): number | undefined {
+    const { LOCK_URL, LOCK_LEASE_MS = 0 } = this.config;
+    return /^redis/i.test(LOCK_URL) ? Math.max(LOCK_LEASE_MS, MIN_REDIS_LEASE_MS) : undefined;
+  }
+
   private async competeForLock(sender: WebhookSender): Promise<void> {
     while (!this.stopped) {
       try {
         const key = await this.lockKey();
-        const lease = await this.locks.tryAcquire(key);
+        const lease = await this.locks.tryAcquire(key, { leaseMs: this.leaseMs });
         if (lease) await this.deliver(key, lease, sender).finally(() => lease.release());
       } catch (error) {
         this.logger.warn('Cannot take the lock for delivering webhooks', error);

@@ -10,7 +10,10 @@ export const scratchFolder = () => mkdtempSync(join(tmpdir(), 'seckill-'));
 
 /** Starts the built command away from the checkout, so that a developer's .env and demo have no say. */
 export function startSeckill(args: string[], { cwd = tmpdir(), env = {} } = {}) {
-  return new Child(process.execPath, [BIN, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+  return new Child(process.execPath, [BIN, ...args], {
+    cwd,
+    env: { PATH: process.env.PATH, WARM_UP: 'false', ...env },
+  });
 }
 
 export async function finished(child: Child) {
