@@ -299,7 +299,7 @@ test('a field that a route would not read is refused, so the shop never gets a 2
     ['PATCH', '42?paused=true', undefined, /"paused" .* query string.* body/],
     ['PUT', 'new?perBuyerLimit=1', { stock: 1 }, /"perBuyerLimit" .* query string.* body/],
     ['POST', `42/orders/${order.id}/cancel`, { quantity: 1 }, /"quantity" .* takes no fields/],
-    ['GET', '42/orders.csv?status=confirmed', undefined, /"status" .* takes no fields/],
+    ['GET', '42/audit?status=confirmed', undefined, /"status" .* takes no fields/],
     ['DELETE', '42', { force: true }, /"force" .* body.* query string/],
   ];
   for (const [method, path, body, detail] of calls) {
