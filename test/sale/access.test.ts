@@ -12,7 +12,7 @@ beforeAll(async () => {
   shop = await Shop.start({
     BUYER_JWT_SECRET: JWT_SECRET,
     READ_TOKEN,
-    RATE_LIMIT_PER_MINUTE: '40',
+    RATE_LIMIT_PER_MINUTE: '60',
     CORS_ORIGINS: `${ORIGIN}/`,
     DEMO: 'true',
   });
@@ -61,6 +61,12 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['POST',   `${ORDER}/confirm`,                  undefined,          401, 403, 403, 200],
   ['POST',   `${ORDER}/extend`,                   LATER,              401, 403, 403, 200],
   ['POST',   `${ORDER}/refund`,                   undefined,          401, 403, 403, 409],
+  ['PUT',    '/products/{id}/variants/{variantId}', {},                 401, 403, 403, 200],
+  ['GET',    '/availability?ids={id}',            undefined,          200, 200, 200, 200],
+  ['POST',   '/products/{id}/entries',            { buyerId: 'ann' }, 401, 200, 403, 200],
+  ['GET',    '/products/{id}/entries',            undefined,          401, 403, 403, 200],
+  ['GET',    '/products/{id}/entries/{buyerId}',  undefined,          401, 200, 403, 200],
+  ['DELETE', '/products/{id}/entries/{buyerId}',  undefined,          401, 204, 403, 404],
   ['PUT',    '/products/{id}/webhook-cursor',     { after: null },    401, 403, 403, 200],
   ['GET',    '/webhooks/backlog',                 undefined,          401, 403, 403, 200],
   ['GET',    '/health/live',                      undefined,          200, 200, 200, 200],
@@ -85,10 +91,23 @@ test('the table has every route of the API', async () => {
   );
 });
 
+/** Makes a product on which ann has what the route is about: an entry, or else a hold. */
+async function prepare(template: string) {
+  const token = await buyerToken('ann');
+  if (template.includes('/entries')) {
+    const productId = await shop.product({ stock: 9, draw: true, startsAt: LATER.expiresAt });
+    await shop.a.call('POST', `/products/${productId}/entries`, { token });
+    return { productId, path: template.replace('{id}', productId).replace('{buyerId}', 'ann') };
+  }
+  const units = template.includes('/variants') ? { variants: [{ id: 'S', stock: 9 }] } : { stock: 9 };
+  const productId = await shop.product({ ...units, holdSeconds: 600 });
+  const { order } = (await shop.a.buy({ productId, variantId: 'S' }, { token })).body;
+  const path = template.replace('{id}', productId).replace('{orderId}', order.id).replace('{variantId}', 'M');
+  return { productId, path };
+}
+
 test.each(routes)('%s %s', async (method, template, body, nobody, owner, other, theShop) => {
-  const productId = await shop.product({ stock: 9, holdSeconds: 600 });
-  const { order } = (await shop.a.buy({ productId }, { token: await buyerToken('ann') })).body;
-  const path = template.replace('{id}', productId).replace('{orderId}', order.id);
+  const { productId, path } = await prepare(template);
   const statusFor = async (token?: string) =>
     (await shop.b.call(method, path, { token, body: path === '/seckill' ? { productId, ...body } : body }))
       .status;
@@ -125,8 +144,8 @@ test("the read token sees every buyer's orders, and is told of a filter in the w
 test('the rate limit counts one buyer across instances, and refuses before the lock', async () => {
   const productId = await shop.product({ stock: 100 });
   const token = await buyerToken('eager');
-  expect(tally(await crowd(50, 10, (i) => shop.at(i).buy({ productId }, { token })))).toEqual({
-    201: 40,
+  expect(tally(await crowd(70, 10, (i) => shop.at(i).buy({ productId }, { token })))).toEqual({
+    201: 60,
     rate_limited: 10,
   });
   expect((await shop.a.buy({ productId }, { token: await buyerToken('calm') })).status).toBe(201);
