@@ -46,7 +46,7 @@ test.each<[string, (drawn: Drawn) => Promise<unknown>, RegExp]>([
   ],
   [
     'an entry for another quantity',
-    ({ keys, waiting }) => edit(`${keys}entries`, waiting[0]!, '"M",1', '"M",2'),
+    ({ keys, waiting }) => edit(`${keys}entries`, waiting[0]!, ' 1 ', ' 2 '),
     /differs from its event/,
   ],
   [
@@ -61,7 +61,7 @@ test.each<[string, (drawn: Drawn) => Promise<unknown>, RegExp]>([
   ],
   [
     'an entry that was never made',
-    ({ keys }) => redis.client.hset(`${keys}entries`, 'eve', '[9,"M",1,"0000000000000000",1]'),
+    ({ keys }) => redis.client.hset(`${keys}entries`, 'eve', '9 1 0000000000000000 1 0 M'),
     /"eve" has no event/,
   ],
   [
@@ -71,7 +71,7 @@ test.each<[string, (drawn: Drawn) => Promise<unknown>, RegExp]>([
   ],
   [
     'a win given to another entry',
-    ({ keys, waiting }) => edit(`${keys}entries`, waiting[0]!, ']', ',1]'),
+    ({ keys, waiting }) => edit(`${keys}entries`, waiting[0]!, ' 0 M', ' 1 M'),
     /whether, or what, it won/,
   ],
   [

@@ -160,7 +160,7 @@ describe('a waiting list', () => {
   };
 
   test.each(Object.keys(returns))(
-    'gives a %s unit to the next entry that it fits, and not to a purchase that races for it',
+    'gives a unit that is %s to the next entry that it fits, and not to a purchase that races for it',
     async (how) => {
       const variants = [
         { id: 'M', stock: 1 },

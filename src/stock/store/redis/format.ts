@@ -45,14 +45,6 @@ type OrderRow = [
   details?: OrderDetails,
 ];
 
-type EntryRow = [
-  number: number,
-  variantId: string | null,
-  quantity: number,
-  rank: string,
-  enteredAt: number,
-  orderNumber?: number,
-];
 type EntryEventRow = [number: number, buyerId: string, variantId: string | null, quantity: number];
 
 function toRow(order: Order): OrderRow {
@@ -100,20 +92,24 @@ export function decodeOrder(text: string, addedReference?: string | null): Order
   }
 }
 
-export function encodeEntry({ number, variantId, quantity, rank, enteredAt, orderNumber }: Entry): string {
-  const row: EntryRow = [number, variantId, quantity, rank, enteredAt];
-  return JSON.stringify(orderNumber === null ? row : [...row, orderNumber]);
+/** Words, not JSON: this keeps a usual entry within 44 bytes, where Redis's allocator has a step. 0 is no order. */
+export function encodeEntry({ number, quantity, rank, enteredAt, orderNumber, variantId }: Entry): string {
+  return `${number} ${quantity} ${rank} ${enteredAt.toString(36)} ${orderNumber ?? 0} ${variantId ?? ''}`;
 }
 
 export function decodeEntry(buyerId: string, text: string): Entry {
-  try {
-    const [number, variantId, quantity, rank, enteredAt, orderNumber = null] = JSON.parse(text) as EntryRow;
-    if (number > 0 && quantity > 0 && rank.length === RANK_LENGTH)
-      return { number, buyerId, variantId, quantity, rank, enteredAt, orderNumber };
-    throw new Error('Its number, quantity or rank is not valid');
-  } catch (error) {
-    throw new Error(`The stored entry of ${JSON.stringify(buyerId)} cannot be read`, { cause: error });
-  }
+  const [, number, quantity, rank, enteredAt, orderNumber, variantId] =
+    /^(\d+) (\d+) (\w{16}) (\w+) (\d+) (.*)$/.exec(text) ?? [];
+  if (rank === undefined) throw new Error(`The stored entry of ${JSON.stringify(buyerId)} cannot be read`);
+  return {
+    number: Number(number),
+    buyerId,
+    variantId: variantId || null,
+    quantity: Number(quantity),
+    rank,
+    enteredAt: parseInt(enteredAt!, 36),
+    orderNumber: Number(orderNumber) || null,
+  };
 }
 
 /** What the members of one group start with in the index of waiting entries. */
@@ -126,8 +122,11 @@ export function encodeWaiting(entry: Entry): string {
   return groupPrefix(entry) + entry.rank + entry.buyerId;
 }
 
+/** Each is its type and its body. A draw can have a million new entries, so theirs is the body alone. */
 export function encodeEvents(events: SaleEvent[]): string {
-  return JSON.stringify(events.map((event) => [event.type, bodyOf(event)]));
+  return JSON.stringify(
+    events.map((event) => (event.type === 'entry.created' ? bodyOf(event) : [event.type, bodyOf(event)])),
+  );
 }
 
 function bodyOf(event: SaleEvent): OrderRow | EntryEventRow | object {
@@ -138,7 +137,8 @@ function bodyOf(event: SaleEvent): OrderRow | EntryEventRow | object {
 }
 
 export function decodeEvents(text: string): SaleEvent[] {
-  return (JSON.parse(text) as [string, object][]).map(([type, body]) => {
+  return (JSON.parse(text) as ([string, object] | EntryEventRow)[]).map((stored) => {
+    const [type, body] = stored.length === 2 ? stored : ['entry.created', stored];
     if (!Array.isArray(body)) return { type, changes: body };
     if (type.startsWith('order.')) return { type, order: fromRow(body as OrderRow) };
     const [number, buyerId, variantId, quantity] = body as EntryEventRow;
