@@ -1,12 +1,10 @@
 import type { Command } from '../../src/stock/rules/commands.js';
 import { decide } from '../../src/stock/rules/decide.js';
-import { MAX_UNITS, type Settings, type Terms } from '../../src/stock/rules/model.js';
-import { StoredProduct, NO_TERMS, tell } from './stored-product.js';
+import { MAX_UNITS } from '../../src/stock/rules/model.js';
+import { create as open, restock, update as change } from './commands.js';
+import { StoredProduct, tell } from './stored-product.js';
+import { testStories, type Line } from './story.js';
 
-const open = (stock: number, terms: Partial<Terms> = {}): Command => ({
-  type: 'create',
-  definition: { stock, ...NO_TERMS, ...terms },
-});
 const buy = (buyerId: string | null, quantity = 1, key?: string): Command => ({
   type: 'buy',
   buyerId,
@@ -22,11 +20,7 @@ const confirm = (n: number, reference: string | null = null): Command => ({
 const cancel = (n: number, onlyFor?: string): Command => ({ type: 'cancel', orderId: `o${n}-n`, onlyFor });
 const extend = (n: number, expiresAt: number): Command => ({ type: 'extend', orderId: `o${n}-n`, expiresAt });
 const refund = (n: number): Command => ({ type: 'refund', orderId: `o${n}-n` });
-const restock = (delta: number, key?: string): Command => ({ type: 'restock', delta, key });
-const change = (settings: Partial<Settings>): Command => ({ type: 'update', settings });
 const erase = (force: boolean): Command => ({ type: 'erase', force });
-
-type Line = [atMs: number, command: Command, answer: string];
 
 const stories: Record<string, Line[]> = {
   'a request for too many does not block a smaller one': [
@@ -137,12 +131,7 @@ const stories: Record<string, Line[]> = {
   ],
 };
 
-test.each(Object.entries(stories))('%s', (_, lines) => {
-  const stored = new StoredProduct();
-  expect(lines.map(([at, command]) => tell(stored.run([command], at)[0]!))).toEqual(
-    lines.map((line) => line[2]),
-  );
-});
+testStories(stories);
 
 describe("an order's life", () => {
   const LATE = 1000;
@@ -177,7 +166,7 @@ describe('one batch', () => {
   const after = (...commands: Command[]) => {
     const stored = new StoredProduct();
     stored.run(commands, 0);
-    return { ...stored, product: stored.product, moreLapsed: false, damaged: false };
+    return stored.state([...commands, confirm(1)], 0);
   };
 
   test('of refusals has nothing to write', () => {
