@@ -1,5 +1,6 @@
 import { commitTests } from './commits.js';
 import { dueWorkTests } from './due-work.js';
+import { entryTests } from './entries.js';
 import { listTests } from './lists.js';
 import { serviceTests } from './services.js';
 import { snapshotTests } from './snapshots.js';
@@ -16,6 +17,7 @@ export function storeContract(name: string, backend: StoreBackend) {
 
     commitTests(rig);
     snapshotTests(rig);
+    entryTests(rig);
     listTests(rig);
     dueWorkTests(rig);
     serviceTests(rig);

@@ -2,7 +2,18 @@ import { scopedKey } from '../../../src/stock/rules/commands.js';
 import { LAPSED_PER_TURN, readSetOf } from '../../../src/stock/rules/read-set.js';
 import { START } from '../../../src/stock/store/store.js';
 import { MAX_BATCH } from '../../../src/stock/turn/command-queue.js';
-import { buy, cancel, confirm, create, extend, restock, SWEEP } from '../../rules/commands.js';
+import {
+  buy,
+  cancel,
+  confirm,
+  create,
+  createWithVariants,
+  extend,
+  lines,
+  refund,
+  restock,
+  SWEEP,
+} from '../../rules/commands.js';
 import { AWKWARD_TEXT, HOUR_MS, idsOf, ordersOf, times, writesOf, type StoreRig } from './store-rig.js';
 
 export function snapshotTests(rig: StoreRig) {
@@ -35,6 +46,29 @@ export function snapshotTests(rig: StoreRig) {
       await rig.run('shoe', [create(5), ...restocks]);
       const { state } = await rig.read('shoe', ...restocks);
       expect(restocks.map((command) => state.keys.get(scopedKey(command)!))).toEqual([999_999_990, -3]);
+    });
+
+    test('has variants, baskets, prices, refunds and their keys exactly as they were written', async () => {
+      const terms = { stock: 9, price: 2 ** 50 + 1, currency: 'EUR', metadata: { z: '鞋', a: '"' } };
+      const requires = { claim: 'tier', value: true, until: 1 };
+      const purchase = buy('ann', { key: 'k', items: lines({ '{M}': 2, '👟': 1 }), metadata: { '': '\\' } });
+      const made = await rig.run('shoe', [
+        createWithVariants({ '👟': 5, '{M}': 5 }, { ...terms, requires }),
+        purchase,
+      ]);
+      const { id } = ordersOf(made)[0]!;
+      const partial = refund(id, { items: lines({ '{M}': 1 }), restock: false, key: 'r' });
+      const refunded = await rig.run('shoe', [partial, restock(1, 'k', '👟')]);
+      // A first reference changes the order with no event of the order's own.
+      const last = await rig.run('shoe', [confirm(id, 'pay-1')]);
+      const { state } = await rig.read('shoe', purchase, partial, restock(1, 'k', '👟'));
+      expect([state.product, state.orders]).toEqual([writesOf(last).product, writesOf(last).orders]);
+      expect(state.keys).toEqual(new Map([...writesOf(made).keys, ...writesOf(refunded).keys]));
+      expect([...state.buyers]).toEqual([['ann', 2]]);
+      const { commits } = await rig.store.readEvents('shoe', 1, 10);
+      expect(commits.map((commit) => commit.events())).toEqual(
+        [made, refunded, last].map((commit) => writesOf(commit).events),
+      );
     });
 
     test('has a lapsed hold unasked, until the hold is expired, confirmed, cancelled or extended', async () => {
