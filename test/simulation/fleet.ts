@@ -5,6 +5,7 @@ import { TurnEvents } from '../../src/stock/turn/turn-events.js';
 import { TurnRunner } from '../../src/stock/turn/turn-runner.js';
 import { Turn } from '../../src/stock/turn/turn.js';
 import type { Dice } from '../chaos/dice.js';
+import { SWEEP } from '../rules/commands.js';
 import type { LockServer } from './lock-server.js';
 import type { Faults } from './network.js';
 import type { Process, Scheduler } from './scheduler.js';
@@ -69,6 +70,19 @@ export class Fleet {
     });
   }
 
+  /** Stands in for the instances' sweepers. */
+  async keepSweeping() {
+    for (;;) {
+      await this.scheduler.sleep(250);
+      const due = await this.stores.store.dueWork('turn', 10);
+      await Promise.all(due.map(({ productId }) => this.send(productId, SWEEP)));
+    }
+  }
+
+  crashAll() {
+    this.instances.forEach((_, i) => this.crash(i));
+  }
+
   /** May pause or crash an instance that is at work. What it has already sent still arrives. */
   disturb(faults: Faults) {
     for (const [i, instance] of this.instances.entries()) {
@@ -76,11 +90,16 @@ export class Fleet {
       if (faults.strikes('pause')) {
         instance.pausedUntil = this.scheduler.now + faults.duration();
       } else if (faults.strikes('crash')) {
-        instance.crashed = true;
-        instance.hangUps.forEach((hangUp) => hangUp());
-        this.instances[i] = this.startInstance();
+        this.crash(i);
       }
     }
+  }
+
+  private crash(i: number) {
+    const instance = this.instances[i]!;
+    instance.crashed = true;
+    instance.hangUps.forEach((hangUp) => hangUp());
+    this.instances[i] = this.startInstance();
   }
 
   private startInstance() {

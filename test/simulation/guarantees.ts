@@ -2,46 +2,47 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../../src/stock/rules/commands.js';
 import type { Order, Product, SaleEvent } from '../../src/stock/rules/model.js';
+import { LogCheck, type LoggedEvent } from '../rules/model/log-check.js';
 import { isUnsettled, type Attempt } from './fleet.js';
 
 /** All that happened to one product. */
 export interface Sale {
   attempts: Attempt[];
-  events: (SaleEvent & { appliedAt: number })[];
+  events: (LoggedEvent & { appliedAt: number })[];
   orders: Order[];
   product: Product;
+  endedAt: number;
 }
 
 type Check = (sale: Sale) => Iterable<string>;
 
-const unitsOf = ({ status, quantity }: Order) => (status === 'held' || status === 'confirmed' ? quantity : 0);
-const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
-
 const noUnitSoldTwice: Check = function* ({ events, product }) {
-  const orders = new Map<string, Order>();
-  const units = (matches: (order: Order) => boolean) =>
-    sum([...orders.values()].filter(matches).map(unitsOf));
-  let total = 0;
-  for (const event of events) {
-    if (event.type === 'product.created') total = event.changes.stock;
-    if (event.type === 'product.restocked') total += event.changes.delta;
-    if ('order' in event) {
-      const { id, buyerId } = event.order;
-      orders.set(id, event.order);
-      if (units((order) => order.buyerId === buyerId) > (product.perBuyerLimit ?? Infinity))
-        yield `${buyerId} is over the limit`;
-    }
-    if (units(() => true) > total) yield `${units(() => true)} of ${total} units are taken`;
-  }
-  if (product.total !== total || product.available !== total - units(() => true))
-    yield `the counters say ${product.available} of ${product.total}, and the events do not`;
+  const log = new LogCheck(events);
+  yield* log.oversold;
+  for (const { id, available } of [{ ...product, id: null }, ...(product.variants ?? [])])
+    if (available !== log.available(id))
+      yield `${available} of ${id ?? 'all'} are available, and the events say ${log.available(id)}`;
 };
+
+const listServedInOrder: Check = function* ({ events, endedAt }) {
+  const log = new LogCheck(events);
+  yield* log.unfair;
+  const next = log.nextInLine(endedAt);
+  if (next) yield `the entry of ${next.buyerId} fits, and was never served`;
+};
+
+/** A reference can come later, by an event of another kind. */
+const stateOf = (order: Order) => ({ ...order, reference: null });
 
 const successStaysTrue: Check = function* (sale) {
   const shown = sale.attempts.flatMap(({ result }) => (result && 'order' in result && result.order) || []);
   for (const order of shown) {
     if (!sale.orders.some(({ id }) => id === order.id)) yield `${order.id} was shown, and is not stored`;
-    if (!sale.events.some((event) => 'order' in event && isDeepStrictEqual(event.order, order)))
+    if (
+      !sale.events.some(
+        (event) => 'order' in event && isDeepStrictEqual(stateOf(event.order), stateOf(order)),
+      )
+    )
       yield `${order.id} was shown as ${order.status}, which no event says`;
   }
   for (const [change, { events, succeeded }] of tally(sale))
@@ -53,14 +54,14 @@ const refusalChangesNothing: Check = function* (sale) {
     if (events > succeeded + unknown) yield `"${change}" took effect, though its caller was told otherwise`;
 };
 
-const keySettlesUnknown: Check = function* ({ attempts, events, product }) {
+const keySettlesUnknown: Check = function* ({ attempts, events, orders, product }) {
   const eventsOf = ({ command }: Attempt) =>
     events.filter((event) => changeOf(event) === changeAskedBy(command));
   const keyOf = ({ command }: Attempt) => ('key' in command ? command.key : undefined);
   for (const attempt of attempts) {
     const { command, result, answeredAt = Infinity } = attempt;
     const key = keyOf(attempt);
-    if (key === undefined) continue;
+    if (key === undefined || command.type === 'refund') continue;
     const effects = new Set(attempts.filter((other) => keyOf(other) === key).flatMap(eventsOf));
     if (effects.size > 1) yield `${key} took effect ${effects.size} times`;
     if (command.type !== 'buy' || result?.kind !== 'refused') continue;
@@ -78,6 +79,13 @@ const keySettlesUnknown: Check = function* ({ attempts, events, product }) {
     if (settled.flatMap(eventsOf).length > 0)
       yield `${key} was refused with ${result.code}, and has an order`;
   }
+  for (const { id, refundedQuantity = 0 } of orders) {
+    const refunds = attempts.flatMap(({ command }) =>
+      command.type === 'refund' && command.orderId === id ? command : [],
+    );
+    if (refunds.every(({ key }) => key) && refundedQuantity > new Set(refunds.map(({ key }) => key)).size)
+      yield `a refund of ${id} took effect twice`;
+  }
   for (const event of events) {
     if (changeOf(event)?.startsWith('buy') && event.appliedAt >= (product.endsAt ?? Infinity))
       yield 'an order was made after the end, when a repeat is already told that there is none';
@@ -89,6 +97,7 @@ export const GUARANTEES = {
   'every success stays true': successStaysTrue,
   'a refusal changed nothing': refusalChangesNothing,
   'repeating the key settles an unknown outcome': keySettlesUnknown,
+  'the waiting list is served in order': listServedInOrder,
 };
 
 /** For each change: its events, and the attempts that were told that they made it, or that they may have. */
@@ -103,7 +112,8 @@ function tally({ attempts, events }: Sale) {
   for (const { command, result } of attempts) {
     if (!result || (result.kind === 'refused' && result.code === 'outcome_unknown'))
       count(changeAskedBy(command), 'unknown');
-    else if ('repeated' in result && !result.repeated) count(changeAskedBy(command), 'succeeded');
+    else if (result.kind === 'done' || ('repeated' in result && !result.repeated))
+      count(changeAskedBy(command), 'succeeded');
   }
   return counts;
 }
@@ -122,6 +132,9 @@ function changeAskedBy(command: Command): string | undefined {
       return `restock ${command.delta}`;
     case 'update':
       return `paused ${command.settings.paused}`;
+    case 'enter':
+    case 'withdraw':
+      return `${command.type} ${command.buyerId}`;
     case 'create':
       return 'create';
     default:
@@ -132,18 +145,26 @@ function changeAskedBy(command: Command): string | undefined {
 /** The same words for an event, if a caller asked for it. */
 function changeOf(event: SaleEvent): string | undefined {
   if (event.type === 'product.created') return 'create';
-  if (event.type === 'product.updated') return `paused ${event.changes.paused}`;
+  if (event.type === 'product.updated') {
+    const { paused, orderReference: paid } = event.changes;
+    return paid ? `confirm ${paid.orderId} ${paid.reference}` : `paused ${paused}`;
+  }
   if (event.type === 'product.restocked') return `restock ${event.changes.delta}`;
-  const { id, reference } = event.order;
+  if ('entry' in event)
+    return `${event.type === 'entry.created' ? 'enter' : 'withdraw'} ${event.entry.buyerId}`;
+  if (!('order' in event)) return undefined;
+  const { id, reference, entryNumber } = event.order;
   switch (event.type) {
     case 'order.held':
     case 'order.confirmed':
-      return reference === null ? `buy ${id.split('-')[1]}` : `confirm ${id} ${reference}`;
+      if (reference !== null) return `confirm ${id} ${reference}`;
+      return entryNumber === undefined ? `buy ${id.split('-')[1]}` : undefined;
     case 'order.cancelled':
       return `cancel ${id}`;
     case 'order.extended':
       return `extend ${id}`;
     case 'order.refunded':
+    case 'order.partially_refunded':
       return `refund ${id}`;
     default:
       return undefined;

@@ -46,6 +46,9 @@ export class CallFailed extends Error {
 
 /** Calls from an instance to a server. They may overtake each other, as they do across a reconnection. */
 export class Network {
+  /** Runs as a call leaves an instance. */
+  onCall = () => {};
+
   constructor(
     private readonly scheduler: Scheduler,
     private readonly faults: Faults,
@@ -60,6 +63,7 @@ export class Network {
       if (caller.crashed || faults.strikes('refused call')) return void fail(0, false);
       if (faults.strikes('lost request')) return void fail(faults.duration());
 
+      this.onCall();
       const isLate = faults.strikes('late request');
       // The caller may give up on a request that is still on its way.
       if (isLate && faults.dice.percent(50)) fail(hop());

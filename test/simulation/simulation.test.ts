@@ -29,6 +29,8 @@ if (SIMULATION_SEED) {
       expect([...answers]).toEqual(
         expect.arrayContaining([
           'order',
+          'entry',
+          'already_entered',
           'sold_out',
           'limit_reached',
           'ended',

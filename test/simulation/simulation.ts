@@ -1,18 +1,17 @@
 import { Auditor } from '../../src/stock/audit/auditor.js';
 import { Dice } from '../chaos/dice.js';
-import { SWEEP } from '../rules/commands.js';
 import { Crowd, SALE_MS } from './crowd.js';
 import { Fleet } from './fleet.js';
 import { GUARANTEES, type Sale } from './guarantees.js';
 import { LockServer } from './lock-server.js';
 import { Faults, Network } from './network.js';
-import { Scheduler } from './scheduler.js';
+import { EPOCH, Scheduler } from './scheduler.js';
 import { serveCommit, StoreServer } from './store-server.js';
 
 const PRODUCTS = ['shoe', 'hat'];
 const FAULTY_MS = 1.5 * SALE_MS;
-/** Long enough for every late message to arrive and every hold to lapse. */
-const QUIET_MS = 10_000;
+/** Long enough for every late message to arrive and every hold to lapse, also those of the last winners. */
+const QUIET_MS = 40_000;
 const LIMIT_MS = 120_000;
 
 /** Plays one sale under faults, lets it come to rest, and checks it. The seed decides all that happens. */
@@ -31,22 +30,15 @@ export async function simulate(seed: number, serve = serveCommit) {
     }
     faults.enabled = false;
   };
-  const sweep = async () => {
-    const due = await server.store.dueWork('turn', PRODUCTS.length);
-    await Promise.all(due.map(({ productId }) => fleet.send(productId, SWEEP)));
-  };
-  const keepSweeping = async () => {
-    for (;;) await scheduler.sleep(500).then(sweep);
-  };
   const cameToRest = await scheduler.run(async () => {
-    void keepSweeping();
+    void fleet.keepSweeping();
     const crowds = PRODUCTS.map((id) => new Crowd(id, scheduler, new Dice(seed, id), fleet));
     await Promise.all([disturb(), ...crowds.map((crowd) => crowd.play())]);
     await scheduler.sleep(QUIET_MS);
   }, LIMIT_MS);
 
   const violations = cameToRest ? [] : ['liveness: some callers never learnt their outcome'];
-  const sales = await Promise.all(PRODUCTS.map((id) => saleOf(id, server, fleet)));
+  const sales = await Promise.all(PRODUCTS.map((id) => saleOf(id, server, fleet, EPOCH + scheduler.now)));
   for (const [i, sale] of sales.entries()) {
     const report = (rule: string, details: Iterable<string>) =>
       violations.push(...[...details].map((detail) => `${rule}: ${PRODUCTS[i]}: ${detail}`));
@@ -61,15 +53,23 @@ export async function simulate(seed: number, serve = serveCommit) {
   return { violations, faults: faults.struck, sales };
 }
 
-async function saleOf(productId: string, { store, appliedAt }: StoreServer, fleet: Fleet): Promise<Sale> {
+async function saleOf(
+  productId: string,
+  { store, appliedAt }: StoreServer,
+  fleet: Fleet,
+  endedAt: number,
+): Promise<Sale> {
   const { meta, commits } = await store.readEvents(productId, 1, Infinity);
   return {
     attempts: fleet.attempts.filter((attempt) => attempt.productId === productId),
     events: commits.flatMap((commit) =>
-      commit.events().map((event) => ({ ...event, appliedAt: appliedAt.get(commit.commitId)! })),
+      commit
+        .events()
+        .map((event) => ({ ...event, at: commit.at, appliedAt: appliedAt.get(commit.commitId)! })),
     ),
     orders: (await store.listOrders(productId, { after: 0, limit: 1000 })).orders,
     product: meta.product!,
+    endedAt,
   };
 }
 
