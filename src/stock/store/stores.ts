@@ -1,3 +1,4 @@
+import { checkPostgresUrl } from '../../postgres/postgres-url.js';
 import { parseRedisUrl } from '../../redis/redis-url.js';
 import type { StockStore, StoreOptions } from './store.js';
 
@@ -17,6 +18,12 @@ const STORES: StoreKind[] = [
     example: 'redis://',
     checkUrl: parseRedisUrl,
     create: async (options) => new (await import('./redis/redis-store.js')).RedisStore(options),
+  },
+  {
+    schemes: /^postgres(ql)?:/i,
+    example: 'postgres://',
+    checkUrl: checkPostgresUrl,
+    create: async (options) => (await import('./postgres/postgres-store.js')).PostgresStore.create(options),
   },
   {
     schemes: /^memory:(\/\/)?$/i,
