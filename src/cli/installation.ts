@@ -11,7 +11,8 @@ const CHECKOUT_SCRIPTS: Record<string, string> = { demo: 'npm start', load: 'npm
 /** What to type here for a command: an npm script in a checkout, and `npx seckill` where it is installed. */
 export function commandLine(command: string, ...args: string[]): string {
   if (resolve('package.json') !== manifest) return ['npx seckill', command, ...args].join(' ');
-  const script = CHECKOUT_SCRIPTS[command];
+  // `npm start` would first install Redis, whichever store was chosen.
+  const script = args.includes('--store') ? undefined : CHECKOUT_SCRIPTS[command];
   if (!script) return ['npm run seckill --', command, ...args].join(' ');
   return args.length > 0 ? [script, '--', ...args].join(' ') : script;
 }

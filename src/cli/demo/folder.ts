@@ -8,16 +8,16 @@ export interface RunningDemo {
   pid: number;
   urls: string[];
   token?: string;
-  /** Set when the Redis is the demo's own. */
-  redisUrl?: string;
+  /** Set when the store is the demo's own. */
+  storeUrl?: string;
 }
 
 const FOLDER = '.seckill';
 const RECORD = join(FOLDER, 'running.json');
-const TOKEN = join(FOLDER, 'token');
 const OWNER_ONLY = { mode: 0o600 };
 
 export const REDIS_FOLDER = join(FOLDER, 'redis');
+export const POSTGRES_FOLDER = join(FOLDER, 'postgres');
 
 const read = (path: string): string => (existsSync(path) ? readFileSync(path, 'utf8') : '');
 
@@ -34,7 +34,7 @@ function isAlive(pid: number): boolean {
   }
 }
 
-/** Takes the folder for this process: two Redis servers writing one file would ruin it. */
+/** Takes the folder for this process: two servers writing one file would ruin it. */
 export function claimFolder(): void {
   const other = runningDemo();
   if (other) {
@@ -68,7 +68,16 @@ export function releaseFolder(): void {
 
 /** The same token on every run, so that lines in the shell's history keep working. */
 export function savedToken(): string {
-  const token = read(TOKEN).trim() || randomBytes(16).toString('hex');
-  writeFileSync(TOKEN, `${token}\n`, OWNER_ONLY);
-  return token;
+  return savedSecret('token');
+}
+
+export function savedPassword(): string {
+  return savedSecret('postgres-password');
+}
+
+function savedSecret(name: string): string {
+  const file = join(FOLDER, name);
+  const secret = read(file).trim() || randomBytes(16).toString('hex');
+  writeFileSync(file, `${secret}\n`, OWNER_ONLY);
+  return secret;
 }

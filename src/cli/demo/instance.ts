@@ -23,7 +23,7 @@ export class DemoInstance {
     throw new Error(
       this.process.running
         ? `${this.url} was not ready within ${READY_WITHIN_MS / 1000} s. Check the servers that ` +
-            'REDIS_URL and LOCK_URL name, or unset both to let the demo run its own Redis.'
+            'STORE_URL, REDIS_URL and LOCK_URL name, or unset them to let the demo run its own.'
         : `${this.url} did not start. Mend what it says above, then try again.`,
     );
   }

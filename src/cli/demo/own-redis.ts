@@ -1,14 +1,36 @@
 import { spawnSync } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { commandLine } from '../installation.js';
 import { REDIS_FOLDER } from './folder.js';
-import { TetheredProcess } from './tethered-process.js';
+import type { StoreProgram } from './own-store.js';
 
-const LOG = join(REDIS_FOLDER, 'redis.log');
 const OLDEST_SUPPORTED = 7;
 
-export function requireRedisServer(): void {
+export const OWN_REDIS: StoreProgram = {
+  name: 'Redis',
+  folder: REDIS_FOLDER,
+  demoArgs: [],
+  url: (port) => `redis://127.0.0.1:${port}`,
+  requireInstalled: requireRedisServer,
+  eraseData: () => rmSync(REDIS_FOLDER, { recursive: true, force: true }),
+
+  prepare(port) {
+    const settings = {
+      bind: '127.0.0.1',
+      port: `${port}`,
+      dir: REDIS_FOLDER,
+      appendonly: 'yes',
+      appendfsync: 'always',
+      save: '',
+      'maxmemory-policy': 'noeviction',
+    };
+    const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
+    mkdirSync(REDIS_FOLDER, { recursive: true });
+    return { command: ['redis-server', ...args], log: join(REDIS_FOLDER, 'redis.log') };
+  },
+};
+
+function requireRedisServer(): void {
   const { error, stdout } = spawnSync('redis-server', ['--version'], { encoding: 'utf8' });
   if (error) {
     throw new Error(
@@ -26,46 +48,3 @@ export function requireRedisServer(): void {
   }
 }
 
-export function eraseRedisData(): void {
-  rmSync(REDIS_FOLDER, { recursive: true, force: true });
-}
-
-/** A Redis on loopback that syncs every write to disk and never evicts. */
-export class OwnRedis {
-  readonly url: string;
-  readonly process: TetheredProcess;
-
-  constructor(port: number) {
-    const settings = {
-      bind: '127.0.0.1',
-      port: `${port}`,
-      dir: REDIS_FOLDER,
-      appendonly: 'yes',
-      appendfsync: 'always',
-      save: '',
-      'maxmemory-policy': 'noeviction',
-    };
-    const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
-    mkdirSync(REDIS_FOLDER, { recursive: true });
-    const output = openSync(LOG, 'w');
-    this.process = new TetheredProcess(['redis-server', ...args], { output });
-    closeSync(output);
-    this.url = `redis://127.0.0.1:${port}`;
-  }
-
-  async ready(signal: AbortSignal): Promise<void> {
-    if (await this.process.started(() => this.log().includes('Ready to accept connections'), signal)) return;
-    throw new Error(
-      `The demo's Redis did not start. ${this.lastWords()}\n` +
-        `If its data is damaged and you can do without it: ${commandLine('demo', '--reset')}`,
-    );
-  }
-
-  lastWords(): string {
-    return `${LOG} ends:\n  ${this.log().trimEnd().split('\n').slice(-3).join('\n  ')}`;
-  }
-
-  private log(): string {
-    return readFileSync(LOG, 'utf8');
-  }
-}

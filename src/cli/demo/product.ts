@@ -5,19 +5,19 @@ import { counted, figure } from '../wording.js';
 
 export const DEMO_PRODUCT = 'product001';
 
-/** The reset for a Redis that is not the demo's own, where everything else must stay. */
+/** The reset for a store that is not the demo's own, where everything else must stay. */
 export async function remakeProduct(shop: ShopClient, stock: number): Promise<void> {
   await shop.deleteProduct(DEMO_PRODUCT, { force: true });
   await shop.createProduct(DEMO_PRODUCT, { stock });
 }
 
 /** Fails if an earlier run left it with another stock than the one asked for. */
-export async function readProduct(shop: ShopClient, askedStock: number | undefined): Promise<ProductView> {
+export async function readProduct(shop: ShopClient, askedStock: number | undefined, demoArgs: string[]): Promise<ProductView> {
   const product = await shop.getProduct(DEMO_PRODUCT);
   if (askedStock === undefined || askedStock === product.total) return product;
   throw new Error(
     `${DEMO_PRODUCT} is here from an earlier run, with ${counted(product.total, 'unit')} ` +
       `(${figure(product.sold)} sold). Leave out --stock to carry on with it, or erase it and start afresh: ` +
-      commandLine('demo', '--reset', '--stock', `${askedStock}`),
+      commandLine('demo', ...demoArgs, '--reset', '--stock', `${askedStock}`),
   );
 }

@@ -7,12 +7,17 @@ import { ShopClient } from '../shop-client.js';
 import { localUrl } from '../target.js';
 import { announce, claimFolder, releaseFolder, savedToken } from './folder.js';
 import { DemoInstance } from './instance.js';
-import { eraseRedisData, OwnRedis, requireRedisServer } from './own-redis.js';
+import { OWN_POSTGRES } from './own-postgres.js';
+import { OWN_REDIS } from './own-redis.js';
+import { OwnStore, type StoreProgram } from './own-store.js';
 import { anyFreePort, requireFreePorts } from './ports.js';
 import { readProduct, remakeProduct } from './product.js';
 import { welcome } from './welcome.js';
 
+const STORE_PROGRAMS = { redis: OWN_REDIS, postgres: OWN_POSTGRES };
+
 export interface DemoOptions {
+  store?: keyof typeof STORE_PROGRAMS;
   stock?: number;
   reset?: boolean;
   ports: [number, ...number[]];
@@ -20,7 +25,10 @@ export interface DemoOptions {
 
 export async function runDemo(options: DemoOptions): Promise<void> {
   const interrupted = watchForInterruption();
-  const demo = new Demo(readEnvironment(), interrupted);
+  const env = readEnvironment();
+  // The option goes before the environment, which may name a store of another kind.
+  const program = options.store ? STORE_PROGRAMS[options.store] : env.STORE_URL || env.REDIS_URL ? undefined : OWN_REDIS;
+  const demo = new Demo(env, program, options.store ? ['--store', options.store] : [], interrupted);
   claimFolder();
   try {
     await demo.start(options);
@@ -31,28 +39,33 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     await demo.stop();
     releaseFolder();
   }
-  console.log(`The demo has stopped. To carry on with the same sale: ${commandLine('demo')}`);
+  console.log(`The demo has stopped. To carry on with the same sale: ${commandLine('demo', ...demo.args)}`);
 }
 
 class Demo {
-  private redis?: OwnRedis;
+  private store?: OwnStore;
   private instances: DemoInstance[] = [];
   private token = '';
   private stopping = false;
 
   constructor(
     private readonly env: Record<string, string>,
+    /** Undefined if the store is the user's. */
+    private readonly program: StoreProgram | undefined,
+    /** What follows `demo` to run this one again. */
+    readonly args: string[],
     private readonly interrupted: AbortSignal,
   ) {}
 
   async start({ stock, reset, ports }: DemoOptions): Promise<void> {
     this.token = this.env.ADMIN_TOKEN ?? savedToken();
-    const redisPort = await anyFreePort();
+    const { program } = this;
+    const storePort = await anyFreePort();
     const env = {
       LOG_FORMAT: 'pretty',
       SHUTDOWN_DELAY_MS: '0',
-      REDIS_URL: `redis://127.0.0.1:${redisPort}`,
       ...this.env,
+      ...(program && { STORE_URL: program.url(storePort) }),
       ADMIN_TOKEN: this.token,
       DEMO: 'true',
       ...(stock !== undefined && { DEMO_STOCK: `${stock}` }),
@@ -61,25 +74,26 @@ class Demo {
     const config = loadConfig(env);
     await requireFreePorts(ports, config.HOST);
 
-    if (!this.env.STORE_URL && !this.env.REDIS_URL) {
-      requireRedisServer();
-      if (reset) eraseRedisData();
-      this.redis = new OwnRedis(redisPort);
-      await this.redis.ready(this.interrupted);
+    if (program) {
+      program.requireInstalled();
+      if (reset) program.eraseData();
+      this.store = new OwnStore(program, storePort);
+      await this.store.ready(this.interrupted);
     }
     this.instances = ports.map((port) => new DemoInstance(port, env));
     await Promise.all(this.instances.map((instance) => instance.ready(this.interrupted)));
 
     const shop = new ShopClient(localUrl(config.HOST, ports[0]), this.token);
-    if (reset && !this.redis) await remakeProduct(shop, config.DEMO_STOCK);
-    const product = await readProduct(shop, stock);
+    if (reset && !this.store) await remakeProduct(shop, config.DEMO_STOCK);
+    const product = await readProduct(shop, stock, this.args);
     this.announce();
     console.log(
       welcome({
         product,
         instances: this.instances,
         token: this.env.ADMIN_TOKEN ? undefined : this.token,
-        redisUrl: this.redis?.url,
+        store: this.store ?? (this.env.STORE_URL ? 'STORE_URL' : 'REDIS_URL'),
+        demoArgs: this.args,
         buyersNeedToken: Boolean(config.BUYER_JWT_SECRET ?? config.BUYER_JWKS_URL),
       }),
     );
@@ -88,21 +102,21 @@ class Demo {
   /** Returns on an interruption, and fails once nothing can be sold any more. */
   async untilOver(): Promise<void> {
     if (this.interrupted.aborted) return;
-    const { redis } = this;
+    const { store } = this;
     const failure = await Promise.race([
       once(this.interrupted, 'abort').then(() => undefined),
       Promise.all(this.instances.map((instance) => this.outlive(instance))).then(
         () => 'Every instance has stopped.',
       ),
-      ...(redis ? [redis.process.exited.then(() => `Redis has stopped. ${redis.lastWords()}`)] : []),
+      ...(store ? [store.process.exited.then(() => `${store.program.name} has stopped. ${store.lastWords()}`)] : []),
     ]);
-    if (failure) throw new Error(`${failure}\nTo carry on with the same sale: ${commandLine('demo')}`);
+    if (failure) throw new Error(`${failure}\nTo carry on with the same sale: ${commandLine('demo', ...this.args)}`);
   }
 
   async stop(): Promise<void> {
     this.stopping = true;
     await Promise.all(this.instances.map((instance) => instance.process.stop()));
-    await this.redis?.process.stop();
+    await this.store?.process.stop();
   }
 
   /** Killing an instance to see the sale go on is a fair experiment, so the demo stays up. */
@@ -115,6 +129,6 @@ class Demo {
   }
 
   private announce(): void {
-    announce({ urls: this.instances.map(({ url }) => url), token: this.token, redisUrl: this.redis?.url });
+    announce({ urls: this.instances.map(({ url }) => url), token: this.token, storeUrl: this.store?.url });
   }
 }

@@ -1,28 +1,36 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
  * The shell becomes the program, and leaves behind a watcher of its standard input. That pipe closes
  * however this process ends, even by SIGKILL, and the watcher then stops the program.
  */
-const TETHER = 'exec 3<&0; (read -r _ <&3; kill $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+const tether = (signal: NodeJS.Signals): string =>
+  `exec 3<&0; (read -r _ <&3; kill -s ${signal.slice(3)} $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-`;
 
 const START_LIMIT_MS = 120_000;
 const STOP_LIMIT_MS = 15_000;
 const POLL_MS = 25;
+
+export interface TetherOptions extends Pick<SpawnOptions, 'env' | 'cwd' | 'uid' | 'gid'> {
+  /** A file descriptor for all that it prints. */
+  output?: number;
+  stopSignal?: NodeJS.Signals;
+}
 
 /** A server that does not outlive this process. */
 export class TetheredProcess {
   readonly exited: Promise<void>;
   running = true;
   private readonly child: ChildProcess;
+  private readonly stopSignal: NodeJS.Signals;
 
-  constructor(command: string[], options: { env?: NodeJS.ProcessEnv; output?: number } = {}) {
-    const output = options.output ?? 'inherit';
-    // Detached, so that Ctrl-C reaches only the demo, which stops the instances before their Redis.
-    this.child = spawn('/bin/sh', ['-c', TETHER, 'sh', ...command], {
-      env: options.env,
-      stdio: ['pipe', output, output],
+  constructor(command: string[], { output, stopSignal = 'SIGTERM', ...options }: TetherOptions = {}) {
+    this.stopSignal = stopSignal;
+    // Detached, so that Ctrl-C reaches only the demo, which stops the instances before their store.
+    this.child = spawn('/bin/sh', ['-c', tether(stopSignal), 'sh', ...command], {
+      ...options,
+      stdio: ['pipe', output ?? 'inherit', output ?? 'inherit'],
       detached: true,
     });
     this.exited = new Promise((resolve) => {
@@ -53,7 +61,7 @@ export class TetheredProcess {
   }
 
   async stop(): Promise<void> {
-    this.child.kill();
+    this.child.kill(this.stopSignal);
     const overdue = setTimeout(() => this.child.kill('SIGKILL'), STOP_LIMIT_MS);
     await this.exited;
     clearTimeout(overdue);

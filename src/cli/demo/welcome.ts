@@ -1,20 +1,23 @@
 import { commandLine } from '../installation.js';
 import type { ProductView } from '../../client/index.js';
 import { counted, figure, table } from '../wording.js';
-import { REDIS_FOLDER } from './folder.js';
 import type { DemoInstance } from './instance.js';
+import type { OwnStore } from './own-store.js';
 
 export interface Welcome {
   product: ProductView;
   instances: DemoInstance[];
   /** Left out when they are the user's own, and so secret. */
   token: string | undefined;
-  redisUrl: string | undefined;
+  /** The demo's own server, or the variable that names the user's. */
+  store: OwnStore | 'STORE_URL' | 'REDIS_URL';
+  /** What follows `demo` to run this one again. */
+  demoArgs: string[];
   buyersNeedToken: boolean;
 }
 
 /** What is running, and lines to paste into another terminal. */
-export function welcome({ product, instances, token, redisUrl, buyersNeedToken }: Welcome): string {
+export function welcome({ product, instances, token, store, demoArgs, buyersNeedToken }: Welcome): string {
   const urls = instances.map(({ url }) => url);
   const [first, last] = [urls[0], urls.at(-1)];
   const onEach = (path: string): string => urls.map((url) => `'${url}${path}'`).join(' ');
@@ -28,9 +31,9 @@ export function welcome({ product, instances, token, redisUrl, buyersNeedToken }
     ['Dashboard', `${first}/dashboard`],
     ['API docs', `${first}/docs`],
     ['Admin token', token ?? 'your ADMIN_TOKEN (export it where you paste the lines below)'],
-    ['Redis', redisUrl ? `${redisUrl} (data in ${REDIS_FOLDER})` : 'your REDIS_URL'],
+    describeStore(store),
   ]);
-  const startAfresh = product.available === 0 ? ` To start afresh: ${commandLine('demo', '--reset')}` : '';
+  const startAfresh = product.available === 0 ? ` To start afresh: ${commandLine('demo', ...demoArgs, '--reset')}` : '';
 
   return `
 The sale is on: ${product.id} has ${figure(product.available)} of ${counted(product.total, 'unit')} left.${startAfresh}
@@ -52,4 +55,9 @@ Run a load test that checks the books:
 
 Ctrl-C stops everything.
 `;
+}
+
+function describeStore(store: Welcome['store']): [string, string] {
+  if (typeof store === 'string') return [store === 'REDIS_URL' ? 'Redis' : 'Store', `your ${store}`];
+  return [store.program.name, `${store.url} (data in ${store.program.folder})`];
 }
