@@ -8,6 +8,8 @@ export interface Plan {
   finished: number;
   /** How long the instances of the `idle` section are left alone. */
   idleSeconds: number;
+  /** How long the soak on PostgreSQL lasts. */
+  soakSeconds: number;
   /** Where to write the chart, if anywhere. */
   chart?: string;
 }

@@ -1,8 +1,9 @@
+import type { PostgresServer } from '../../test/support/postgres-server.js';
 import type { RedisServer } from '../../test/support/redis-server.js';
 import type { Contender } from '../sales/contender.js';
 import { percentile } from './figures.js';
 import { fire } from './load.js';
-import { cpuUs, redisCounters } from './usage.js';
+import { cpuUs, postgresCpuUs, redisCounters } from './usage.js';
 
 export interface Run {
   /** Answers a second that had the sale's expected status. */
@@ -14,7 +15,7 @@ export interface Run {
   slowest: number;
   /** CPU time for each answer, in µs. */
   serverUs: number;
-  redisUs: number;
+  storeUs: number;
   generatorUs: number;
   /** Every lock here is taken with SET, and the service uses SET for nothing else. */
   sets: number;
@@ -30,14 +31,14 @@ export interface RunShape {
 }
 
 /** One timed sale, with its books checked. */
-export async function timeSale(contender: Contender, redis: RedisServer, shape: RunShape): Promise<Run> {
+export async function timeSale(contender: Contender, store: RedisServer | PostgresServer, shape: RunShape): Promise<Run> {
   const { seconds, connections = 200, leadInSeconds = seconds / 3 } = shape;
   const sale = await contender.openSale();
   const meter = async () => ({
     server: cpuUs(contender.pids),
-    redis: cpuUs([redis.child.process.pid!]),
+    store: 'client' in store ? cpuUs([store.child.process.pid!]) : postgresCpuUs(store),
     generator: cpuUs([process.pid]),
-    count: await redisCounters(redis.client),
+    count: 'client' in store ? await redisCounters(store.client) : () => NaN,
   });
 
   const latencies: number[] = [];
@@ -69,7 +70,7 @@ export async function timeSale(contender: Contender, redis: RedisServer, shape: 
     p99: percentile(latencies, 0.99),
     slowest: percentile(latencies, 1),
     serverUs: (after.server - before.server) / answers,
-    redisUs: (after.redis - before.redis) / answers,
+    storeUs: (after.store - before.store) / answers,
     generatorUs: (after.generator - before.generator) / answers,
     sets: after.count('set') - before.count('set'),
     commits: after.count('xadd') - before.count('xadd'),

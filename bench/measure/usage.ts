@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import type { Redis } from 'ioredis';
+import type { PostgresServer } from '../../test/support/postgres-server.js';
 
 const TICK_US = 10_000;
 
@@ -14,6 +15,13 @@ export function cpuUs(pids: number[]): number {
     const fields = procFile(pid, 'stat').split(') ').at(-1)!.split(' ');
     return sum + (Number(fields[11]) + Number(fields[12])) * TICK_US;
   }, 0);
+}
+
+/** The same for a PostgreSQL server. The time of a process that has ended is counted with its parent. */
+export function postgresCpuUs({ pids }: PostgresServer): number {
+  const fields = procFile(pids[0]!, 'stat').split(') ').at(-1)!.split(' ');
+  const running = pids.filter((pid) => existsSync(`/proc/${pid}`));
+  return cpuUs(running) + (Number(fields[13]) + Number(fields[14])) * TICK_US;
 }
 
 /** The most resident memory that the process has had since it started. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ConflictException, ServiceUnavailableException } from '@nestjs/common';
 import { Redis } from 'ioredis';
 import { LOCKS } from './locks.js';
+import { POSTGRES_SELLERS } from './postgres-sellers.js';
 
 /** Sells one unit and stores its order, or throws. */
 export type Seller = (productId: string) => Promise<object>;
@@ -34,8 +35,10 @@ function lockPerRequest(library: keyof typeof LOCKS, url: string): Seller {
   return (productId) => lock.around(`lock:${productId}`, () => sellUnderLock(redis, productId));
 }
 
-/** The usual ways to sell, each given the URL of Redis. */
+/** The usual ways to sell, each given the URL of its server. */
 export const SELLERS = {
+  ...POSTGRES_SELLERS,
+
   empty: (): Seller => () => Promise.resolve({}),
 
   semaphore: (url: string) => lockPerRequest('redis-semaphore', url),

@@ -1,4 +1,4 @@
-// One instance of a peer. Arguments: the HTTP stack, the seller, the port and the URL of Redis.
+// One instance of a peer. Arguments: the HTTP stack, the seller, the port and the URL of its store.
 import 'reflect-metadata';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
@@ -11,8 +11,8 @@ import { SELLERS } from './sellers.js';
 export type Stack = 'stock' | 'tuned' | 'bare';
 export type SellerName = keyof typeof SELLERS;
 
-const [stack, seller, port, redisUrl] = process.argv.slice(2) as [Stack, SellerName, string, string];
-const sell = SELLERS[seller](redisUrl);
+const [stack, seller, port, storeUrl] = process.argv.slice(2) as [Stack, SellerName, string, string];
+const sell = SELLERS[seller](storeUrl);
 
 @Controller()
 class SaleController {

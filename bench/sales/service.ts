@@ -22,12 +22,13 @@ export class Service {
   private constructor(readonly instances: Instance[]) {}
 
   static async start(
-    redisUrl: string,
+    storeUrl: string,
     count = 2,
     env: Record<string, string> = {},
     main?: string,
   ): Promise<Service> {
-    const start = () => Instance.start({ REDIS_URL: redisUrl, WARM_UP: 'true', ...env }, main);
+    // The released build knows only this variable, and today's takes any store's URL in it.
+    const start = () => Instance.start({ REDIS_URL: storeUrl, WARM_UP: 'true', ...env }, main);
     return new Service(await Promise.all(Array.from({ length: count }, start)));
   }
 

@@ -10,7 +10,7 @@ import { Service } from '../sales/service.js';
 import { DURABLE_AND_STEADY } from './http.js';
 
 const STOCK = 200;
-const HEAD = [
+export const OPENING_HEAD = [
   'Last answer, s',
   'Against steady refusals',
   'First 200 who won',
@@ -36,7 +36,7 @@ function summarise(crowd: Buyer[]) {
 }
 
 /** Openings at warm instances, each compared with the time that as many refusals take on 200 connections. */
-async function openings(
+export async function openings(
   crowds: Crowds,
   sale: Contender & { service?: Service },
   shape: Shape,
@@ -52,7 +52,7 @@ async function openings(
     const run = summarise(await crowds.open(sale, { ...shape, stock: STOCK, beforeStart: stallMs }));
     runs.push({ ...run, ratio: run.seconds / steadySeconds, stallMs: await stallMs() });
     if (run.unanswered > 0)
-      return [`${figure(run.unanswered)} unanswered after 30 s`, ...HEAD.slice(1).map(() => '')];
+      return [`${figure(run.unanswered)} unanswered after 30 s`, ...OPENING_HEAD.slice(1).map(() => '')];
   }
   return [
     spread(runs, 'seconds'),
@@ -79,7 +79,7 @@ export async function crowd({ rounds }: Plan, keep: Keep): Promise<void> {
       rows.push([entrant.name, connected ? 'open' : 'new', ...cells]);
     }
   }
-  printTable('18,000 buyers at one instance, for 200 units', ['Contender', 'Connections', ...HEAD], rows);
+  printTable('18,000 buyers at one instance, for 200 units', ['Contender', 'Connections', ...OPENING_HEAD], rows);
 }
 
 /** 36,000 connected buyers click at once, at two instances. */
@@ -96,7 +96,7 @@ export async function balancer({ rounds }: Plan, keep: Keep): Promise<void> {
     const sale = { ...service.selling(name), urls, service };
     rows.push([name, ...(await openings(crowds, sale, { buyers: 36_000, connected: true }, rounds))]);
   }
-  printTable('36,000 connected buyers at two instances, for 200 units', ['Route', ...HEAD], rows);
+  printTable('36,000 connected buyers at two instances, for 200 units', ['Route', ...OPENING_HEAD], rows);
 }
 
 /** 3,000 buyers come within a second, on new connections, to two new instances by turns. */

@@ -48,7 +48,7 @@ export async function growth(plan: Plan, keep: Keep): Promise<void> {
     'Where one shard tops out, on paper',
     ['Case', 'Redis CPU per order, µs', 'Orders/s that fill one core'],
     [base, crowded, full, cases[5]!].map((each) => {
-      const us = medianOf(results.get(each), 'redisUs');
+      const us = medianOf(results.get(each), 'storeUs');
       return [each.name, figure(us), figure(1e6 / us)];
     }),
   );
@@ -61,7 +61,7 @@ function row(name: string, runs: Run[]): string[] {
     figure(medianOf(runs, 'p50')),
     figure(medianOf(runs, 'p99')),
     figure(median(runs.map((run) => run.answers / run.commits))),
-    `${figure(medianOf(runs, 'serverUs'))}, ${figure(medianOf(runs, 'redisUs'))}`,
+    `${figure(medianOf(runs, 'serverUs'))}, ${figure(medianOf(runs, 'storeUs'))}`,
   ];
 }
 

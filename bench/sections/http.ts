@@ -44,7 +44,7 @@ export async function http(plan: Plan, keep: Keep): Promise<void> {
       spread(runs, 'rate'),
       spread(runs, 'p99'),
       `${figure(medianOf(runs, 'turnedAway') * 100)}%`,
-      (['serverUs', 'redisUs', 'generatorUs'] as const)
+      (['serverUs', 'storeUs', 'generatorUs'] as const)
         .map((part) => medianOf(runs, part).toFixed(0))
         .join(', '),
     ]),

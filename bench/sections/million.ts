@@ -12,9 +12,9 @@ import { buyerId, headersOfBuyer } from '../sales/buyers.js';
 import { STOCK } from '../sales/contender.js';
 import { FULL_TERMS, Service, WITH_TOKENS } from '../sales/service.js';
 
-const SMALL = 1000;
+export const SMALL = 1000;
 const CONNECTIONS = 200;
-const SAMPLES = 200;
+export const SAMPLES = 200;
 /** What "about the same cost" is taken to mean. */
 const MOST_GROWTH = 1.5;
 
@@ -58,7 +58,7 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   const costs = await step('Purchases and pages', () => compare(service, [small, SMALL], [large, orders]));
   printTable(
     `One request at a time, with ${figure(SMALL)} and with ${figure(orders)} orders`,
-    ['Median, ms', figure(SMALL), figure(orders), 'Target', 'Measured', 'Verdict'],
+    costHead(orders),
     costs,
   );
 
@@ -92,7 +92,7 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
 }
 
 /** A product with exactly `count` orders, each with its own buyer and key, all bought over HTTP. */
-async function fill(service: Service, count: number, terms: object = FULL_TERMS): Promise<string> {
+export async function fill(service: Service, count: number, terms: object = FULL_TERMS): Promise<string> {
   const productId = await service.create({ stock: STOCK, ...terms });
   let answered = 0;
   const statuses = await fire({
@@ -109,8 +109,12 @@ async function isSettled(redis: RedisServer): Promise<boolean> {
   return (await redisCounters(redis.client))('aof_rewrite_in_progress') === 0;
 }
 
+export function costHead(orders: number): string[] {
+  return ['Median, ms', figure(SMALL), figure(orders), 'Target', 'Measured', 'Verdict'];
+}
+
 /** Times the same calls on both products, by turns. */
-async function compare(service: Service, ...products: [id: string, orders: number][]): Promise<string[][]> {
+export async function compare(service: Service, ...products: [id: string, orders: number][]): Promise<string[][]> {
   const sides = [];
   for (const [id, orders] of products) {
     const path = `/products/${id}`;
@@ -153,7 +157,7 @@ async function compare(service: Service, ...products: [id: string, orders: numbe
   return rows;
 }
 
-async function exportedRows(service: Service, id: string): Promise<number> {
+export async function exportedRows(service: Service, id: string): Promise<number> {
   const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
   const response = await fetch(`${service.urls[0]}/products/${id}/orders.csv`, { headers });
   let lines = 0;

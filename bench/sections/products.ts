@@ -29,7 +29,7 @@ export async function products(plan: Plan, keep: Keep): Promise<void> {
       spread(runs, 'rate'),
       times(medianOf(runs, 'rate') / medianOf(results.get(one), 'rate')),
       figure(medianOf(runs, 'p99')),
-      `${figure(medianOf(runs, 'serverUs'))}, ${figure(medianOf(runs, 'redisUs'))}`,
+      `${figure(medianOf(runs, 'serverUs'))}, ${figure(medianOf(runs, 'storeUs'))}`,
     ]),
   );
 }
