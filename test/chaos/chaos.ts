@@ -5,6 +5,7 @@ import { measureConnections } from './measures/connections.js';
 import { measureResume } from './measures/resume.js';
 import { measureRolling } from './measures/rolling.js';
 import { measureSoak } from './measures/soak.js';
+import { CONTROLS } from './postgres-topologies.js';
 import { print, type Report } from './report.js';
 import { runFaults } from './run.js';
 import { onStage, type Stage } from './stage.js';
@@ -35,7 +36,7 @@ function measuring<Options>(measure: (stage: Stage, options: Options) => Promise
 withCrowd('faults', 'inject faults (the default; see `faults --help`)', true)
   .addOption(
     new Option('--topology <names...>', 'the servers to run on')
-      .choices([...Object.keys(TOPOLOGIES), 'all'])
+      .choices([...Object.keys({ ...TOPOLOGIES, ...CONTROLS }), 'all'])
       .default(['single']),
   )
   .option('--duration <seconds>', 'for each topology; every fault runs at least once', from(0), 60)

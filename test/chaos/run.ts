@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CrowdOptions } from './crowd.js';
 import { Dice } from './dice.js';
+import { CONTROLS } from './postgres-topologies.js';
 import { progress, type Report } from './report.js';
 import { holdSale } from './sale.js';
 import { onStage, type Stage, type StageOptions } from './stage.js';
@@ -21,7 +22,7 @@ export async function runFaults(options: RunOptions): Promise<Report> {
   let problems: string[] = [];
   for (const name of options.topology.includes('all') ? Object.keys(TOPOLOGIES) : options.topology) {
     progress(`${name}: starting, with seed ${options.seed}`);
-    const run = await onStage(TOPOLOGIES[name]!, options, (stage) => runOn(stage, name, options)).catch(
+    const run = await onStage(TOPOLOGIES[name] ?? CONTROLS[name]!, options, (stage) => runOn(stage, name, options)).catch(
       (error: Error) => ({ rows: [], problems: [error.message] }),
     );
     progress(`${name}: ${run.problems[0] ?? 'the promise held'}`);

@@ -23,7 +23,7 @@ export class FaultProxy {
 
   private constructor(
     readonly port: number,
-    private readonly targetPort: number,
+    private targetPort: number,
   ) {}
 
   static async start(targetPort: number) {
@@ -34,6 +34,16 @@ export class FaultProxy {
 
   get redisUrl() {
     return `redis://127.0.0.1:${this.port}`;
+  }
+
+  get postgresUrl() {
+    return `postgres://postgres@127.0.0.1:${this.port}/postgres`;
+  }
+
+  /** Cuts every connection, and sends new ones to another port. */
+  moveTo(targetPort: number) {
+    this.targetPort = targetPort;
+    this.cutAll();
   }
 
   heal() {

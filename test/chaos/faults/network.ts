@@ -21,7 +21,7 @@ async function onCommits(proxy: FaultProxy, leg: 'request' | 'reply', count: num
   await until(`the proxy to catch a commit's ${leg}`, () => count <= 0);
 }
 
-/** Each instance reaches Redis through a proxy of its own. */
+/** Each instance reaches its store through a proxy of its own. */
 export function networkFaults(proxies: FaultProxy[]): Faults {
   const atProxy =
     (harm: (proxy: FaultProxy, dice: Dice) => Promise<unknown>): Fault =>
