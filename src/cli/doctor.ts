@@ -13,15 +13,15 @@ export const doctorCommand = new Command('doctor')
 
 async function doctor({ json }: { json?: boolean }): Promise<void> {
   const env = readEnvironment();
-  const REDIS_URL = env.REDIS_URL ?? runningDemo()?.redisUrl;
-  if (!env.STORE_URL && !REDIS_URL) {
+  const demoUrl = env.STORE_URL || env.REDIS_URL ? undefined : runningDemo()?.storeUrl;
+  if (!env.STORE_URL && !env.REDIS_URL && !demoUrl) {
     throw new Error(
       `There is no Redis to check. Set REDIS_URL, or start the demo in another terminal: ${commandLine('demo')}`,
     );
   }
   // Loaded here, so that the other commands start without Nest and the store's client.
   const { examineOnce } = await import('../doctor/examine-once.js');
-  const servers = await examineOnce({ ...env, REDIS_URL });
+  const servers = await examineOnce(demoUrl ? { ...env, STORE_URL: demoUrl } : env);
   const warnings = configWarnings();
   if (warnings.length > 0) servers.push({ server: 'configuration', seen: {}, findings: warnings });
 

@@ -11,6 +11,7 @@ import { minorityFaults, restartUnderLock } from './faults/lock-servers.js';
 import { networkFaults } from './faults/network.js';
 import { lockKeysDeleted, redisKilled, storeFaults } from './faults/redis.js';
 import { resharding } from './faults/resharding.js';
+import { POSTGRES_TOPOLOGIES, postgresGrantOf } from './postgres-topologies.js';
 import type { Faults, Own, Servers, Topology } from './stage.js';
 
 /** The stock and the lock share these servers. */
@@ -92,10 +93,7 @@ export const TOPOLOGIES: Record<string, Topology> = {
 
   async postgres(own) {
     const server = await own(PostgresServer.start());
-    const grantOf = async (key: string) => {
-      const holder = 'FROM nest_lock_v1.claims WHERE key = $1 AND token IS NOT NULL AND expires_at > now()';
-      return (await server.query(`SELECT owner ${holder}`, [Buffer.from(key)]))[0]?.owner ?? null;
-    };
+    const grantOf = (key: string) => postgresGrantOf(server, key);
     return lockedAt(own, server.url, grantOf, { 'postgres-restarted': restartUnderLock(server) });
   },
 
@@ -108,4 +106,6 @@ export const TOPOLOGIES: Record<string, Topology> = {
     };
     return lockedAt(own, server.url, grantOf, { 'zookeeper-restarted': restartUnderLock(server) });
   },
+
+  ...POSTGRES_TOPOLOGIES,
 };
