@@ -79,7 +79,8 @@ class PostgresClaim implements Claim {
     if (queue) wakeUps.waiting.set(this.owner, wake);
     const wasOnServer = this.mayBeOnServer;
     this.mayBeOnServer = true;
-    const [answer] = await database.call<Answer>(
+    const [answer] = await database.callForKey<Answer>(
+      key,
       `acquire(${bytes(key)}, '${this.owner}', ${mode === 'shared'}, ${leaseMs}, ${queue}, ${this.place})`,
     );
     const { granted, place, lapses_in_ms } = answer!;
@@ -111,7 +112,8 @@ class PostgresClaim implements Claim {
     if (!this.mayBeOnServer) return false;
     const repeated = this.releaseSent;
     this.releaseSent = true;
-    const [answer] = await database.call<{ held: boolean | null }>(
+    const [answer] = await database.callForKey<{ held: boolean | null }>(
+      this.request.key,
       `release(${bytes(this.request.key)}, '${this.owner}')`,
     );
     // A release whose reply was lost leaves nothing for the next one to find.

@@ -1,5 +1,5 @@
 import { Coalescer } from '../../../async/coalescer.js';
-import { ANSWER_MS, bytes, type Database } from './database.js';
+import { ANSWER_MS, byKey, bytes, type Database } from './database.js';
 
 const MAX_BATCH = 500;
 const MIN_TIMEOUT_MS = 500;
@@ -22,7 +22,7 @@ export class Renewals {
 
   private async send(batch: Renewal[]): Promise<boolean[]> {
     // If an owner asked twice, its later request counts.
-    const latest = [...new Map(batch.map((renewal) => [renewal.owner, renewal])).values()];
+    const latest = [...new Map(batch.map((renewal) => [renewal.owner, renewal])).values()].sort(byKey);
     const keys = latest.map(({ key }) => bytes(key));
     const owners = latest.map(({ owner }) => `'${owner}'`);
     const leases = latest.map(({ leaseMs }) => leaseMs);

@@ -9,8 +9,8 @@ const LATE = 'SK002';
 /** `repeated`: an earlier copy was applied. That copy's wait for a standby may have been cut short. */
 export type Outcome = Verdict | 'repeated';
 
-export function sendCommits(database: Database, commits: Commit[]): Promise<Outcome>[] {
-  return together<Commit, Outcome>(commits, async (group, mayWait) => {
+export function commitSender(database: Database): (commit: Commit) => Promise<Outcome> {
+  return together<Commit, Outcome>(async (group, mayWait) => {
     const rows = group.map((commit) => {
       const events = commit.changes.kind === 'write' ? commit.changes.events : null;
       return sql`(${encodeCommit(commit)}::jsonb, ${events}::json)`;

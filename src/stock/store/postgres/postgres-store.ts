@@ -3,7 +3,7 @@ import type { ReadSet } from '../../rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../services.js';
 import type { AuditPage, Commit, DeliveryUpdate, DueWork, OrderRange, Position, ProductList, ProductMeta, Snapshot, StockStore, StoreOptions, Verdict } from '../store.js';
 import { auditPages } from './audit-pages.js';
-import { sendCommits } from './commit.js';
+import { commitSender, type Outcome } from './commit.js';
 import { Database } from './database.js';
 import { lackingRights } from './doctor/facts.js';
 import { getEntries } from './entries.js';
@@ -12,7 +12,7 @@ import { listOrders } from './orders.js';
 import { postgresMonitor, postgresRateCounter } from './postgres-services.js';
 import { Products } from './products.js';
 import { Purger } from './purger.js';
-import { readSnapshots } from './snapshot.js';
+import { snapshotReader } from './snapshot.js';
 import { sql } from './sql.js';
 import { Standbys } from './standbys.js';
 
@@ -21,6 +21,8 @@ export class PostgresStore implements StockStore {
   readonly name = 'PostgreSQL';
   readonly rateCounter: RateCounter;
   readonly monitor: StoreMonitor;
+  private readonly readSnapshot: (readSet: ReadSet) => Promise<Snapshot>;
+  private readonly sendCommit: (commit: Commit) => Promise<Outcome>;
   private readonly products: Products;
   private readonly standbys: Standbys;
   private readonly purger: Purger;
@@ -28,6 +30,8 @@ export class PostgresStore implements StockStore {
   private readonly checks = new Coalescer<void, void>((asked) => this.tryWrite().then(() => asked));
 
   private constructor(private readonly database: Database) {
+    this.readSnapshot = snapshotReader(database);
+    this.sendCommit = commitSender(database);
     this.products = new Products(database);
     this.standbys = new Standbys(database);
     this.purger = new Purger(database);
@@ -56,13 +60,14 @@ export class PostgresStore implements StockStore {
   }
 
   read(readSets: ReadSet[]): Promise<Snapshot>[] {
-    return readSnapshots(this.database, readSets);
+    return readSets.map(this.readSnapshot);
   }
 
   commit(commits: Commit[]): Promise<Verdict>[] {
     const sentAt = performance.now();
-    return sendCommits(this.database, commits).map(async (sending, i) => {
-      const [outcome, { id, changes }] = [await sending, commits[i]!];
+    return commits.map(async (commit) => {
+      const { id, changes } = commit;
+      const outcome = await this.sendCommit(commit);
       if (changes.kind === 'erase') this.purger.runSoon();
       else if (outcome === 'applied' && this.waitsForReplicas) this.standbys.confirm(id, performance.now() - sentAt);
       return outcome === 'repeated' ? 'applied' : outcome;

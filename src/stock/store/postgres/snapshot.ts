@@ -15,8 +15,8 @@ interface SnapshotRow {
   moreLapsed: boolean;
 }
 
-export function readSnapshots(database: Database, readSets: ReadSet[]): Promise<Snapshot>[] {
-  const rows = together(readSets, async (group, mayWait) => {
+export function snapshotReader(database: Database): (readSet: ReadSet) => Promise<Snapshot> {
+  const readRow = together<ReadSet, SnapshotRow>(async (group, mayWait) => {
     const requests = commaList(group.map((readSet) => sql`(${{ ...readSet, mostLapsed: LAPSED_PER_TURN }}::jsonb)`));
     const read = sql`SELECT read_product(request, ${mayWait}) AS snapshot FROM (VALUES ${requests}) AS asked (request)`;
     try {
@@ -25,7 +25,7 @@ export function readSnapshots(database: Database, readSets: ReadSet[]): Promise<
       return !mayWait && isBadData(error) ? [] : database.fail(error);
     }
   });
-  return rows.map(async (row, i) => decodeSnapshot(readSets[i]!, await row));
+  return async (readSet) => decodeSnapshot(readSet, await readRow(readSet));
 }
 
 function decodeSnapshot({ productId, waiting: query }: ReadSet, row: SnapshotRow): Snapshot {
