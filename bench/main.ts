@@ -13,6 +13,8 @@ import { killedHolder } from './sections/killed-holder.js';
 import { backends, lock } from './sections/lock.js';
 import { million } from './sections/million.js';
 import { overload } from './sections/overload.js';
+import { postgresMillion, postgresSoak } from './sections/postgres-growth.js';
+import { postgres, postgresOpening } from './sections/postgres.js';
 import { products } from './sections/products.js';
 import { released } from './sections/released.js';
 import { slotMove } from './sections/slot-move.js';
@@ -39,6 +41,10 @@ const SECTIONS = {
   backends,
   growth,
   million,
+  postgres,
+  'postgres-opening': postgresOpening,
+  'postgres-million': postgresMillion,
+  'postgres-soak': postgresSoak,
 };
 const NAMES = Object.keys(SECTIONS) as (keyof typeof SECTIONS)[];
 
@@ -55,6 +61,7 @@ program
   .option('--warm-ups <n>', 'unmeasured runs before those', whole(0, 10), selection.warmUps)
   .option('--only <pattern>', 'run only the contenders whose names match', (text) => new RegExp(text, 'i'))
   .option('--idle-seconds <n>', 'how long the idle section waits', whole(1, 3600), 600)
+  .option('--soak-seconds <n>', 'how long the postgres-soak section lasts', whole(10, 3600), 600)
   .option('--seconds <n>', 'length of one run', whole(1, 60), 3)
   .option(
     '--orders <n>',

@@ -38,7 +38,8 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return ['all'];
-  if (['test:redis', 'test:upgrade', 'chaos', 'bench'].includes(purpose)) return ['redis-server'];
+  if (['chaos', 'bench'].includes(purpose)) return ['redis-server', 'postgresql'];
+  if (['test:redis', 'test:upgrade'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');
   const { STORE_URL, REDIS_URL } = readEnvironment();

@@ -31,7 +31,11 @@ export interface RunShape {
 }
 
 /** One timed sale, with its books checked. */
-export async function timeSale(contender: Contender, store: RedisServer | PostgresServer, shape: RunShape): Promise<Run> {
+export async function timeSale(
+  contender: Contender,
+  store: RedisServer | PostgresServer,
+  shape: RunShape,
+): Promise<Run> {
   const { seconds, connections = 200, leadInSeconds = seconds / 3 } = shape;
   const sale = await contender.openSale();
   const meter = async () => ({

@@ -13,7 +13,13 @@ const TABLES = `
     id uuid PRIMARY KEY, product_id text NOT NULL, quantity integer NOT NULL, status text NOT NULL, created_at timestamptz NOT NULL)`;
 
 /** Two instances of stock Nest that sell from PostgreSQL in one of the usual ways. */
-export async function startPostgresPeer(name: string, seller: SellerName, server: PostgresServer, keep: Keep, products = 1): Promise<Contender> {
+export async function startPostgresPeer(
+  name: string,
+  seller: SellerName,
+  server: PostgresServer,
+  keep: Keep,
+  products = 1,
+): Promise<Contender> {
   await server.query(TABLES);
   const ports = [await freePort(), await freePort()];
   const start = async (port: number) => {
@@ -31,14 +37,25 @@ export async function startPostgresPeer(name: string, seller: SellerName, server
       request: (n) => requests[n % products]!,
       expects: stock === 0 ? 409 : 201,
       async close(statuses, undecided = 0) {
-        for (const status of statuses.keys()) assert(status === 201 || (status === 409 && stock < STOCK), `${name} answered ${status}`);
-        const counts = 'SELECT (SELECT count(*) FROM orders) AS orders, sum(remaining) AS remaining FROM stock';
+        for (const status of statuses.keys())
+          assert(status === 201 || (status === 409 && stock < STOCK), `${name} answered ${status}`);
+        const counts =
+          'SELECT (SELECT count(*) FROM orders) AS orders, sum(remaining) AS remaining FROM stock';
         const [row] = (await server.query(counts)) as [{ orders: string; remaining: string }];
-        assert.equal(Number(row.remaining), stock * products - Number(row.orders), `${name}: the stock is wrong`);
+        assert.equal(
+          Number(row.remaining),
+          stock * products - Number(row.orders),
+          `${name}: the stock is wrong`,
+        );
         assertOrders(name, Number(row.orders), statuses, undecided);
         await server.query('TRUNCATE stock, orders');
       },
     };
   };
-  return { name, urls: ports.map((port) => `http://127.0.0.1:${port}`), pids: instances.map(({ pid }) => pid), openSale };
+  return {
+    name,
+    urls: ports.map((port) => `http://127.0.0.1:${port}`),
+    pids: instances.map(({ pid }) => pid),
+    openSale,
+  };
 }

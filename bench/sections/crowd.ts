@@ -79,7 +79,11 @@ export async function crowd({ rounds }: Plan, keep: Keep): Promise<void> {
       rows.push([entrant.name, connected ? 'open' : 'new', ...cells]);
     }
   }
-  printTable('18,000 buyers at one instance, for 200 units', ['Contender', 'Connections', ...OPENING_HEAD], rows);
+  printTable(
+    '18,000 buyers at one instance, for 200 units',
+    ['Contender', 'Connections', ...OPENING_HEAD],
+    rows,
+  );
 }
 
 /** 36,000 connected buyers click at once, at two instances. */

@@ -114,7 +114,10 @@ export function costHead(orders: number): string[] {
 }
 
 /** Times the same calls on both products, by turns. */
-export async function compare(service: Service, ...products: [id: string, orders: number][]): Promise<string[][]> {
+export async function compare(
+  service: Service,
+  ...products: [id: string, orders: number][]
+): Promise<string[][]> {
   const sides = [];
   for (const [id, orders] of products) {
     const path = `/products/${id}`;

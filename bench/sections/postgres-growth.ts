@@ -15,28 +15,43 @@ const SOAK_PARTS = 10;
 /** Few connections make small batches, and so rewrite the product's row as often as possible. */
 const SOAK_CONNECTIONS = 8;
 
-async function numbersFrom<Name extends string>(server: PostgresServer, query: string): Promise<Record<Name, number>> {
+async function numbersFrom<Name extends string>(
+  server: PostgresServer,
+  query: string,
+): Promise<Record<Name, number>> {
   const [row] = (await server.query(query)) as [Record<Name, string>];
-  return Object.fromEntries(Object.entries(row).map(([name, value]) => [name, Number(value)])) as Record<Name, number>;
+  return Object.fromEntries(Object.entries(row).map(([name, value]) => [name, Number(value)])) as Record<
+    Name,
+    number
+  >;
 }
 
 /** One product with a million orders, each with a buyer, a hold and a key. */
 export async function postgresMillion({ orders }: Plan, keep: Keep): Promise<void> {
   const server = await keep(PostgresServer.start(AS_INSTALLED));
   const service = await keep(Service.start(server.url, 2, WITH_TOKENS));
-  const sizeInBytes = async () => (await numbersFrom<'size'>(server, 'SELECT pg_database_size(current_database()) AS size')).size;
+  const sizeInBytes = async () =>
+    (await numbersFrom<'size'>(server, 'SELECT pg_database_size(current_database()) AS size')).size;
   const small = await fill(service, SMALL);
   const before = await sizeInBytes();
   console.error('Selling');
   const large = await fill(service, orders);
-  const rows = [['Disk per order, with its event, buyer, hold and key', `${figure(((await sizeInBytes()) - before) / orders)} bytes`]];
+  const rows = [
+    [
+      'Disk per order, with its event, buyer, hold and key',
+      `${figure(((await sizeInBytes()) - before) / orders)} bytes`,
+    ],
+  ];
   printTable(
     `One request at a time on PostgreSQL, with ${figure(SMALL)} and with ${figure(orders)} orders`,
     costHead(orders),
     await compare(service, [small, SMALL], [large, orders]),
   );
 
-  const jobs = { Export: (fresh: Service) => exportedRows(fresh, large), Audit: (fresh: Service) => fresh.audit(large) };
+  const jobs = {
+    Export: (fresh: Service) => exportedRows(fresh, large),
+    Audit: (fresh: Service) => fresh.audit(large),
+  };
   for (const [name, work] of Object.entries(jobs)) {
     console.error(name);
     // Each in a new process, since the kernel keeps one peak for a process's whole life.
@@ -48,11 +63,20 @@ export async function postgresMillion({ orders }: Plan, keep: Keep): Promise<voi
       rows.push([`${name}: time, peak RSS`, `${seconds} s, ${figure(peakRssMb(fresh.pids[0]!))} MB`]);
     });
   }
-  printTable(`${figure(orders)} orders on one product, on PostgreSQL`, ['What', 'Measured'], [...rows, ...(await erase(server, service, large, small))]);
+  printTable(
+    `${figure(orders)} orders on one product, on PostgreSQL`,
+    ['What', 'Measured'],
+    [...rows, ...(await erase(server, service, large, small))],
+  );
 }
 
 /** Deletes the large product, and keeps buying the small one until its rows are gone. */
-async function erase(server: PostgresServer, service: Service, large: string, small: string): Promise<string[][]> {
+async function erase(
+  server: PostgresServer,
+  service: Service,
+  large: string,
+  small: string,
+): Promise<string[][]> {
   const start = performance.now();
   await service.erase(large);
   const answeredMs = performance.now() - start;
@@ -67,8 +91,14 @@ async function erase(server: PostgresServer, service: Service, large: string, sm
   };
   await until('the rows to be purged', isPurged, 300_000);
   return [
-    ['Deletion: its answer, its last row gone', `${figure(answeredMs)} ms, ${figure((performance.now() - start) / 1000)} s`],
-    ['A purchase of another product meanwhile: median, slowest', `${figure(percentile(latencies, 0.5))} ms, ${figure(percentile(latencies, 1))} ms`],
+    [
+      'Deletion: its answer, its last row gone',
+      `${figure(answeredMs)} ms, ${figure((performance.now() - start) / 1000)} s`,
+    ],
+    [
+      'A purchase of another product meanwhile: median, slowest',
+      `${figure(percentile(latencies, 0.5))} ms, ${figure(percentile(latencies, 1))} ms`,
+    ],
   ];
 }
 
@@ -103,15 +133,33 @@ export async function postgresSoak({ soakSeconds }: Plan, keep: Keep): Promise<v
     assert.deepEqual([...statuses.keys()], [201]);
     const after = await meter();
     const [commits, orders] = [after.commits - before.commits, after.orders - before.orders];
-    const perCommit = [orders, after.cpuUs - before.cpuUs, after.buffers - before.buffers].map((sum) => sum / commits);
-    const cells = [part * partSeconds, after.commits, orders / partSeconds, ...perCommit, after.productBytes / 1000, after.lockBytes / 1000];
+    const perCommit = [orders, after.cpuUs - before.cpuUs, after.buffers - before.buffers].map(
+      (sum) => sum / commits,
+    );
+    const cells = [
+      part * partSeconds,
+      after.commits,
+      orders / partSeconds,
+      ...perCommit,
+      after.productBytes / 1000,
+      after.lockBytes / 1000,
+    ];
     rows.push(cells.map(figure));
     console.error(rows.at(-1)!.join(', '));
     before = after;
   }
   printTable(
     'A soak of one product on PostgreSQL',
-    ['Until, s', 'Rewrites of its row', 'Orders/s', 'Orders per commit', 'Server CPU µs per commit', 'Buffers of products and claims per commit', 'products, kB', 'claims, kB'],
+    [
+      'Until, s',
+      'Rewrites of its row',
+      'Orders/s',
+      'Orders per commit',
+      'Server CPU µs per commit',
+      'Buffers of products and claims per commit',
+      'products, kB',
+      'claims, kB',
+    ],
     rows,
   );
   assert.equal(await service.audit(productId), before.orders);

@@ -21,16 +21,29 @@ export async function postgres(plan: Plan, keep: Keep): Promise<void> {
   const plain = open.selling('nest-seckill on PostgreSQL, plain');
   const onRedis = (await keep(Service.start(redis.url))).selling('nest-seckill on Redis, plain');
   const forUpdate = await startPostgresPeer('SELECT … FOR UPDATE per request', 'forUpdate', server, keep);
-  const statement = await startPostgresPeer('One conditional statement per request', 'oneStatement', server, keep);
+  const statement = await startPostgresPeer(
+    'One conditional statement per request',
+    'oneStatement',
+    server,
+    keep,
+  );
   const full = closed.selling('nest-seckill on PostgreSQL with JWT, limit, hold and key', 'full');
   const all = [plain, full, onRedis, forUpdate, statement];
   if (isSelected('1,000 products')) {
     all.push(
       open.selling('nest-seckill on PostgreSQL, 1,000 products', 'plain', 1000),
-      await startPostgresPeer('One conditional statement, 1,000 products', 'oneStatement', server, keep, 1000),
+      await startPostgresPeer(
+        'One conditional statement, 1,000 products',
+        'oneStatement',
+        server,
+        keep,
+        1000,
+      ),
     );
   }
-  const results = await interleave(all, plan.rounds, (each) => timeSale(each, each === onRedis ? redis : server, plan));
+  const results = await interleave(all, plan.rounds, (each) =>
+    timeSale(each, each === onRedis ? redis : server, plan),
+  );
   const rate = (contender: Contender) => medianOf(results.get(contender), 'rate');
 
   printTable(
@@ -54,9 +67,18 @@ export async function postgresOpening({ rounds }: Plan, keep: Keep): Promise<voi
   for (const connected of [true, false]) {
     const cells = await withServers(async (keepOne) => {
       const service = await keepOne(Service.start(server.url, 1));
-      return openings(crowds, { ...service.selling('nest-seckill'), service }, { buyers: 18_000, connected }, rounds);
+      return openings(
+        crowds,
+        { ...service.selling('nest-seckill'), service },
+        { buyers: 18_000, connected },
+        rounds,
+      );
     });
     rows.push([connected ? 'open' : 'new', ...cells]);
   }
-  printTable('18,000 buyers at one instance on PostgreSQL, for 200 units', ['Connections', ...OPENING_HEAD], rows);
+  printTable(
+    '18,000 buyers at one instance on PostgreSQL, for 200 units',
+    ['Connections', ...OPENING_HEAD],
+    rows,
+  );
 }

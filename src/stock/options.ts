@@ -2,7 +2,7 @@ import { checkLockUrl } from '../lock/index.js';
 import { checkStoreUrl } from './store/stores.js';
 
 export interface StockModuleOptions {
-  /** Where stock and orders live: a Redis URL, or `memory:` for tests. */
+  /** Where stock and orders live: a Redis or PostgreSQL URL, or `memory:` for tests. */
   storeUrl: string;
   /** Where the products' locks live. The default is `storeUrl`. */
   lockUrl?: string;

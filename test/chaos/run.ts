@@ -22,9 +22,9 @@ export async function runFaults(options: RunOptions): Promise<Report> {
   let problems: string[] = [];
   for (const name of options.topology.includes('all') ? Object.keys(TOPOLOGIES) : options.topology) {
     progress(`${name}: starting, with seed ${options.seed}`);
-    const run = await onStage(TOPOLOGIES[name] ?? CONTROLS[name]!, options, (stage) => runOn(stage, name, options)).catch(
-      (error: Error) => ({ rows: [], problems: [error.message] }),
-    );
+    const run = await onStage(TOPOLOGIES[name] ?? CONTROLS[name]!, options, (stage) =>
+      runOn(stage, name, options),
+    ).catch((error: Error) => ({ rows: [], problems: [error.message] }));
     progress(`${name}: ${run.problems[0] ?? 'the promise held'}`);
     rows.push(...run.rows);
     problems = problems.concat(run.problems.map((problem) => `${name}: ${problem}`));

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { Redis } from 'ioredis';
@@ -175,5 +175,28 @@ test("with the user's own Redis and secrets, it resets only its product and prin
     await demo.kill('SIGTERM');
   } finally {
     await redis.stop();
+  }
+});
+
+test('with --store postgres, it runs a PostgreSQL of its own that the doctor passes, and keeps its orders', async () => {
+  const args = ['--store', 'postgres', ...onePort()];
+  // The option goes before a REDIS_URL, and nothing listens on this one.
+  await startDemo(args, { REDIS_URL: `redis://127.0.0.1:${await freePort()}`, WARM_UP: 'false' });
+  try {
+    expect(JSON.parse(await paste('Buy one'))).toMatchObject({ remaining: 99 });
+    expect(await runSeckill(['doctor'], { cwd })).toMatchObject({
+      code: 0,
+      output: expect.stringContaining('PostgreSQL'),
+    });
+    const port = Number(printed(/postgres:\/\/\S+@127.0.0.1:(\d+)/));
+    expect(await demo.kill('SIGINT')).toBe(0);
+    expect(demo.stdout).toMatch(/To carry on.*--store postgres/);
+    expect(await isListening(port)).toBe(false);
+
+    await startDemo(args, { WARM_UP: 'false' });
+    expect(await stock()).toMatchObject({ sold: 1 });
+  } finally {
+    await demo.kill('SIGINT');
+    rmSync(realpathSync(join(cwd, '.seckill/postgres')), { recursive: true });
   }
 });

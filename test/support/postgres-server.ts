@@ -98,7 +98,8 @@ export class PostgresServer {
     const client = new pg.Client(url).on('error', () => undefined);
     await client.connect();
     try {
-      return (await client.query(text, values)).rows;
+      // Several statements give a list of results.
+      return [await client.query(text, values)].flat().at(-1)!.rows;
     } finally {
       await client.end();
     }

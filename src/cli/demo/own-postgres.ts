@@ -1,5 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { chownSync, existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { POSTGRES_FOLDER, savedPassword } from './folder.js';
@@ -35,7 +45,9 @@ export const OWN_POSTGRES: StoreProgram = {
   },
 
   eraseData() {
-    const paths = existsSync(POSTGRES_FOLDER) ? [realpathSync(POSTGRES_FOLDER), POSTGRES_FOLDER] : [POSTGRES_FOLDER];
+    const paths = existsSync(POSTGRES_FOLDER)
+      ? [realpathSync(POSTGRES_FOLDER), POSTGRES_FOLDER]
+      : [POSTGRES_FOLDER];
     for (const path of paths) rmSync(path, { recursive: true, force: true });
   },
 
@@ -43,10 +55,19 @@ export const OWN_POSTGRES: StoreProgram = {
     if (!existsSync(POSTGRES_FOLDER)) makeFolder();
     const cwd = realpathSync(POSTGRES_FOLDER);
     // On SIGTERM the server would wait for every client, such as a psql that was left open.
-    const options = { ...postgresAccount(), cwd, env: { PATH: process.env.PATH, LC_ALL: 'C' }, stopSignal: 'SIGINT' as const };
+    const options = {
+      ...postgresAccount(),
+      cwd,
+      env: { PATH: process.env.PATH, LC_ALL: 'C' },
+      stopSignal: 'SIGINT' as const,
+    };
     if (!existsSync(join(cwd, 'data'))) initialise(cwd, options);
     const settings = [`port=${port}`, 'listen_addresses=127.0.0.1', 'unix_socket_directories='];
-    return { command: [postgresProgram('postgres'), '-D', 'data', ...settings.flatMap((setting) => ['-c', setting])], log: LOG, options };
+    return {
+      command: [postgresProgram('postgres'), '-D', 'data', ...settings.flatMap((setting) => ['-c', setting])],
+      log: LOG,
+      options,
+    };
   },
 };
 
@@ -65,9 +86,25 @@ function initialise(folder: string, options: TetherOptions): void {
   const [fresh, passwordFile] = [join(folder, 'fresh'), join(folder, 'password')];
   for (const path of [fresh, passwordFile]) rmSync(path, { recursive: true, force: true });
   writeFileSync(passwordFile, savedPassword(), { flag: 'wx' });
-  const args = ['-D', fresh, '-U', USER, '--pwfile', passwordFile, '-A', 'scram-sha-256', '-E', 'UTF8', '--no-locale'];
-  const { status, stderr, error } = spawnSync(postgresProgram('initdb'), args, { ...options, encoding: 'utf8' });
+  const args = [
+    '-D',
+    fresh,
+    '-U',
+    USER,
+    '--pwfile',
+    passwordFile,
+    '-A',
+    'scram-sha-256',
+    '-E',
+    'UTF8',
+    '--no-locale',
+  ];
+  const { status, stderr, error } = spawnSync(postgresProgram('initdb'), args, {
+    ...options,
+    encoding: 'utf8',
+  });
   rmSync(passwordFile);
-  if (status !== 0) throw new Error(`The demo's PostgreSQL could not be set up:\n${error?.message ?? stderr.trim()}`);
+  if (status !== 0)
+    throw new Error(`The demo's PostgreSQL could not be set up:\n${error?.message ?? stderr.trim()}`);
   renameSync(fresh, join(folder, 'data'));
 }

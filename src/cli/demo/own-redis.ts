@@ -47,4 +47,3 @@ function requireRedisServer(): void {
     console.warn(`This redis-server is version ${major}. If the demo fails, upgrade to 7 or later.`);
   }
 }
-

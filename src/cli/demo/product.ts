@@ -12,7 +12,11 @@ export async function remakeProduct(shop: ShopClient, stock: number): Promise<vo
 }
 
 /** Fails if an earlier run left it with another stock than the one asked for. */
-export async function readProduct(shop: ShopClient, askedStock: number | undefined, demoArgs: string[]): Promise<ProductView> {
+export async function readProduct(
+  shop: ShopClient,
+  askedStock: number | undefined,
+  demoArgs: string[],
+): Promise<ProductView> {
   const product = await shop.getProduct(DEMO_PRODUCT);
   if (askedStock === undefined || askedStock === product.total) return product;
   throw new Error(

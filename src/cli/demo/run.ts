@@ -27,7 +27,11 @@ export async function runDemo(options: DemoOptions): Promise<void> {
   const interrupted = watchForInterruption();
   const env = readEnvironment();
   // The option goes before the environment, which may name a store of another kind.
-  const program = options.store ? STORE_PROGRAMS[options.store] : env.STORE_URL || env.REDIS_URL ? undefined : OWN_REDIS;
+  const program = options.store
+    ? STORE_PROGRAMS[options.store]
+    : env.STORE_URL || env.REDIS_URL
+      ? undefined
+      : OWN_REDIS;
   const demo = new Demo(env, program, options.store ? ['--store', options.store] : [], interrupted);
   claimFolder();
   try {
@@ -108,9 +112,12 @@ class Demo {
       Promise.all(this.instances.map((instance) => this.outlive(instance))).then(
         () => 'Every instance has stopped.',
       ),
-      ...(store ? [store.process.exited.then(() => `${store.program.name} has stopped. ${store.lastWords()}`)] : []),
+      ...(store
+        ? [store.process.exited.then(() => `${store.program.name} has stopped. ${store.lastWords()}`)]
+        : []),
     ]);
-    if (failure) throw new Error(`${failure}\nTo carry on with the same sale: ${commandLine('demo', ...this.args)}`);
+    if (failure)
+      throw new Error(`${failure}\nTo carry on with the same sale: ${commandLine('demo', ...this.args)}`);
   }
 
   async stop(): Promise<void> {

@@ -33,7 +33,8 @@ export function welcome({ product, instances, token, store, demoArgs, buyersNeed
     ['Admin token', token ?? 'your ADMIN_TOKEN (export it where you paste the lines below)'],
     describeStore(store),
   ]);
-  const startAfresh = product.available === 0 ? ` To start afresh: ${commandLine('demo', ...demoArgs, '--reset')}` : '';
+  const startAfresh =
+    product.available === 0 ? ` To start afresh: ${commandLine('demo', ...demoArgs, '--reset')}` : '';
 
   return `
 The sale is on: ${product.id} has ${figure(product.available)} of ${counted(product.total, 'unit')} left.${startAfresh}

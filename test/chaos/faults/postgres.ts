@@ -23,17 +23,29 @@ export function postgresFaults(primary: () => PostgresServer): Faults {
     },
 
     'backends-terminated': ({ dice }) =>
-      repeat('commits to terminate', primary(), `SELECT pg_terminate_backend(pid) ${OURS} AND query LIKE '%apply_commit%'`, dice.between(5, 15)),
+      repeat(
+        'commits to terminate',
+        primary(),
+        `SELECT pg_terminate_backend(pid) ${OURS} AND query LIKE '%apply_commit%'`,
+        dice.between(5, 15),
+      ),
 
     // Each deletion lets a second holder in beside the first.
     'lock-rows-deleted': ({ dice }) =>
-      repeat('held locks to delete', primary(), 'DELETE FROM nest_lock_v1.claims WHERE token IS NOT NULL RETURNING 1', dice.between(20, 40)),
+      repeat(
+        'held locks to delete',
+        primary(),
+        'DELETE FROM nest_lock_v1.claims WHERE token IS NOT NULL RETURNING 1',
+        dice.between(20, 40),
+      ),
 
     async 'read-only'({ dice }) {
       const server = primary();
       const logged = server.child.output.length;
       await server.set('default_transaction_read_only', 'on');
-      await until('a write to be refused', () => server.child.output.includes('read-only transaction', logged));
+      await until('a write to be refused', () =>
+        server.child.output.includes('read-only transaction', logged),
+      );
       await sleep(dice.between(200, 1000));
       await server.set('default_transaction_read_only', 'off');
     },

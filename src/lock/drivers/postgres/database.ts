@@ -25,7 +25,8 @@ interface KeyCall {
 }
 
 /** A transaction keeps each key's advisory lock to its end, so all take them in one order, and none can deadlock. */
-export const byKey = (a: { key: string }, b: { key: string }): number => (a.key < b.key ? -1 : Number(a.key > b.key));
+export const byKey = (a: { key: string }, b: { key: string }): number =>
+  a.key < b.key ? -1 : Number(a.key > b.key);
 
 /**
  * The lock's calls to PostgreSQL. A call is a single message that is also a whole transaction, so the server
@@ -33,7 +34,10 @@ export const byKey = (a: { key: string }, b: { key: string }): number => (a.key 
  */
 export class Database {
   private settingUp: Promise<unknown> | undefined;
-  private readonly shared = new Coalescer<KeyCall, unknown[]>((calls) => this.callTogether(calls), MAX_SHARED_CALLS);
+  private readonly shared = new Coalescer<KeyCall, unknown[]>(
+    (calls) => this.callTogether(calls),
+    MAX_SHARED_CALLS,
+  );
 
   private constructor(
     private readonly pool: PostgresPool,
@@ -46,11 +50,7 @@ export class Database {
     const openPool = (size: number): Promise<PostgresPool> =>
       PostgresPool.open(url, { size, applicationName: 'nest-seckill-lock', timeoutMs: ANSWER_MS });
     try {
-      return new Database(
-        await openPool(POOL_SIZE),
-        await openPool(1),
-        durable,
-      );
+      return new Database(await openPool(POOL_SIZE), await openPool(1), durable);
     } catch (error) {
       throw new LockUsageError((error as Error).message, { cause: (error as Error).cause });
     }
@@ -85,14 +85,21 @@ export class Database {
 
   private async callTogether(calls: KeyCall[]): Promise<unknown[][]> {
     const ordered = calls.toSorted(byKey);
-    const results = await this.callOn(this.pool, ordered.map(({ invocation }) => invocation), ANSWER_MS);
+    const results = await this.callOn(
+      this.pool,
+      ordered.map(({ invocation }) => invocation),
+      ANSWER_MS,
+    );
     return calls.map((call) => results[ordered.indexOf(call)]!);
   }
 
   private async callOn<Row>(pool: PostgresPool, invocations: string[], timeoutMs: number): Promise<Row[][]> {
     const selects = invocations.map((invocation) => `SELECT * FROM ${SCHEMA}.${invocation}`);
     const send = async (): Promise<Row[][]> => {
-      const results = (await pool.query(`${this.preamble} ${selects.join(';')}`, timeoutMs)) as unknown as QueryResult[];
+      const results = (await pool.query(
+        `${this.preamble} ${selects.join(';')}`,
+        timeoutMs,
+      )) as unknown as QueryResult[];
       return results.slice(-selects.length).map(({ rows }) => rows as Row[]);
     };
     try {

@@ -29,7 +29,8 @@ export async function* auditPages(database: Database, productId: string): AsyncI
   );
   yield { meta, kind: 'counts', ...counts };
 
-  const read: ReadPage = <Row>(rows: Sql) => readWithMeta<{ rows: Row[] }>(database, productId, sql`array_to_json(ARRAY(${rows})) AS rows`);
+  const read: ReadPage = <Row>(rows: Sql) =>
+    readWithMeta<{ rows: Row[] }>(database, productId, sql`array_to_json(ARRAY(${rows})) AS rows`);
   yield* orderPages(read, Math.max(counts.orders, meta.product?.orderCount ?? 0));
   yield* buyerPages(read);
   yield* buyersWithoutOrders(read);
@@ -50,7 +51,11 @@ async function* orderPages(read: ReadPage, count: number): AsyncIterable<AuditPa
     }));
     for (const [row, findable] of rows) {
       const order = decodeOrder(row);
-      orders[order.number - first] = { number: order.number, order, lapsesAt: findable ? order.expiresAt : null };
+      orders[order.number - first] = {
+        number: order.number,
+        order,
+        lapsesAt: findable ? order.expiresAt : null,
+      };
     }
     yield { meta, kind: 'orders', orders };
   }
@@ -71,7 +76,9 @@ async function* buyerPages(read: ReadPage): AsyncIterable<AuditPage> {
           ORDER BY buyer_id, number LIMIT ${PAGE_SIZE})) listed
       ORDER BY buyer_id, number`);
     const orders = rows.slice(1).map(([buyerId, number]) => ({ buyerId, number }));
-    const totals = new Map(rows.flatMap(([buyerId, , units]) => (units === null ? [] : [[buyerId, units] as const])));
+    const totals = new Map(
+      rows.flatMap(([buyerId, , units]) => (units === null ? [] : [[buyerId, units] as const])),
+    );
     yield { meta, kind: 'buyers', orders, totals };
     last = orders[PAGE_SIZE - 1];
   }
@@ -95,7 +102,9 @@ async function* entryPages(read: ReadPage): AsyncIterable<AuditPage> {
     const { meta, rows }: Page<EntryRow> = await read(sql`
       SELECT body FROM entry_json WHERE product_ref = p.ref AND buyer_id > ${after} ORDER BY buyer_id LIMIT ${PAGE_SIZE}`);
     // PostgreSQL itself keeps the index of waiting entries.
-    const entries = rows.map(decodeEntry).map((entry) => ({ buyerId: entry.buyerId, entry, listed: entry.orderNumber === null }));
+    const entries = rows
+      .map(decodeEntry)
+      .map((entry) => ({ buyerId: entry.buyerId, entry, listed: entry.orderNumber === null }));
     yield { meta, kind: 'entries', entries };
     after = entries[PAGE_SIZE - 1]?.buyerId;
   }

@@ -19,7 +19,10 @@ export function commitSender(database: Database): (commit: Commit) => Promise<Ou
       SELECT apply_commit(change, events, ${mayWait}) AS outcome FROM (VALUES ${commaList(rows)}) AS sent (change, events)`;
     let sent = false;
     try {
-      const replies = await database.send<{ outcome: Outcome | null }>(apply, { pool: 'turns', onSend: () => (sent = true) });
+      const replies = await database.send<{ outcome: Outcome | null }>(apply, {
+        pool: 'turns',
+        onSend: () => (sent = true),
+      });
       return replies.map(({ outcome }) => outcome);
     } catch (error) {
       if (sent && !wasRolledBack(error)) {

@@ -66,8 +66,16 @@ export class Database {
 
   static async create(options: StoreOptions): Promise<Database> {
     const open = (size: number): Promise<PostgresPool> =>
-      PostgresPool.open(options.url, { size, applicationName: 'nest-seckill', timeoutMs: ANSWER_MS, keepIdle: true });
-    return new Database(options, { turns: await open(POOL_SIZES.turns), queries: await open(POOL_SIZES.queries) });
+      PostgresPool.open(options.url, {
+        size,
+        applicationName: 'nest-seckill',
+        timeoutMs: ANSWER_MS,
+        keepIdle: true,
+      });
+    return new Database(options, {
+      turns: await open(POOL_SIZES.turns),
+      queries: await open(POOL_SIZES.queries),
+    });
   }
 
   migrate(): Promise<void> {

@@ -17,7 +17,11 @@ const AHEAD = sql`
      WHERE product_ref = p.ref AND variant_key = e.variant_key AND quantity = units AND order_number IS NULL
        AND rank > rank_prefix(e.rank, 2) AND rank < e.rank ORDER BY rank) near)`;
 
-export async function getEntries(database: Database, productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+export async function getEntries(
+  database: Database,
+  productId: string,
+  buyerIds: string[],
+): ReturnType<StockStore['getEntries']> {
   const { meta, rows } = await readWithMeta<{ rows: [EntryRow, ahead: number, OrderRow | null][] }>(
     database,
     productId,

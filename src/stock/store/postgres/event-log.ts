@@ -6,7 +6,12 @@ import { sql } from './sql.js';
 
 type CommitRow = [commitId: string, at: Instant, firstEvent: number, events: SaleEvent[]];
 
-export async function readEvents(database: Database, productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+export async function readEvents(
+  database: Database,
+  productId: string,
+  first: number,
+  last: number,
+): ReturnType<StockStore['readEvents']> {
   const { meta, rows } = await readWithMeta<{ rows: CommitRow[] }>(
     database,
     productId,
@@ -19,10 +24,22 @@ export async function readEvents(database: Database, productId: string, first: n
             ORDER BY first_event DESC LIMIT 1) holder)
         ORDER BY first_event)) AS rows`,
   );
-  return { meta, commits: rows.map(([commitId, at, firstEvent, events]) => ({ commitId, at, firstEvent, events: () => events })) };
+  return {
+    meta,
+    commits: rows.map(([commitId, at, firstEvent, events]) => ({
+      commitId,
+      at,
+      firstEvent,
+      events: () => events,
+    })),
+  };
 }
 
-export async function saveDelivery(database: Database, productId: string, { expected, to, error }: DeliveryUpdate): Promise<boolean> {
+export async function saveDelivery(
+  database: Database,
+  productId: string,
+  { expected, to, error }: DeliveryUpdate,
+): Promise<boolean> {
   const updated = await database.query(
     sql`
       UPDATE products SET delivered = ${to.event}, delivery_error = ${error}

@@ -13,12 +13,13 @@ type Count = Awaited<ReturnType<RateCounter['add']>>;
 
 /** All the counts that gather during one round trip share the next. */
 export function postgresRateCounter(database: Database): RateCounter {
-  const counts = new Coalescer<[key: string, delta: number], Count>(async (steps) => {
-    const sums = new Map<string, number>();
-    for (const [key, delta] of steps) sums.set(key, (sums.get(key) ?? 0) + delta);
-    // Every instance locks the rows in the same order, so that none can deadlock with another.
-    const rows = await database.query<Count & { key: string }>(
-      sql`
+  const counts = new Coalescer<[key: string, delta: number], Count>(
+    async (steps) => {
+      const sums = new Map<string, number>();
+      for (const [key, delta] of steps) sums.set(key, (sums.get(key) ?? 0) + delta);
+      // Every instance locks the rows in the same order, so that none can deadlock with another.
+      const rows = await database.query<Count & { key: string }>(
+        sql`
         INSERT INTO rate_counts AS stored (key, count, resets_at)
         SELECT key, delta, now() + ${RATE_WINDOW_MS} * interval '1 ms'
         FROM unnest(ARRAY[${commaList([...sums.keys()])}], ARRAY[${commaList([...sums.values()])}]) AS steps (key, delta)
@@ -26,17 +27,22 @@ export function postgresRateCounter(database: Database): RateCounter {
         ON CONFLICT (key) DO UPDATE SET
           count = excluded.count + CASE WHEN stored.resets_at > now() THEN stored.count ELSE 0 END,
           resets_at = CASE WHEN stored.resets_at > now() THEN stored.resets_at ELSE excluded.resets_at END
-        RETURNING key, count::float8, ms_of(resets_at) - ms_of(clock_timestamp())::float8 AS "resetsInMs"`,
-      { pool: 'turns', durable: false },
-    );
-    // Each caller gets the count as it stood after its own step.
-    const running = new Map(rows.map(({ key, count, resetsInMs }) => [key, { count: count - sums.get(key)!, resetsInMs }]));
-    return steps.map(([key, delta]) => {
-      const current = running.get(key)!;
-      current.count += delta;
-      return { ...current };
-    });
-  }, MAX_COUNTS_PER_CALL, setImmediate);
+        RETURNING key, count, (ms_of(resets_at) - ms_of(clock_timestamp()))::integer AS "resetsInMs"`,
+        { pool: 'turns', durable: false },
+      );
+      // Each caller gets the count as it stood after its own step.
+      const running = new Map(
+        rows.map(({ key, count, resetsInMs }) => [key, { count: count - sums.get(key)!, resetsInMs }]),
+      );
+      return steps.map(([key, delta]) => {
+        const current = running.get(key)!;
+        current.count += delta;
+        return { ...current };
+      });
+    },
+    MAX_COUNTS_PER_CALL,
+    setImmediate,
+  );
   return { add: (key, delta) => counts.add([key, delta]) };
 }
 
@@ -69,11 +75,11 @@ export function postgresMonitor(database: Database): StoreMonitor {
       );
     },
     async readHeartbeats(limit) {
-      const [row] = await database.query<{ now: Instant; beats: { at: Instant; text: string }[] }>(sql`
-        SELECT clock_ms()::float8 AS now, array_to_json(ARRAY(
+      const [row] = await database.query<{ now: string; beats: { at: Instant; text: string }[] }>(sql`
+        SELECT clock_ms() AS now, array_to_json(ARRAY(
           SELECT json_build_object('at', ms_of(date_trunc('milliseconds', at)), 'text', text)
           FROM heartbeats ORDER BY at DESC LIMIT ${limit})) AS beats`);
-      return row!;
+      return { now: Number(row!.now), beats: row!.beats };
     },
   };
 }

@@ -1,7 +1,20 @@
 import { Coalescer } from '../../../async/coalescer.js';
 import type { ReadSet } from '../../rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../services.js';
-import type { AuditPage, Commit, DeliveryUpdate, DueWork, OrderRange, Position, ProductList, ProductMeta, Snapshot, StockStore, StoreOptions, Verdict } from '../store.js';
+import type {
+  AuditPage,
+  Commit,
+  DeliveryUpdate,
+  DueWork,
+  OrderRange,
+  Position,
+  ProductList,
+  ProductMeta,
+  Snapshot,
+  StockStore,
+  StoreOptions,
+  Verdict,
+} from '../store.js';
 import { auditPages } from './audit-pages.js';
 import { commitSender, type Outcome } from './commit.js';
 import { Database } from './database.js';
@@ -69,7 +82,8 @@ export class PostgresStore implements StockStore {
       const { id, changes } = commit;
       const outcome = await this.sendCommit(commit);
       if (changes.kind === 'erase') this.purger.runSoon();
-      else if (outcome === 'applied' && this.waitsForReplicas) this.standbys.confirm(id, performance.now() - sentAt);
+      else if (outcome === 'applied' && this.waitsForReplicas)
+        this.standbys.confirm(id, performance.now() - sentAt);
       return outcome === 'repeated' ? 'applied' : outcome;
     });
   }
@@ -119,7 +133,9 @@ export class PostgresStore implements StockStore {
   /** Fails on a server that is read-only or lacks its standby, and for a role that lacks a right. */
   private async tryWrite(): Promise<void> {
     const { database } = this;
-    const [row] = await database.query<{ lacking: string[] }>(sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`);
+    const [row] = await database.query<{ lacking: string[] }>(
+      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`,
+    );
     if (row!.lacking.length > 0) database.fail(new Error(`The role lacks ${row!.lacking.join(', ')}`));
   }
 }

@@ -65,7 +65,9 @@ export class Products {
   }
 
   private async where(condition: Sql): Promise<ProductMeta[]> {
-    const rows = await this.database.query<{ meta: MetaRow }>(sql`SELECT ${META} FROM products p WHERE ${condition}`);
+    const rows = await this.database.query<{ meta: MetaRow }>(
+      sql`SELECT ${META} FROM products p WHERE ${condition}`,
+    );
     return rows.map(({ meta }) => decodeMeta(meta));
   }
 }

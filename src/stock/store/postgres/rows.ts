@@ -1,7 +1,15 @@
 // The model as the SQL functions take it and give it.
 import type { Metadata, OrderStatus } from '../../../contract/views.js';
 import type { Writes } from '../../rules/decide.js';
-import { isLive, type Entry, type Instant, type Order, type OrderItem, type Product, type Variant } from '../../rules/model.js';
+import {
+  isLive,
+  type Entry,
+  type Instant,
+  type Order,
+  type OrderItem,
+  type Product,
+  type Variant,
+} from '../../rules/model.js';
 import { listDueAt } from '../../rules/waiting-list.js';
 import { positionAfter, START, type Commit, type ProductMeta } from '../store.js';
 
@@ -19,7 +27,13 @@ export interface MetaRow {
   };
 }
 
-type ItemRow = [variantId: string, quantity: number, price: number | null, refunded: number | null, writtenOff: number | null];
+type ItemRow = [
+  variantId: string,
+  quantity: number,
+  price: number | null,
+  refunded: number | null,
+  writtenOff: number | null,
+];
 
 export type OrderRow = [
   id: string,
@@ -52,7 +66,16 @@ export type EntryRow = [
 
 export function decodeMeta({ now, stored }: MetaRow, productId = stored!.id): ProductMeta {
   if (!stored) {
-    return { productId, now, product: undefined, position: START, incarnation: '', delivered: 0, deliveryError: null, damaged: false };
+    return {
+      productId,
+      now,
+      product: undefined,
+      position: START,
+      incarnation: '',
+      delivered: 0,
+      deliveryError: null,
+      damaged: false,
+    };
   }
   const { incarnation, delivered, deliveryError, damaged, price, currency, variants } = stored;
   const product = { ...stored.columns, ...stored.details, ...withoutNulls({ price, currency, variants }) };
@@ -64,16 +87,37 @@ export function decodeOrder(row: OrderRow): Order {
   const [id, number, buyerId, quantity, status, createdAt, expiresAt, reference, itemRows, ...optional] = row;
   const order = { id, number, buyerId, quantity, status, createdAt, expiresAt, reference };
   if (itemRows === null && optional.every((value) => value === null)) return order;
-  const [amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber] = optional;
+  const [amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber] =
+    optional;
   const items = itemRows && itemRows.map(decodeItem);
-  return { ...order, ...withoutNulls({ items, amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber }) };
+  return {
+    ...order,
+    ...withoutNulls({
+      items,
+      amount,
+      currency,
+      confirmedAt,
+      refundedQuantity,
+      writtenOffQuantity,
+      metadata,
+      entryNumber,
+    }),
+  };
 }
 
 function decodeItem([variantId, quantity, price, refundedQuantity, writtenOffQuantity]: ItemRow): OrderItem {
   return { variantId, quantity, ...withoutNulls({ price, refundedQuantity, writtenOffQuantity }) };
 }
 
-export function decodeEntry([number, buyerId, variantId, quantity, rank, enteredAt, orderNumber]: EntryRow): Entry {
+export function decodeEntry([
+  number,
+  buyerId,
+  variantId,
+  quantity,
+  rank,
+  enteredAt,
+  orderNumber,
+]: EntryRow): Entry {
   return { number, buyerId, variantId, quantity, rank, enteredAt, orderNumber };
 }
 
@@ -81,7 +125,14 @@ export function decodeEntry([number, buyerId, variantId, quantity, rank, entered
 export function encodeCommit(commit: Commit): object {
   const { id, base, changes, notAfter } = commit;
   const { productId, position, incarnation } = base;
-  const head = { productId, id, notAfter, incarnation, versionRead: position.commitId, firstEvent: position.event + 1 };
+  const head = {
+    productId,
+    id,
+    notAfter,
+    incarnation,
+    versionRead: position.commitId,
+    firstEvent: position.event + 1,
+  };
   if (changes.kind === 'erase') return head;
   const orders = [...changes.orders.values()].map((order) =>
     order.metadata ? { ...order, metadata: JSON.stringify(order.metadata) } : order,
@@ -101,12 +152,43 @@ export function encodeCommit(commit: Commit): object {
 }
 
 function encodeProduct(product: Product): object {
-  const { total, available, held, sold, orderCount, paused, perBuyerLimit, holdSeconds, startsAt, endsAt, ...others } = product;
+  const {
+    total,
+    available,
+    held,
+    sold,
+    orderCount,
+    paused,
+    perBuyerLimit,
+    holdSeconds,
+    startsAt,
+    endsAt,
+    ...others
+  } = product;
   const { price, currency } = product;
   // A column cannot tell a price that was cleared from one that was never set, so `details` keeps the null.
-  const details = { ...others, definition: undefined, variants: undefined, price: onlyNull(price), currency: onlyNull(currency) };
+  const details = {
+    ...others,
+    definition: undefined,
+    variants: undefined,
+    price: onlyNull(price),
+    currency: onlyNull(currency),
+  };
   return {
-    ...{ total, available, held, sold, orderCount, paused, perBuyerLimit, holdSeconds, startsAt, endsAt, price, currency },
+    ...{
+      total,
+      available,
+      held,
+      sold,
+      orderCount,
+      paused,
+      perBuyerLimit,
+      holdSeconds,
+      startsAt,
+      endsAt,
+      price,
+      currency,
+    },
     details: JSON.stringify(details),
     // Infinity becomes null.
     listDueAt: listDueAt(product),
@@ -118,17 +200,24 @@ function encodeProduct(product: Product): object {
 function changedVariants(before: Product | undefined, after: Product): object[] {
   return (after.variants ?? []).flatMap((variant, position) => {
     const old = before?.variants?.[position];
-    const same = (['total', 'available', 'held', 'sold', 'price'] as const).every((name) => old?.[name] === variant[name]);
+    const same = (['total', 'available', 'held', 'sold', 'price'] as const).every(
+      (name) => old?.[name] === variant[name],
+    );
     return same ? [] : { ...variant, position };
   });
 }
 
 function encodeEntries({ entries }: Writes): { removed: Entry[]; added: Entry[] } {
   const changes = [...entries.values()];
-  return { removed: changes.flatMap(({ before }) => before ?? []), added: changes.flatMap(({ after }) => after ?? []) };
+  return {
+    removed: changes.flatMap(({ before }) => before ?? []),
+    added: changes.flatMap(({ after }) => after ?? []),
+  };
 }
 
-function withoutNulls<Fields extends object>(fields: Fields): { [Name in keyof Fields]?: NonNullable<Fields[Name]> } {
+function withoutNulls<Fields extends object>(
+  fields: Fields,
+): { [Name in keyof Fields]?: NonNullable<Fields[Name]> } {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)) as never;
 }
 

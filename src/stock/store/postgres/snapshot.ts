@@ -17,10 +17,14 @@ interface SnapshotRow {
 
 export function snapshotReader(database: Database): (readSet: ReadSet) => Promise<Snapshot> {
   const readRow = together<ReadSet, SnapshotRow>(async (group, mayWait) => {
-    const requests = commaList(group.map((readSet) => sql`(${{ ...readSet, mostLapsed: LAPSED_PER_TURN }}::jsonb)`));
+    const requests = commaList(
+      group.map((readSet) => sql`(${{ ...readSet, mostLapsed: LAPSED_PER_TURN }}::jsonb)`),
+    );
     const read = sql`SELECT read_product(request, ${mayWait}) AS snapshot FROM (VALUES ${requests}) AS asked (request)`;
     try {
-      return (await database.send<{ snapshot: SnapshotRow | null }>(read, { pool: 'turns' })).map(({ snapshot }) => snapshot);
+      return (await database.send<{ snapshot: SnapshotRow | null }>(read, { pool: 'turns' })).map(
+        ({ snapshot }) => snapshot,
+      );
     } catch (error) {
       return !mayWait && isBadData(error) ? [] : database.fail(error);
     }

@@ -19,7 +19,10 @@ interface Check extends Position {
 export class Standbys {
   /** The ids of commits that returned normally, and so have waited for the standbys themselves. */
   private readonly confirmed = new Set<string>();
-  private readonly checks = new Coalescer<Check, boolean>((checks) => this.probe(checks), MAX_CHECKS_PER_CALL);
+  private readonly checks = new Coalescer<Check, boolean>(
+    (checks) => this.probe(checks),
+    MAX_CHECKS_PER_CALL,
+  );
 
   constructor(private readonly database: Database) {}
 

@@ -19,7 +19,17 @@ export interface Facts extends ServerFacts {
 
 type Rule = (facts: Facts) => Diagnosis | undefined;
 
-const RULES: Rule[] = [writable, version, encoding, fsync, synchronousCommit, standbys, rights, connections, autovacuum];
+const RULES: Rule[] = [
+  writable,
+  version,
+  encoding,
+  fsync,
+  synchronousCommit,
+  standbys,
+  rights,
+  connections,
+  autovacuum,
+];
 
 export function diagnose(facts: Facts): Diagnosis[] {
   return RULES.flatMap((rule) => rule(facts) ?? []);
@@ -31,7 +41,9 @@ function writable({ isStandby, settings }: Facts): Diagnosis | undefined {
     check: 'connection',
     found: isStandby ? 'This server is a standby.' : 'default_transaction_read_only is on.',
     risk: 'Every sale: the server refuses writes.',
-    fix: isStandby ? 'Point STORE_URL at the primary.' : 'Turn it off. A managed server may have turned it on because its disk is full.',
+    fix: isStandby
+      ? 'Point STORE_URL at the primary.'
+      : 'Turn it off. A managed server may have turned it on because its disk is full.',
   };
 }
 
@@ -89,7 +101,11 @@ function synchronousCommit({ settings }: Facts): Diagnosis | undefined {
   };
 }
 
-function standbys({ settings: { synchronous_standby_names: names }, standbys, minReplicas }: Facts): Diagnosis | undefined {
+function standbys({
+  settings: { synchronous_standby_names: names },
+  standbys,
+  minReplicas,
+}: Facts): Diagnosis | undefined {
   const check = 'replicas';
   if (names === '') {
     if (standbys.length === 0 && minReplicas === 0) return;
@@ -104,7 +120,9 @@ function standbys({ settings: { synchronous_standby_names: names }, standbys, mi
     };
   }
   const needed = Number(/^\s*(?:first|any)?\s*(\d+)\s*\(/i.exec(names)?.[1] ?? 1);
-  const present = standbys.filter(({ syncState }) => syncState === null || syncState === 'sync' || syncState === 'quorum').length;
+  const present = standbys.filter(
+    ({ syncState }) => syncState === null || syncState === 'sync' || syncState === 'quorum',
+  ).length;
   if (present >= needed) return;
   return {
     check,

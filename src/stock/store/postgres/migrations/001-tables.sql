@@ -158,7 +158,7 @@ CREATE TABLE standby_probes () WITH (vacuum_truncate = false);
 -- A crash or a failover empties these two.
 CREATE UNLOGGED TABLE rate_counts (
   key       text COLLATE "C" PRIMARY KEY,
-  count     bigint      NOT NULL,
+  count     integer     NOT NULL,
   resets_at timestamptz NOT NULL
 ) WITH (fillfactor = 70, vacuum_truncate = false);
 CREATE INDEX rate_counts_by_reset ON rate_counts (resets_at);
