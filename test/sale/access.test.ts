@@ -150,7 +150,7 @@ test('the rate limit counts one buyer across instances, and refuses before the l
   });
   expect((await shop.a.buy({ productId }, { token: await buyerToken('calm') })).status).toBe(201);
 
-  await shop.redis.client.set(`lock:${productId}`, 'x');
+  await shop.store.lock(productId);
   const { status, headers } = await shop.b.buy({ productId }, { token });
   expect(status).toBe(429);
   expect(Number(headers.get('retry-after'))).toBeGreaterThan(0);
@@ -182,7 +182,7 @@ test('tokens are checked against a JWKS, with their issuer and audience', async 
   const port = await freePort();
   const server = createServer((_, response) => response.end(JSON.stringify({ keys })));
   const app = await Instance.start({
-    REDIS_URL: shop.redis.url,
+    STORE_URL: shop.store.url,
     BUYER_JWKS_URL: `http://127.0.0.1:${port}/keys`,
     BUYER_JWT_ISSUER: 'shop',
     BUYER_JWT_AUDIENCE: 'sale',

@@ -1,5 +1,6 @@
 import { RedisCluster } from '../support/cluster.js';
 import { Instance } from '../support/instance.js';
+import { startPgBouncer } from '../support/pgbouncer.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { RedisServer } from '../support/redis-server.js';
 import { RedlockNodes } from '../support/redlock.js';
@@ -72,6 +73,15 @@ test.each<[string, () => Promise<{ url: string; stop(): Promise<unknown> }>]>([
     ).toEqual(ids.map(() => 'expired'));
     expect(tally(await each((path) => b.shop('DELETE', `${path}?force=true`)))).toEqual({ 204: 12 });
     expect(await allPages(a, '/products')).toMatchObject([{ id: 'rush' }]);
+  },
+  TIMEOUT_MS,
+);
+
+test(
+  'exactly the stock is sold on PostgreSQL alone, through PgBouncer in transaction mode',
+  async () => {
+    const { url } = await started(startPgBouncer(await started(PostgresServer.start())));
+    await expectExactSale(...(await twoInstances({ STORE_URL: url })));
   },
   TIMEOUT_MS,
 );

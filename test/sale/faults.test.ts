@@ -2,12 +2,13 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { Instance } from '../support/instance.js';
 import { FaultProxy } from '../support/proxy.js';
-import { DURABLE, RedisServer } from '../support/redis-server.js';
+import { DURABLE } from '../support/redis-server.js';
+import { onRedis, redisOf, startStore, type SaleStore } from '../support/sale-store.js';
 import { allPages, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
 import { metric } from './metric.js';
 
-let redis: RedisServer;
+let store: SaleStore;
 let proxy: FaultProxy;
 /** Reaches its stock through the proxy, and its lock directly. */
 let shaky: Instance;
@@ -16,15 +17,15 @@ let productId: string;
 let made = 0;
 
 beforeAll(async () => {
-  redis = await RedisServer.start(DURABLE);
-  proxy = await FaultProxy.start(redis.port);
-  const env = { LOCK_URL: redis.url, LOCK_LEASE_MS: '500', LOCK_WAIT_MS: '4000' };
+  store = await startStore(DURABLE);
+  proxy = await FaultProxy.start(store.server.port);
+  const env = { LOCK_URL: store.url, LOCK_LEASE_MS: '500', LOCK_WAIT_MS: '4000' };
   [shaky, steady] = await Promise.all([
-    Instance.start({ ...env, REDIS_URL: proxy.redisUrl }),
-    Instance.start({ ...env, REDIS_URL: redis.url }),
+    Instance.start({ ...env, STORE_URL: store.urlAt(proxy.port) }),
+    Instance.start({ ...env, STORE_URL: store.url }),
   ]);
 });
-afterAll(() => Promise.all([shaky.stop(), steady.stop(), proxy.stop(), redis.stop()]));
+afterAll(() => Promise.all([shaky.stop(), steady.stop(), proxy.stop(), store.stop()]));
 
 beforeEach(async () => {
   proxy.heal();
@@ -37,7 +38,7 @@ const isCommit = (bytes: Buffer) => bytes.includes('eventCount');
 const state = async () => (await steady.call('GET', `/products/${productId}`)).body;
 const orders = () => allPages(steady, `/products/${productId}/orders`);
 
-/** Lets the next commit reach Redis, and holds back all replies until `then` has run. Then the line is cut. */
+/** Lets the next commit reach the store, and holds back all replies until `then` has run. Then the line is cut. */
 function loseNextReply(then: () => Promise<unknown>) {
   return new Promise<void>((resolve, reject) => {
     proxy.onRequest = (bytes) => {
@@ -56,17 +57,21 @@ function loseNextReply(then: () => Promise<unknown>) {
 }
 
 /** Sends bytes on a connection of their own, and gives all the replies. */
-function sendToRedis(bytes: Buffer) {
-  return text(connect(redis.port, '127.0.0.1').end(Buffer.concat([bytes, Buffer.from('QUIT\r\n')])));
+async function sendToStore(bytes: Buffer) {
+  const { server } = store;
+  if ('client' in server)
+    return text(connect(server.port, '127.0.0.1').end(Buffer.concat([bytes, Buffer.from('QUIT\r\n')])));
+  // The statements stand between the message's header and its final NUL. The store calls a repeated commit applied.
+  return JSON.stringify(await server.query(bytes.subarray(5, -1).toString())).replace('repeated', 'applied');
 }
 
-/** Takes the next commit off the line, and gives a function that sends it to Redis later. */
+/** Takes the next commit off the line, and gives a function that sends it to the store later. */
 function stealNextCommit(after: () => void = () => proxy.heal()) {
   return new Promise<() => Promise<string>>((resolve) => {
     proxy.onRequest = (bytes) => {
       if (!isCommit(bytes)) return 'pass';
       after();
-      resolve(() => sendToRedis(bytes));
+      resolve(() => sendToStore(bytes));
       return 'cut';
     };
   });
@@ -75,7 +80,7 @@ function stealNextCommit(after: () => void = () => proxy.heal()) {
 test("a purchase whose commit's reply is lost counts once, though others committed since", async () => {
   const lost = loseNextReply(async () => {
     await until('the commit', async () => (await state()).sold === 1);
-    await redis.client.del(`lock:${productId}`);
+    await store.unlock(productId);
     expect((await steady.buy({ productId })).status).toBe(201);
   });
   const [answer] = await Promise.all([shaky.buy({ productId }), lost]);
@@ -155,30 +160,32 @@ test('a holder frozen past its lease cannot commit over the next one', async () 
   expect(await metric('seckill_commit_conflicts_total', shaky)).toBe(conflicts + 1);
 });
 
-test.each([0, 1, 2])(
-  'an audit under which Redis is rolled back, and then sells %i more, raises no alarm',
-  async (soldSince) => {
-    await steady.shop('POST', `/products/${productId}/restock`, { delta: 5 });
-    await steady.buy({ productId, buyerId: 'ann' });
-    const keys = await redis.client.keys(`seckill:{${productId}}:*`);
-    const replica = await Promise.all(keys.map((key) => redis.client.dumpBuffer(key)));
-    await steady.buy({ productId, buyerId: 'bo' });
+onRedis(() => {
+  test.each([0, 1, 2])(
+    'an audit under which Redis is rolled back, and then sells %i more, raises no alarm',
+    async (soldSince) => {
+      await steady.shop('POST', `/products/${productId}/restock`, { delta: 5 });
+      await steady.buy({ productId, buyerId: 'ann' });
+      const keys = await redisOf(store).client.keys(`seckill:{${productId}}:*`);
+      const replica = await Promise.all(keys.map((key) => redisOf(store).client.dumpBuffer(key)));
+      await steady.buy({ productId, buyerId: 'bo' });
 
-    const failOver = async () => {
-      await Promise.all(keys.map((key, i) => redis.client.restore(key, 0, replica[i], 'REPLACE')));
-      for (let i = 0; i < soldSince; i++) await steady.buy({ productId, buyerId: 'cy' });
-    };
-    proxy.onRequest = (bytes) => {
-      if (!bytes.includes('ZMSCORE')) return 'pass';
-      proxy.heal();
-      return failOver();
-    };
-    expect((await shaky.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({ code: 'busy' });
-    expect((await steady.shop('GET', `/products/${productId}/audit`)).body.ok).toBe(true);
-  },
-);
+      const failOver = async () => {
+        await Promise.all(keys.map((key, i) => redisOf(store).client.restore(key, 0, replica[i], 'REPLACE')));
+        for (let i = 0; i < soldSince; i++) await steady.buy({ productId, buyerId: 'cy' });
+      };
+      proxy.onRequest = (bytes) => {
+        if (!bytes.includes('ZMSCORE')) return 'pass';
+        proxy.heal();
+        return failOver();
+      };
+      expect((await shaky.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({ code: 'busy' });
+      expect((await steady.shop('GET', `/products/${productId}/audit`)).body.ok).toBe(true);
+    },
+  );
+});
 
-test('a Redis that never answers gives busy', async () => {
+test('a store that never answers gives busy', async () => {
   proxy.onRequest = () => 'swallow';
   const answers = await Promise.all([
     shaky.buy({ productId }),
@@ -190,9 +197,9 @@ test('a Redis that never answers gives busy', async () => {
   expect(await orders()).toEqual([]);
 });
 
-test('with Redis down every request gets 503, and the service recovers by itself', async () => {
+test('with the store down every request gets 503, and the service recovers by itself', async () => {
   const first = await steady.buy({ productId });
-  await redis.kill();
+  await store.server.kill();
   const answers = [
     await steady.buy({ productId }),
     await steady.buy({ productId }),
@@ -200,10 +207,10 @@ test('with Redis down every request gets 503, and the service recovers by itself
   ];
   expect(tally(answers)).toEqual({ busy: 3 });
   expect((await steady.call('GET', '/health/live')).status).toBe(200);
-  const late = await Instance.spawn({ REDIS_URL: redis.url });
+  const late = await Instance.spawn({ STORE_URL: store.url });
   try {
     await late.child.printed(/Listening/);
-    await redis.revive();
+    await store.server.revive();
     await Promise.all([steady.ready(), late.ready()]);
     expect((await late.buy({ productId })).body.remaining).toBe(0);
     expect((await orders())[0]).toEqual(first.body.order);
@@ -212,49 +219,51 @@ test('with Redis down every request gets 503, and the service recovers by itself
   }
 });
 
-test('with memory full a purchase is busy and writes nothing, while reads and deletion work', async () => {
-  await steady.buy({ productId }, { key: 'k' });
-  await redis.client.config('SET', 'maxmemory', '1');
-  try {
-    expect((await steady.buy({ productId })).body.code).toBe('busy');
-    expect((await steady.buy({ productId }, { key: 'k' })).status).toBe(201);
-    expect((await steady.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({
-      ok: true,
-      checked: { orders: 1 },
-    });
-    expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
-  } finally {
-    await redis.client.config('SET', 'maxmemory', '0');
-  }
-});
-
-test.each(['product', 'orders', 'keys', 'buyers', 'log'])(
-  'a product that lost its %s key is never read as fresh stock',
-  async (part) => {
-    await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' });
-    expect(await redis.client.del(`seckill:{${productId}}:${part}`)).toBe(1);
-
-    expect((await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' })).body).toMatchObject({
-      code: 'busy',
-      detail: expect.stringContaining('lost'),
-    });
-    expect((await steady.shop('PUT', `/products/${productId}`, { stock: 2 })).status).toBe(503);
-    expect((await steady.shop('GET', `/products/${productId}/audit`)).body.problems[0].code).toBe('keys');
-    expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
-    expect(await redis.client.keys(`seckill:{${productId}}*`)).toEqual([]);
-  },
-);
-
-test('data of a newer format is refused, by a running instance and at start-up', async () => {
-  await redis.client.hset(`seckill:{${productId}}:product`, 'format', 3);
-  expect((await steady.buy({ productId })).body).toMatchObject({
-    code: 'busy',
-    detail: expect.stringContaining('format 3'),
+onRedis(() => {
+  test('with memory full a purchase is busy and writes nothing, while reads and deletion work', async () => {
+    await steady.buy({ productId }, { key: 'k' });
+    await redisOf(store).client.config('SET', 'maxmemory', '1');
+    try {
+      expect((await steady.buy({ productId })).body.code).toBe('busy');
+      expect((await steady.buy({ productId }, { key: 'k' })).status).toBe(201);
+      expect((await steady.shop('GET', `/products/${productId}/audit`)).body).toMatchObject({
+        ok: true,
+        checked: { orders: 1 },
+      });
+      expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
+    } finally {
+      await redisOf(store).client.config('SET', 'maxmemory', '0');
+    }
   });
-  expect(await redis.client.exists(`seckill:{${productId}}:orders`)).toBe(0);
 
-  expect(await redis.client.getset('seckill:format', 3)).toBe('1');
-  const { child } = await Instance.spawn({ REDIS_URL: redis.url });
-  expect(await child.exited).toBe(1);
-  expect(child.output).toContain('format 3');
+  test.each(['product', 'orders', 'keys', 'buyers', 'log'])(
+    'a product that lost its %s key is never read as fresh stock',
+    async (part) => {
+      await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' });
+      expect(await redisOf(store).client.del(`seckill:{${productId}}:${part}`)).toBe(1);
+
+      expect((await steady.buy({ productId, buyerId: 'ann' }, { key: 'k' })).body).toMatchObject({
+        code: 'busy',
+        detail: expect.stringContaining('lost'),
+      });
+      expect((await steady.shop('PUT', `/products/${productId}`, { stock: 2 })).status).toBe(503);
+      expect((await steady.shop('GET', `/products/${productId}/audit`)).body.problems[0].code).toBe('keys');
+      expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
+      expect(await redisOf(store).client.keys(`seckill:{${productId}}*`)).toEqual([]);
+    },
+  );
+
+  test('data of a newer format is refused, by a running instance and at start-up', async () => {
+    await redisOf(store).client.hset(`seckill:{${productId}}:product`, 'format', 3);
+    expect((await steady.buy({ productId })).body).toMatchObject({
+      code: 'busy',
+      detail: expect.stringContaining('format 3'),
+    });
+    expect(await redisOf(store).client.exists(`seckill:{${productId}}:orders`)).toBe(0);
+
+    expect(await redisOf(store).client.getset('seckill:format', 3)).toBe('1');
+    const { child } = await Instance.spawn({ STORE_URL: store.url });
+    expect(await child.exited).toBe(1);
+    expect(child.output).toContain('format 3');
+  });
 });

@@ -61,7 +61,7 @@ test('a sale is scheduled, opened, paused and ended by PATCH', async () => {
 
 test("an instance's wrong clock has no effect", async () => {
   const skew = 'data:text/javascript,const%20now=Date.now;Date.now=()=>now()+864e5';
-  const early = await Instance.start({ REDIS_URL: shop.redis.url, NODE_OPTIONS: `--import=${skew}` });
+  const early = await Instance.start({ STORE_URL: shop.store.url, NODE_OPTIONS: `--import=${skew}` });
   try {
     const inAnHour = new Date(Date.now() + 3_600_000).toISOString();
     expect(
@@ -114,7 +114,7 @@ test('a lapsed hold is never shown as held, nor as expired before that is commit
   const productId = await shop.product({ stock: 1, holdSeconds: 600 });
   await shop.a.shop('PATCH', `/products/${productId}`, { holdSeconds: 2 });
   const { order } = (await shop.a.buy({ productId })).body;
-  await until('the lock', () => shop.redis.client.set(`lock:${productId}`, 'x', 'NX'));
+  await shop.store.lock(productId);
   await passed(order.expiresAt);
 
   let answered = 0;
@@ -123,26 +123,28 @@ test('a lapsed hold is never shown as held, nor as expired before that is commit
   expect(await shop.state(productId)).toMatchObject({ held: 1 });
   await audit(productId);
   expect(answered).toBe(0);
-  await shop.redis.client.del(`lock:${productId}`);
+  await shop.store.unlock(productId);
   expect((await calls[0]!).body.status).toBe('expired');
   expect((await calls[1]!).body).toMatchObject({ code: 'order_expired', order: { status: 'expired' } });
 });
 
-test('a hold lapses with no requests coming', async () => {
-  const productId = await shop.product({ stock: 1, holdSeconds: 1 });
-  await shop.a.buy({ productId });
-  await until(
-    'the unit to return',
-    async () => !(await shop.redis.client.exists(`seckill:{${productId}}:holds`)),
-  );
-  expect(await shop.state(productId)).toMatchObject({ available: 1, held: 0 });
-});
+async function hasStoredHolds(productId: string) {
+  const { server } = shop.store;
+  if ('client' in server) return (await server.client.exists(`seckill:{${productId}}:holds`)) > 0;
+  const held = `SELECT FROM nest_seckill.orders_v1 WHERE product_id = $1 AND status = 'held'`;
+  return (await server.query(held, [productId])).length > 0;
+}
 
-test('holds that lapsed while every instance was down return in bounded steps', async () => {
-  const productId = await shop.product({ stock: 1300, holdSeconds: 600, perBuyerLimit: 1 });
-  await crowd(1300, 100, (i) => shop.at(i).buy({ productId, buyerId: `u${i}` }));
-  await Promise.all([shop.a.stop(), shop.b.stop()]);
-  // Eleven minutes pass, as far as the holds can tell.
+/** Eleven minutes pass, as far as the holds can tell. */
+async function ageHolds(productId: string) {
+  const { server } = shop.store;
+  if ('query' in server) {
+    const age = `
+      WITH p AS (UPDATE nest_seckill.products SET first_hold_at = first_hold_at - interval '11 min' WHERE id = $1 RETURNING ref)
+      UPDATE nest_seckill.orders SET expires_at = expires_at - interval '11 min' FROM p WHERE product_ref = ref`;
+    await server.query(age, [productId]);
+    return;
+  }
   const [ordersKey, holdsKey] = [`seckill:{${productId}}:orders`, `seckill:{${productId}}:holds`];
   const aging = shop.redis.client.pipeline();
   for (const [number, stored] of Object.entries(await shop.redis.client.hgetall(ordersKey))) {
@@ -151,6 +153,20 @@ test('holds that lapsed while every instance was down return in bounded steps', 
     aging.hset(ordersKey, number, JSON.stringify(row)).zadd(holdsKey, row[5], number);
   }
   await aging.exec();
+}
+
+test('a hold lapses with no requests coming', async () => {
+  const productId = await shop.product({ stock: 1, holdSeconds: 1 });
+  await shop.a.buy({ productId });
+  await until('the unit to return', async () => !(await hasStoredHolds(productId)));
+  expect(await shop.state(productId)).toMatchObject({ available: 1, held: 0 });
+});
+
+test('holds that lapsed while every instance was down return in bounded steps', async () => {
+  const productId = await shop.product({ stock: 1300, holdSeconds: 600, perBuyerLimit: 1 });
+  await crowd(1300, 100, (i) => shop.at(i).buy({ productId, buyerId: `u${i}` }));
+  await Promise.all([shop.a.stop(), shop.b.stop()]);
+  await ageHolds(productId);
 
   await Promise.all([shop.a.revive(), shop.b.revive()]);
   await until('the units to return', async () => (await shop.state(productId)).available === 1300);

@@ -1,4 +1,5 @@
 import { ADMIN_TOKEN } from '../support/instance.js';
+import { onRedis, STORE } from '../support/sale-store.js';
 import { allPages, crowd, Shop } from '../support/shop.js';
 import { until } from '../support/until.js';
 
@@ -142,11 +143,13 @@ test('deletion leaves no key, and a product made anew does not take the old curs
   expect((await shop.b.shop('DELETE', `/products/${productId}`)).body.code).toBe('product_in_use');
   expect((await shop.b.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
   expect((await shop.a.buy({ productId })).body.code).toBe('unknown_product');
-  await until(
-    'even the lock to be forgotten',
-    async () => (await shop.redis.client.keys('*short-lived*')).length === 0,
-  );
-  expect((await shop.redis.client.zrange('seckill:products', '0', '-1')).join()).not.toContain(productId);
+  if (STORE === 'redis') {
+    await until(
+      'even the lock to be forgotten',
+      async () => (await shop.redis.client.keys('*short-lived*')).length === 0,
+    );
+    expect((await shop.redis.client.zrange('seckill:products', '0', '-1')).join()).not.toContain(productId);
+  }
 
   await shop.product({ stock: 5, holdSeconds: 600 }, productId);
   await sell();
@@ -158,94 +161,102 @@ test('deletion leaves no key, and a product made anew does not take the old curs
   }
 });
 
-test('products are paged by id, and the list mends itself', async () => {
-  const made = ['list', 'list 1', 'list2', '列表'];
-  for (const id of made) await shop.product({ stock: 1 }, id);
-  // What a crash between listing a product and making it leaves.
-  await shop.redis.client.zadd('seckill:products', 0, 'list0\x001-abc', 0, 'list2\x001-abc');
-  expect(ids(await allPages(shop.b, '/products', 1)).filter((id) => /^list|列/.test(id))).toEqual(made);
-  await until(
-    'the stray entries to go',
-    async () => !(await shop.redis.client.zrange('seckill:products', '0', '-1')).join().includes('1-abc'),
-  );
+onRedis(() => {
+  test('products are paged by id, and the list mends itself', async () => {
+    const made = ['list', 'list 1', 'list2', '列表'];
+    for (const id of made) await shop.product({ stock: 1 }, id);
+    // What a crash between listing a product and making it leaves.
+    await shop.redis.client.zadd('seckill:products', 0, 'list0\x001-abc', 0, 'list2\x001-abc');
+    expect(ids(await allPages(shop.b, '/products', 1)).filter((id) => /^list|列/.test(id))).toEqual(made);
+    await until(
+      'the stray entries to go',
+      async () => !(await shop.redis.client.zrange('seckill:products', '0', '-1')).join().includes('1-abc'),
+    );
 
-  await shop.redis.client.zremrangebylex('seckill:products', '[列', '[列\u{10FFFF}');
-  await shop.b.buy({ productId: '列表' });
-  await until('the entry to return', async () => ids(await allPages(shop.a, '/products')).includes('列表'));
+    await shop.redis.client.zremrangebylex('seckill:products', '[列', '[列\u{10FFFF}');
+    await shop.b.buy({ productId: '列表' });
+    await until('the entry to return', async () => ids(await allPages(shop.a, '/products')).includes('列表'));
+  });
 });
 
-describe('the audit names', () => {
-  const edit = async (key: string, field: string, from: string, to: string) =>
-    shop.redis.client.hset(key, field, (await shop.redis.client.hget(key, field))!.replace(from, to));
-  const rewriteLog = async (key: string, from: string, to: string) => {
-    const entries = await shop.redis.client.xrange(key, '-', '+');
-    await shop.redis.client.del(key);
-    for (const [id, fields] of entries)
-      await shop.redis.client.xadd(key, id, ...fields.map((field) => field.replace(from, to)));
-  };
+onRedis(() => {
+  describe('the audit names', () => {
+    const edit = async (key: string, field: string, from: string, to: string) =>
+      shop.redis.client.hset(key, field, (await shop.redis.client.hget(key, field))!.replace(from, to));
+    const rewriteLog = async (key: string, from: string, to: string) => {
+      const entries = await shop.redis.client.xrange(key, '-', '+');
+      await shop.redis.client.del(key);
+      for (const [id, fields] of entries)
+        await shop.redis.client.xadd(key, id, ...fields.map((field) => field.replace(from, to)));
+    };
 
-  test.each<[string, (keys: string) => Promise<unknown>, RegExp]>([
-    [
-      'a wrong counter',
-      (keys) => edit(`${keys}product`, 'state', '"available":6', '"available":7'),
-      /available is 7, but the events give 6/,
-    ],
-    [
-      'a changed order',
-      (keys) => edit(`${keys}orders`, '2', '"bo",2', '"bo",1'),
-      /Order o2-\w+ has quantity 1, but its last event says 2/,
-    ],
-    [
-      'an order given to another',
-      (keys) => edit(`${keys}orders`, '2', '"bo"', '"cy"'),
-      /Order o2-\w+ has another buyer/,
-    ],
-    ['a missing order', (keys) => shop.redis.client.hdel(`${keys}orders`, '1'), /Order number 1 is missing/],
-    [
-      'an unreadable order',
-      (keys) => shop.redis.client.hset(`${keys}orders`, '1', '{'),
-      /Order number 1 cannot be read/,
-    ],
-    ['a missing event', (keys) => shop.redis.client.xdel(`${keys}log`, '3-0'), /Events 3 to 3 are missing/],
-    [
-      'a changed event',
-      (keys) => rewriteLog(`${keys}log`, '"bo",2', '"bo",5'),
-      /held is 4, but the events give 7/,
-    ],
-    ['an unreadable event', (keys) => rewriteLog(`${keys}log`, '"bo",2', '}'), /event 3 cannot be read/],
-    [
-      "a buyer's wrong total",
-      (keys) => shop.redis.client.hset(`${keys}buyers`, 'ann', 1),
-      /buyer "ann" is 1, but the events give 2/,
-    ],
-    [
-      'a total with no orders',
-      (keys) => shop.redis.client.hset(`${keys}buyers`, 'cy', 1),
-      /"cy" has a total, but no order/,
-    ],
-    [
-      'a hold that would never lapse',
-      (keys) => shop.redis.client.zrem(`${keys}holds`, '2'),
-      /Order o2-\w+ is held, and the list of holds disagrees/,
-    ],
-  ])('%s', async (_, damage, detail) => {
-    const productId = await shop.product({ stock: 10, holdSeconds: 600 });
-    for (const [buyerId, quantity] of [
-      ['ann', 1],
-      ['bo', 2],
-      ['ann', 1],
-    ])
-      await shop.a.buy({ productId, buyerId, quantity });
-    expect((await get(`${productId}/audit`)).body).toEqual({
-      ok: true,
-      problems: [],
-      problemCount: 0,
-      checked: { orders: 3, events: 4, buyers: 2 },
+    test.each<[string, (keys: string) => Promise<unknown>, RegExp]>([
+      [
+        'a wrong counter',
+        (keys) => edit(`${keys}product`, 'state', '"available":6', '"available":7'),
+        /available is 7, but the events give 6/,
+      ],
+      [
+        'a changed order',
+        (keys) => edit(`${keys}orders`, '2', '"bo",2', '"bo",1'),
+        /Order o2-\w+ has quantity 1, but its last event says 2/,
+      ],
+      [
+        'an order given to another',
+        (keys) => edit(`${keys}orders`, '2', '"bo"', '"cy"'),
+        /Order o2-\w+ has another buyer/,
+      ],
+      [
+        'a missing order',
+        (keys) => shop.redis.client.hdel(`${keys}orders`, '1'),
+        /Order number 1 is missing/,
+      ],
+      [
+        'an unreadable order',
+        (keys) => shop.redis.client.hset(`${keys}orders`, '1', '{'),
+        /Order number 1 cannot be read/,
+      ],
+      ['a missing event', (keys) => shop.redis.client.xdel(`${keys}log`, '3-0'), /Events 3 to 3 are missing/],
+      [
+        'a changed event',
+        (keys) => rewriteLog(`${keys}log`, '"bo",2', '"bo",5'),
+        /held is 4, but the events give 7/,
+      ],
+      ['an unreadable event', (keys) => rewriteLog(`${keys}log`, '"bo",2', '}'), /event 3 cannot be read/],
+      [
+        "a buyer's wrong total",
+        (keys) => shop.redis.client.hset(`${keys}buyers`, 'ann', 1),
+        /buyer "ann" is 1, but the events give 2/,
+      ],
+      [
+        'a total with no orders',
+        (keys) => shop.redis.client.hset(`${keys}buyers`, 'cy', 1),
+        /"cy" has a total, but no order/,
+      ],
+      [
+        'a hold that would never lapse',
+        (keys) => shop.redis.client.zrem(`${keys}holds`, '2'),
+        /Order o2-\w+ is held, and the list of holds disagrees/,
+      ],
+    ])('%s', async (_, damage, detail) => {
+      const productId = await shop.product({ stock: 10, holdSeconds: 600 });
+      for (const [buyerId, quantity] of [
+        ['ann', 1],
+        ['bo', 2],
+        ['ann', 1],
+      ])
+        await shop.a.buy({ productId, buyerId, quantity });
+      expect((await get(`${productId}/audit`)).body).toEqual({
+        ok: true,
+        problems: [],
+        problemCount: 0,
+        checked: { orders: 3, events: 4, buyers: 2 },
+      });
+
+      await damage(`seckill:{${productId}}:`);
+      const { ok, problems } = (await get(`${productId}/audit`)).body;
+      expect(ok).toBe(false);
+      expect(problems).toContainEqual({ code: expect.any(String), detail: expect.stringMatching(detail) });
     });
-
-    await damage(`seckill:{${productId}}:`);
-    const { ok, problems } = (await get(`${productId}/audit`)).body;
-    expect(ok).toBe(false);
-    expect(problems).toContainEqual({ code: expect.any(String), detail: expect.stringMatching(detail) });
   });
 });

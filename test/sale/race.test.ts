@@ -16,24 +16,24 @@ test('a crowd on two instances buys exactly the stock, with no commit conflict',
   expect(await metric('seckill_commit_conflicts_total', shop.a, shop.b)).toBe(0);
 });
 
-test('a foreign SET on the lock stalls purchases until it is gone', async () => {
+test("another program's lock stalls purchases until it is gone", async () => {
   const before = (await shop.state('product001')).available;
-  await shop.redis.client.set('lock:product001', 'x', 'PX', 60_000);
+  await shop.store.lock('product001');
   const purchase = shop.a.buy({ productId: 'product001' });
   await until('the purchase to wait', async () => (await metric('seckill_queue_depth', shop.a)) === 1);
   expect((await shop.state('product001')).available).toBe(before);
   expect((await shop.b.call('GET', '/deduct-stock')).body).toBe('error');
 
-  await shop.redis.client.pexpire('lock:product001', 1);
+  await shop.store.unlock('product001');
   expect((await purchase).body.remaining).toBe(before - 1);
 });
 
 test('a sold-out product refuses with no lock, and sells again on the first request after a restock', async () => {
   const productId = await shop.product({ stock: 1 });
   await crowd(6, 1, (i) => shop.at(i).buy({ productId }));
-  await shop.redis.client.set(`lock:${productId}`, 'x');
+  await shop.store.lock(productId);
   expect(tally(await crowd(20, 20, (i) => shop.at(i).buy({ productId })))).toEqual({ sold_out: 20 });
-  await shop.redis.client.del(`lock:${productId}`);
+  await shop.store.unlock(productId);
 
   for (let i = 0; i < 6; i++) {
     await shop.at(i).shop('POST', `/products/${productId}/restock`, { delta: 1 });
@@ -68,19 +68,19 @@ test('/deduct-stock sells product001 alone, and says when it is sold out', async
   await shop.a.shop('POST', '/products/product001/restock', {
     delta: -(await shop.state('product001')).available,
   });
-  await until('the restock to let go', async () => !(await shop.redis.client.exists('lock:product001')));
+  await until('the restock to let go', async () => !(await shop.store.isLocked('product001')));
   expect((await shop.a.call('GET', '/deduct-stock?workMs=0')).body).toBe('sold out');
 });
 
 /** Sends the calls while the product is locked, so that each instance decides its share as one batch. */
 async function together<T>(productId: string, calls: (() => Promise<T>)[]) {
-  await until('the lock', () => shop.redis.client.set(`lock:${productId}`, 'x', 'NX'));
+  await shop.store.lock(productId);
   const answers = Promise.all(calls.map((call) => call()));
   await until(
     'all to wait',
     async () => (await metric('seckill_queue_depth', shop.a, shop.b)) === calls.length,
   );
-  await shop.redis.client.del(`lock:${productId}`);
+  await shop.store.unlock(productId);
   return answers;
 }
 
@@ -139,7 +139,7 @@ test('an instance that boots, and a repeated PUT, leave live stock alone', async
 
   await shop.a.shop('POST', '/products/product001/restock', { delta: 7 });
   const before = await allPages(shop.a, '/products/product001/events');
-  const third = await Instance.start({ REDIS_URL: shop.redis.url, DEMO: 'true' });
+  const third = await Instance.start({ STORE_URL: shop.store.url, DEMO: 'true' });
   await third.stop();
   expect(await allPages(shop.a, '/products/product001/events')).toEqual(before);
 });

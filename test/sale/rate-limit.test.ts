@@ -1,19 +1,19 @@
 import { Instance } from '../support/instance.js';
-import { RedisServer } from '../support/redis-server.js';
+import { onRedis, redisOf, startStore, type SaleStore } from '../support/sale-store.js';
 import { crowd, tally } from '../support/shop.js';
 
 const LIMIT = 5;
 const FREE_TRIES = 60;
 const LATER = '2999-01-01T00:00:00Z';
 
-let redis: RedisServer;
+let store: SaleStore;
 let app: Instance;
 beforeAll(async () => {
-  redis = await RedisServer.start();
+  store = await startStore();
   const env = { RATE_LIMIT_PER_MINUTE: `${LIMIT}`, TRUST_PROXY: '1', LOCK_WAIT_MS: '0' };
-  app = await Instance.start({ REDIS_URL: redis.url, ...env });
+  app = await Instance.start({ STORE_URL: store.url, ...env });
 });
-afterAll(() => Promise.all([app.stop(), redis.stop()]));
+afterAll(() => Promise.all([app.stop(), store.stop()]));
 
 /** Makes a product, and returns a way to click on it as a buyer of the same name. */
 async function sale(id: string, terms = {}) {
@@ -33,9 +33,9 @@ test('clicks before the start and during a pause leave the whole allowance', asy
 
 test('503s and replays leave the allowance', async () => {
   const click = await sale('outage');
-  await redis.client.set('lock:outage', 'x');
+  await store.lock('outage');
   expect(await click(8, 'mine')).toEqual({ busy: 8 });
-  await redis.client.del('lock:outage');
+  await store.unlock('outage');
   expect(await click(9, 'mine')).toEqual({ 201: 9 });
   expect(await click(8)).toEqual({ 201: LIMIT - 1, rate_limited: 4 });
 });
@@ -48,23 +48,25 @@ test('a flood is limited even before the start', async () => {
   });
 });
 
-test('a winner is answered past the limit and while the store is full, and a new key is not', async () => {
-  const click = await sale('winner', { holdSeconds: 600 });
-  const { order } = (await app.buy({ productId: 'winner', buyerId: 'winner' }, { key: 'won' })).body;
-  expect(await click(80, undefined, 10)).toEqual({ 201: LIMIT - 1, rate_limited: 76 });
-  expect(await click(2, 'won')).toEqual({ 201: 2 });
-  expect(await click(2, 'new')).toEqual({ rate_limited: 2 });
-
-  await redis.client.config('SET', 'maxmemory', '1');
-  try {
+onRedis(() => {
+  test('a winner is answered past the limit and while the store is full, and a new key is not', async () => {
+    const click = await sale('winner', { holdSeconds: 600 });
+    const { order } = (await app.buy({ productId: 'winner', buyerId: 'winner' }, { key: 'won' })).body;
+    expect(await click(80, undefined, 10)).toEqual({ 201: LIMIT - 1, rate_limited: 76 });
     expect(await click(2, 'won')).toEqual({ 201: 2 });
-    expect(await click(2, 'new')).toEqual({ busy: 2 });
-  } finally {
-    await redis.client.config('SET', 'maxmemory', '0');
-  }
-  expect((await app.call('GET', '/products/winner')).body.held).toBe(LIMIT);
-  await app.shop('POST', `/products/winner/orders/${order.id}/cancel`);
-  expect(await click(1, 'won')).toEqual({ order_cancelled: 1 });
+    expect(await click(2, 'new')).toEqual({ rate_limited: 2 });
+
+    await redisOf(store).client.config('SET', 'maxmemory', '1');
+    try {
+      expect(await click(2, 'won')).toEqual({ 201: 2 });
+      expect(await click(2, 'new')).toEqual({ busy: 2 });
+    } finally {
+      await redisOf(store).client.config('SET', 'maxmemory', '0');
+    }
+    expect((await app.call('GET', '/products/winner')).body.held).toBe(LIMIT);
+    await app.shop('POST', `/products/winner/orders/${order.id}/cancel`);
+    expect(await click(1, 'won')).toEqual({ order_cancelled: 1 });
+  });
 });
 
 // These addresses are only ever text in a header.

@@ -2,22 +2,23 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import supertest from 'supertest';
 import { ADMIN_TOKEN, Instance } from '../support/instance.js';
-import { RedisServer } from '../support/redis-server.js';
+import { redisOf, startStore, STORE, type SaleStore } from '../support/sale-store.js';
+import { allPages } from '../support/shop.js';
 
-let redis: RedisServer;
+let store: SaleStore;
 let app: Instance;
 beforeAll(async () => {
-  redis = await RedisServer.start();
-  app = await Instance.start({ REDIS_URL: redis.url, KEY_PREFIX: 'shop-1:', INSTANCE_NAME: 'one' });
+  store = await startStore();
+  app = await Instance.start({ STORE_URL: store.url, KEY_PREFIX: 'shop-1:', INSTANCE_NAME: 'one' });
   await app.shop('PUT', '/products/42', { stock: 1000 });
 });
-afterAll(() => Promise.all([app.stop(), redis.stop()]));
+afterAll(() => Promise.all([app.stop(), store.stop()]));
 
 const post = (query = '') => supertest(app.url).post(`/seckill${query}`);
 const json = (body: string) => post().type('json').send(body);
 const form = (body: string, charset = 'UTF-8') =>
   post().set('Content-Type', `application/x-www-form-urlencoded; charset=${charset}`).send(body);
-const version = () => redis.client.hget('shop-1:seckill:{42}:product', 'version');
+const version = async () => (await allPages(app, '/products/42/events')).at(-1).id;
 const raw = (request: string | Buffer) => {
   const socket = connect(app.port, '127.0.0.1');
   socket.write(request);
@@ -325,6 +326,7 @@ test('ids with braces, slashes and other scripts are different products', async 
 });
 
 test('every key has the prefix, and start-up says that purchases are open', async () => {
-  expect((await redis.client.keys('*')).filter((key) => !key.startsWith('shop-1:'))).toEqual([]);
+  if (STORE === 'redis')
+    expect((await redisOf(store).client.keys('*')).filter((key) => !key.startsWith('shop-1:'))).toEqual([]);
   expect(app.child.output).toContain('Purchases are open to anyone');
 });

@@ -3,6 +3,7 @@ import { createServer, type Server } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { freePort } from '../support/ports.js';
+import { onRedis } from '../support/sale-store.js';
 import { allPages, crowd, Shop, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
 
@@ -90,20 +91,22 @@ test('a receiver that hangs slows no sale, shows as a backlog, and gets the rest
   expect(sent(productId).slice(before)).toEqual((await feed(productId)).slice(2));
 });
 
-test('the backlog clears while Redis is out of memory', async () => {
-  let resume!: (status: number) => void;
-  const resumed = new Promise<number>((resolve) => (resume = resolve));
-  statusFor = () => resumed;
-  const productId = await shop.product({ stock: 1 });
-  await shop.a.buy({ productId });
-  await shop.redis.client.config('SET', 'maxmemory', '1');
-  try {
-    resume(204);
-    await delivered(productId);
-    expect(sent(productId)).toEqual(await feed(productId));
-  } finally {
-    await shop.redis.client.config('SET', 'maxmemory', '0');
-  }
+onRedis(() => {
+  test('the backlog clears while Redis is out of memory', async () => {
+    let resume!: (status: number) => void;
+    const resumed = new Promise<number>((resolve) => (resume = resolve));
+    statusFor = () => resumed;
+    const productId = await shop.product({ stock: 1 });
+    await shop.a.buy({ productId });
+    await shop.redis.client.config('SET', 'maxmemory', '1');
+    try {
+      resume(204);
+      await delivered(productId);
+      expect(sent(productId)).toEqual(await feed(productId));
+    } finally {
+      await shop.redis.client.config('SET', 'maxmemory', '0');
+    }
+  });
 });
 
 test('a product made anew is delivered from its start', async () => {

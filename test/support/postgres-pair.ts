@@ -13,7 +13,9 @@ export class PostgresPair {
   ) {}
 
   static async start(mode: 'synchronous' | 'asynchronous') {
-    const primary = await PostgresServer.start(mode === 'synchronous' ? { synchronous_standby_names: 'standby' } : {});
+    const primary = await PostgresServer.start(
+      mode === 'synchronous' ? { synchronous_standby_names: 'standby' } : {},
+    );
     const proxy = () => FaultProxy.start(primary.port);
     const pair = new PostgresPair(primary, await proxy(), [await proxy(), await proxy()]);
     await pair.addStandby();

@@ -1,6 +1,6 @@
 import { SignJWT } from 'jose';
 import { Instance, type Answer } from './instance.js';
-import { RedisServer } from './redis-server.js';
+import { redisOf, startStore, type SaleStore } from './sale-store.js';
 
 export const JWT_SECRET = 'a-secret-that-only-the-shop-and-the-service-know';
 
@@ -12,21 +12,25 @@ export function buyerToken(buyerId: string, { secret = JWT_SECRET, expires = '10
   return claims.sign(Buffer.from(secret));
 }
 
-/** A Redis and two instances on it. */
+/** A store and two instances on it. */
 export class Shop {
   private made = 0;
 
   private constructor(
-    readonly redis: RedisServer,
+    readonly store: SaleStore,
     readonly a: Instance,
     readonly b: Instance,
   ) {}
 
   static async start(env: Record<string, string> = {}, redisArgs: string[] = []) {
-    const redis = await RedisServer.start(redisArgs);
-    const start = () => Instance.start({ REDIS_URL: redis.url, ...env });
+    const store = await startStore(redisArgs);
+    const start = () => Instance.start({ STORE_URL: store.url, ...env });
     const [a, b] = await Promise.all([start(), start()]);
-    return new Shop(redis, a, b);
+    return new Shop(store, a, b);
+  }
+
+  get redis() {
+    return redisOf(this.store);
   }
 
   /** The two instances by turns. */
@@ -46,7 +50,7 @@ export class Shop {
   }
 
   async stop() {
-    await Promise.all([this.a.stop(), this.b.stop(), this.redis.stop()]);
+    await Promise.all([this.a.stop(), this.b.stop(), this.store.stop()]);
   }
 }
 
