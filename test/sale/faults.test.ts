@@ -171,7 +171,9 @@ onRedis(() => {
       await steady.buy({ productId, buyerId: 'bo' });
 
       const failOver = async () => {
-        await Promise.all(keys.map((key, i) => redisOf(store).client.restore(key, 0, replica[i], 'REPLACE')));
+        await Promise.all(
+          keys.map((key, i) => redisOf(store).client.restore(key, 0, replica[i]!, 'REPLACE')),
+        );
         for (let i = 0; i < soldSince; i++) await steady.buy({ productId, buyerId: 'cy' });
       };
       proxy.onRequest = (bytes) => {

@@ -27,5 +27,5 @@ export async function startPgBouncer(server: PostgresServer) {
   const env = { PATH: `${process.env.PATH}:/usr/sbin` };
   const child = new Child('pgbouncer', [file], { ...postgresAccount(), cwd: folder, env });
   await child.printed(/process up/).finally(() => rm(folder, { recursive: true }));
-  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, stop: () => child.kill() };
+  return { port, url: `postgres://postgres@127.0.0.1:${port}/postgres`, stop: () => child.kill() };
 }

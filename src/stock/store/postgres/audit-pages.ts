@@ -64,15 +64,14 @@ async function* orderPages(read: ReadPage, count: number): AsyncIterable<AuditPa
 async function* buyerPages(read: ReadPage): AsyncIterable<AuditPage> {
   let last: { buyerId: string; number: number } | undefined = { buyerId: '', number: 0 };
   while (last) {
-    const { buyerId, number }: { buyerId: string; number: number } = last;
     // The first row stands for the last buyer of the page before, whose total may have changed since.
-    const { meta, rows } = await read<[buyerId: string, number: number, units: number | null]>(sql`
+    const { meta, rows }: Page<[buyerId: string, number: number, units: number | null]> = await read(sql`
       SELECT json_build_array(buyer_id, number, (SELECT units FROM buyers WHERE product_ref = p.ref AND id = buyer_id))
       FROM (
-        SELECT ${buyerId} AS buyer_id, 0 AS number
+        SELECT ${last.buyerId} AS buyer_id, 0 AS number
         UNION ALL (
           SELECT buyer_id, number FROM orders
-          WHERE product_ref = p.ref AND buyer_id IS NOT NULL AND (buyer_id, number) > (${buyerId}, ${number})
+          WHERE product_ref = p.ref AND buyer_id IS NOT NULL AND (buyer_id, number) > (${last.buyerId}, ${last.number})
           ORDER BY buyer_id, number LIMIT ${PAGE_SIZE})) listed
       ORDER BY buyer_id, number`);
     const orders = rows.slice(1).map(([buyerId, number]) => ({ buyerId, number }));
