@@ -1,5 +1,7 @@
+import { createHmac, hash } from 'node:crypto';
 import type { Books } from './check/books.js';
 import { checkProduct } from './check/checker.js';
+import { checkDraw, type DrawBooks } from './check/draw.js';
 import { History, type Entry } from './history.js';
 import type { Product } from './products.js';
 import { faultTable, tally } from './table.js';
@@ -168,6 +170,85 @@ describe('the checker finds', () => {
   ];
   test.each(stories.map(([found, ...story]) => [found, story] as const))('%s', (found, story) => {
     expect(check(...story)).toEqual([found]);
+  });
+});
+
+describe('with variants, the checker finds', () => {
+  const variants = ['S', 'M'].map((id) => ({ id, stock: 1, price: 100 }));
+  const pair = (id: string, who: number, more = {}) => ({
+    ...order(id, who, 'confirmed', 2),
+    items: variants.map((variant) => ({ variantId: variant.id, quantity: 1 })),
+    amount: 200,
+    ...more,
+  });
+  const bought = (who: number, id: string) => ({ ...sale(who, id), units: 2 });
+  const refund = (outcome: string) => ({ ...on('refund', 'a', outcome), who: 8 });
+
+  test.each<[string[], Step[], Books['orders']]>([
+    [[], [bought(1, 'a'), refund('ok'), refund('ok')], [pair('a', 1, { refundedQuantity: 1 })]],
+    [
+      ['other a is not the basket that was asked for'],
+      [bought(1, 'a')],
+      [pair('a', 1, { items: [{ variantId: 'S', quantity: 1 }] })],
+    ],
+    [['other a costs 100, not 200'], [bought(1, 'a')], [pair('a', 1, { amount: 100 })]],
+    [
+      ['oversold orders keep 1 too many of S', 'oversold orders keep 1 too many of M'],
+      [bought(1, 'a'), bought(2, 'b')],
+      [pair('a', 1), pair('b', 2)],
+    ],
+    [['lost the refund of a is gone'], [bought(1, 'a'), refund('ok')], [pair('a', 1)]],
+    [
+      ['duplicated a has 2 refunded, not 1'],
+      [bought(1, 'a'), refund('ok')],
+      [pair('a', 1, { refundedQuantity: 2 })],
+    ],
+    [
+      ['duplicated a has 1 refunded, not 0'],
+      [bought(1, 'a'), refund('busy')],
+      [pair('a', 1, { refundedQuantity: 1 })],
+    ],
+  ])('%j', (found, steps, orders) => {
+    expect(check(steps, { orders }, { stock: 9, variants })).toEqual(found);
+  });
+});
+
+describe('in a draw, the checker finds', () => {
+  const numberOf = (who: number) => createHmac('sha256', 'seed').update(`${who}`).digest('hex');
+  const [first, second] = [1, 2].sort((a, b) => (numberOf(a) < numberOf(b) ? -1 : 1)) as [number, number];
+  const entered = [second, first].map((who): Step => ({ action: 'enter', who }));
+  const fair: DrawBooks = {
+    draw: { seed: 'seed', seedHash: hash('sha256', 'seed') },
+    early: [`${second}`, `${first}`],
+    late: [],
+    orders: [order('a', first)],
+    auditProblems: [],
+  };
+
+  test.each<[string[], Step[], Partial<DrawBooks>]>([
+    [[], entered, {}],
+    [[`other the orders went to ${second}, not to ${first}`], entered, { orders: [order('a', second)] }],
+    [[`other the orders went to nobody, not to ${first}`], entered, { orders: [] }],
+    [
+      ['oversold 2 units of 1 are sold', `other the orders went to ${first},${first}, not to ${first}`],
+      entered,
+      { orders: [order('a', first), order('b', first)] },
+    ],
+    [['lost the entry of 3 is gone'], [...entered, { action: 'enter', who: 3 }], {}],
+    [
+      ['other the entry of 3 was made by a request that was refused'],
+      [...entered, { action: 'enter', who: 3, outcome: 'busy' }],
+      { late: ['3'] },
+    ],
+    [['lost b was shown, and is gone'], [...entered, sale(4, 'b')], {}],
+    [
+      ['other the seed is not the one that was promised'],
+      entered,
+      { draw: { seed: 'seed', seedHash: '00' } },
+    ],
+  ])('%j', (found, steps, books) => {
+    const findings = [...checkDraw({ id: 'p', stock: 1 }, entriesOf(steps), { ...fair, ...books })];
+    expect(findings.map(({ kind, text }) => `${kind} ${text}`)).toEqual(found);
   });
 });
 

@@ -35,7 +35,7 @@ export class Counter extends EventEmitter<{ sale: [productId: string, port: numb
       answeredAt: history.now(),
     };
     history.add(entry);
-    for (const { order } of reply.body.items ?? []) {
+    for (const { order } of (intent.action === 'feed' && reply.body.items) || []) {
       if (order) history.add({ ...entry, action: 'event', orderId: order.id, shown: order.status });
     }
     if (isSale(entry)) this.emit('sale', entry.productId, port);

@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/until.js';
 import { Counter } from './counter.js';
 import { Dice } from './dice.js';
-import type { Product } from './products.js';
+import { Draws } from './draws.js';
+import { basketOf, type Product } from './products.js';
 
 /** A visit that takes longer goes on by itself, so buyers keep coming while others are stuck. */
 const NEXT_VISIT_MS = 300;
+const LATE_PAYMENT_MS = 1100;
 const MAX_VISITS = 3000;
 const RECOVERY_MS = 60_000;
 
@@ -16,9 +18,10 @@ export interface CrowdOptions {
   pauseMs?: number;
 }
 
-/** Buyers who buy, confirm and cancel, and a shop that restocks and follows the feed. */
+/** Buyers who buy, confirm, cancel and enter draws, and a shop that refunds, restocks and follows the feed. */
 export class Crowd {
   readonly counter: Counter;
+  readonly draws: Draws;
   private readonly loops: Promise<void>[];
   private readonly visits = new Set<Promise<void>>();
   private lastNumber = 0;
@@ -30,7 +33,9 @@ export class Crowd {
     { seed, clients, pauseMs = 0 }: CrowdOptions,
   ) {
     this.counter = new Counter(ports);
+    this.draws = new Draws(this.counter, `draw-beside-${products[0]!.id}`);
     this.loops = [
+      this.keepDrawing(new Dice(seed, 'draws')),
       ...Array.from({ length: clients }, (_, i) => this.keepVisiting(new Dice(seed, `client ${i}`), pauseMs)),
       ...products.map(({ id }) => this.followFeed(id, new Dice(seed, `feed ${id}`))),
     ];
@@ -83,42 +88,71 @@ export class Crowd {
     }
   }
 
+  private async keepDrawing(dice: Dice) {
+    while (!this.leaving) await this.track(this.draws.holdOne(dice));
+  }
+
   /** A buyer's purchases differ in quantity, so the checker can tell which one a stored order came from. */
   private async visit(dice: Dice) {
     const product = dice.pick(this.products);
     const who = ++this.lastNumber;
     const quantities = dice.shuffled([1, 2, 3]).slice(0, product.perBuyerLimit ? 2 : 1);
-    await Promise.all(quantities.map((units) => this.buy(product.id, who, units, dice)));
+    await Promise.all(quantities.map((units) => this.buy(product, who, units, dice)));
   }
 
-  private async buy(productId: string, who: number, units: number, dice: Dice) {
+  private async buy(product: Product, who: number, units: number, dice: Dice) {
+    const { id: productId, variants } = product;
+    const items = basketOf(product, who, units);
     const key = dice.percent(90) ? `buy-${who}-${units}` : undefined;
-    const body = { productId, buyerId: `${who}`, quantity: units };
+    const body = { productId, buyerId: `${who}`, ...(items ? { items } : { quantity: units }) };
     const call = { method: 'POST', path: '/seckill', body, key };
     const click = () => this.counter.insist({ action: 'buy', productId, who, units }, call, dice);
 
     const [reply] = await Promise.all([click(), key && dice.percent(10) && click()]);
-    if (reply.outcome === 'sold_out' && dice.percent(10)) await this.restock(productId, dice);
+    if (reply.outcome === 'sold_out' && dice.percent(10))
+      await this.restock(productId, dice, reply.body.variantId);
     const { order } = reply.body;
-    if (order?.status === 'held') await this.endHold(productId, order.id, dice);
+    if (order && variants && dice.percent(5)) await sleep(LATE_PAYMENT_MS);
+    if (order?.status === 'held') await this.endHold(product, order.id, dice);
+    if (order && items && units > 1 && dice.percent(25))
+      await this.refundOne(productId, order.id, items[0]!, dice);
     if (order && dice.percent(10)) await this.counter.read(productId, order.id, dice);
     if (order && key && dice.percent(5)) await click();
   }
 
   /** Most pay, some cancel, a few do both at once, and the rest let the hold lapse. */
-  private async endHold(productId: string, orderId: string, dice: Dice) {
+  private async endHold({ id: productId, variants }: Product, orderId: string, dice: Dice) {
     const end = (action: 'confirm' | 'cancel') => {
-      const call = { method: 'POST', path: `/products/${productId}/orders/${orderId}/${action}` };
+      const body = variants && action === 'confirm' ? { evenIfExpired: true } : undefined;
+      const call = { method: 'POST', path: `/products/${productId}/orders/${orderId}/${action}`, body };
       return this.counter.insist({ action, productId, orderId }, call, dice);
     };
     await Promise.all([dice.percent(75) && end('confirm'), dice.percent(25) && end('cancel')]);
   }
 
-  private async restock(productId: string, dice: Dice) {
-    const [who, units] = [++this.lastNumber, dice.between(10, 50)];
+  /** It is sent twice at once, and must count once. */
+  private async refundOne(productId: string, orderId: string, item: object, dice: Dice) {
+    const who = ++this.lastNumber;
+    const path = `/products/${productId}/orders/${orderId}/refund`;
+    const call = { method: 'POST', path, body: { items: [item] }, key: `refund-${who}` };
+    const send = () =>
+      this.counter.insist({ action: 'refund', productId, orderId, who, units: 1 }, call, dice);
+    await Promise.all([send(), send()]);
+  }
+
+  private async restock(productId: string, dice: Dice, variantId?: string) {
+    const variantIds = this.products.find(({ id }) => id === productId)?.variants?.map(({ id }) => id) ?? [];
+    // The remainder of `who` tells the checker which variant it was.
+    do this.lastNumber++;
+    while (variantId && variantIds[this.lastNumber % variantIds.length] !== variantId);
+    const [who, units] = [this.lastNumber, dice.between(10, 50)];
     const path = `/products/${productId}/restock`;
-    const call = { method: 'POST', path, body: { delta: units }, key: `restock-${who}` };
-    await this.counter.insist({ action: 'restock', productId, who, units }, call, dice);
+    const call = { method: 'POST', path, body: { delta: units, variantId }, key: `restock-${who}` };
+    await this.counter.insist(
+      { action: variantId ? 'restock-variant' : 'restock', productId, who, units },
+      call,
+      dice,
+    );
   }
 
   private async followFeed(productId: string, dice: Dice) {

@@ -1,10 +1,21 @@
-export type Action = 'buy' | 'confirm' | 'cancel' | 'restock' | 'read' | 'feed' | 'event';
+export type Action =
+  | 'buy'
+  | 'confirm'
+  | 'cancel'
+  | 'refund'
+  | 'restock'
+  | 'restock-variant'
+  | 'create'
+  | 'enter'
+  | 'read'
+  | 'feed'
+  | 'event';
 
 /** One request and its answer. An `event` is no request, but an order that a page of the feed showed. */
 export interface Entry {
   action: Action;
   productId: string;
-  /** Numbers a purchase's buyer, or a restock. With `units`, it names the key that repeats share. */
+  /** Numbers a buyer, a refund or a restock. With `units`, it names the key that repeats share. */
   who: number;
   units: number;
   /** 1 if the request had an Idempotency-Key. */

@@ -29,12 +29,14 @@ export async function holdSale(
   for (const { child } of stage.instances) {
     if (!child.alive) failures.push(`An instance is not running:\n${child.output.slice(-2000)}`);
   }
-  const findings = await checkSale(stage.instances[0], products, crowd.history).catch((error: unknown) => {
-    failures.push(`The history was not checked. ${describe(error)}`);
-    return [];
-  });
+  const findings = await checkSale(stage.instances[0], products, crowd.history, crowd.draws.held).catch(
+    (error: unknown) => {
+      failures.push(`The history was not checked. ${describe(error)}`);
+      return [];
+    },
+  );
   const problems = [...failures, ...findings.map(({ kind, text }) => `${kind}: ${text}`)];
-  return { products, history: crowd.history, findings, problems };
+  return { products: [...products, ...crowd.draws.held], history: crowd.history, findings, problems };
 }
 
 function describe(error: unknown): string {

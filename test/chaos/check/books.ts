@@ -6,6 +6,9 @@ export interface StoredOrder {
   buyerId: string;
   quantity: number;
   status: string;
+  items?: { variantId: string; quantity: number; refundedQuantity?: number }[];
+  amount?: number;
+  refundedQuantity?: number;
 }
 
 /** What the service has on one product when a run is over. */
@@ -17,11 +20,12 @@ export interface Books {
   auditProblems: unknown[];
 }
 
-export async function readBooks(instance: Instance, productId: string): Promise<Books> {
-  const get = (path: string) =>
+/** Reads a product's routes, and waits out an outage. */
+export function readerOf(instance: Instance, productId: string) {
+  const get = (path: string, orStatus = 200) =>
     until(`the books of ${productId}`, async () => {
       const { status, body } = await instance.shop('GET', `/products/${productId}${path}`);
-      if (status !== 200) throw new Error(`${path} answered ${JSON.stringify(body)}`);
+      if (status !== 200 && status !== orStatus) throw new Error(`${path} answered ${JSON.stringify(body)}`);
       return body;
     });
   async function* items(path: string) {
@@ -32,14 +36,19 @@ export async function readBooks(instance: Instance, productId: string): Promise<
       cursor = page.next;
     }
   }
+  return { get, items };
+}
 
+export async function readBooks(instance: Instance, productId: string): Promise<Books> {
+  const { get, items } = readerOf(instance, productId);
   const auditProblems = (await get('/audit')).problems;
   const books: Books = { total: (await get('')).total, orders: [], restocks: [], auditProblems };
-  for await (const { id, buyerId, quantity, status } of items('/orders')) {
-    books.orders.push({ id, buyerId, quantity, status });
+  for await (const order of items('/orders')) {
+    const { id, buyerId, quantity, status, amount, refundedQuantity } = order;
+    books.orders.push({ id, buyerId, quantity, status, items: order.items, amount, refundedQuantity });
   }
   for await (const { type, changes } of items('/events')) {
-    if (type === 'product.restocked') books.restocks.push(changes);
+    if (type === 'product.restocked' && !changes.variantId) books.restocks.push(changes);
   }
   return books;
 }

@@ -2,17 +2,31 @@ import type { Instance } from '../../support/instance.js';
 import { inDoubt, type Action, type Entry } from '../history.js';
 import type { Product } from '../products.js';
 import { readBooks, type Books } from './books.js';
+import { checkDraw, readDraw } from './draw.js';
 import { finding, groupBy, type Finding } from './finding.js';
 import { checkLimit, checkOrders, checkPurchases } from './orders.js';
 import { checkRestocks, checkSupply } from './stock.js';
+import { checkBaskets, checkRefunds, checkVariants } from './variants.js';
 
 const ALWAYS = ['ok', 'busy', 'no_answer'];
 const ENDED = ['order_cancelled', 'order_expired'];
 const ALLOWED: Record<Action, string[]> = {
-  buy: ['replayed', 'outcome_unknown', 'sold_out', 'insufficient_stock', 'limit_reached', ...ENDED],
+  buy: [
+    'replayed',
+    'outcome_unknown',
+    'sold_out',
+    'insufficient_stock',
+    'limit_reached',
+    'not_started',
+    ...ENDED,
+  ],
   confirm: ['outcome_unknown', 'unknown_order', ...ENDED],
   cancel: ['outcome_unknown', 'unknown_order', 'order_confirmed'],
   restock: ['replayed', 'outcome_unknown'],
+  'restock-variant': ['replayed', 'outcome_unknown'],
+  refund: ['replayed', 'outcome_unknown', 'order_held', 'order_expired', 'order_cancelled'],
+  create: ['outcome_unknown'],
+  enter: ['outcome_unknown'],
   read: ['unknown_order'],
   feed: [],
   event: [],
@@ -26,18 +40,34 @@ export function checkProduct(product: Product, entries: Entry[], books: Books): 
     ...checkLimit(product, books.orders),
     ...checkRestocks(product, entries, books),
     ...checkSupply(product, entries, books),
+    ...checkBaskets(product, books.orders),
+    ...checkVariants(product, entries, books.orders),
+    ...checkRefunds(entries, books.orders),
     ...checkAnswers(entries),
     ...books.auditProblems.map((problem) => finding('other', Infinity, `audit: ${JSON.stringify(problem)}`)),
   ].map((found) => ({ ...found, text: `${product.id}: ${found.text}` }));
 }
 
-export async function checkSale(instance: Instance, products: Product[], history: Iterable<Entry>) {
+export async function checkSale(
+  instance: Instance,
+  products: Product[],
+  history: Iterable<Entry>,
+  draws: Product[] = [],
+) {
   let findings: Finding[] = [];
   for (const product of products) {
     const books = await readBooks(instance, product.id);
     const entries: Entry[] = [];
     for (const entry of history) if (entry.productId === product.id) entries.push(entry);
     findings = findings.concat(checkProduct(product, entries, books));
+  }
+  const drawIds = new Set(draws.map(({ id }) => id));
+  const ofDraws: Entry[] = [];
+  for (const entry of history) if (drawIds.has(entry.productId)) ofDraws.push(entry);
+  for (const [id, entries] of groupBy(ofDraws, ({ productId }) => productId)) {
+    const draw = draws.find((each) => each.id === id)!;
+    for (const found of [...checkDraw(draw, entries, await readDraw(instance, id)), ...checkAnswers(entries)])
+      findings.push({ ...found, text: `${id}: ${found.text}` });
   }
   return findings;
 }

@@ -14,7 +14,9 @@ export function* checkOrders(product: Product, entries: Entry[], orders: StoredO
   for (const [id, mentions] of byOrder) {
     const status = stored.get(id)?.status;
     const showings = mentions.filter((entry) => entry.shown);
-    const untrue = showings.find(({ shown }) => !status || (shown !== 'held' && shown !== status));
+    const mayMoveOn = (shown: string) =>
+      shown === 'held' || (product.variants && shown === 'expired' && status === 'confirmed');
+    const untrue = showings.find(({ shown }) => !status || (!mayMoveOn(shown) && shown !== status));
     const denial = mentions.find(
       ({ outcome, sentAt }) =>
         outcome === 'unknown_order' && showings.some((seen) => seen.answeredAt < sentAt),
@@ -76,5 +78,5 @@ export function* checkLimit({ perBuyerLimit = Infinity }: Product, orders: Store
 
 export function unitsKept(orders: StoredOrder[]) {
   const kept = orders.filter(({ status }) => status === 'held' || status === 'confirmed');
-  return kept.reduce((sum, { quantity }) => sum + quantity, 0);
+  return kept.reduce((sum, { quantity, refundedQuantity = 0 }) => sum + quantity - refundedQuantity, 0);
 }

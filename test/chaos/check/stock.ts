@@ -49,8 +49,15 @@ export function* checkSupply(product: Product, entries: Entry[], books: Books) {
     const lapse = firstSent(purchases.get(`${sale.who} ${sale.units}`)!) + (product.holdSeconds ?? 0) * 1000;
     const cancel = firstSent(mentions.filter((entry) => entry.action === 'cancel'));
     // Two milliseconds allow for the rounding of our clock and of Redis's.
-    const end = mentions.some(({ shown }) => shown === 'confirmed') ? Infinity : Math.min(lapse - 2, cancel);
-    if (end > sale.answeredAt) steps.push([sale.answeredAt, sale.units], [end, -sale.units]);
+    const paid = mentions.find(({ shown }) => shown === 'confirmed');
+    const end = paid ? Infinity : Math.min(lapse - 2, cancel);
+    // An order that can be paid late may have been without its units until then.
+    const start = paid && product.variants ? paid.answeredAt : sale.answeredAt;
+    if (end > start) steps.push([start, sale.units], [end, -sale.units]);
+    const refunds = mentions.filter(
+      (entry) => entry.action === 'refund' && (succeeded(entry) || inDoubt(entry)),
+    );
+    if (paid) steps.push([Math.max(start, firstSent(refunds)), -1]);
   }
 
   let excess = -product.stock;
