@@ -6,7 +6,7 @@ import { positionAfter, type Commit, type DueWork, type ProductMeta } from '../s
 import type { Catalogue } from './catalogue.js';
 import type { StoreConnection } from './connection.js';
 
-const INDEX_PRODUCTS = new Script(new URL('./lua/index-products.lua', import.meta.url));
+const INDEX_PRODUCTS = new Script<string[]>(new URL('./lua/index-products.lua', import.meta.url));
 const READ_INDEX = new Script<string[]>(new URL('./lua/read-index.lua', import.meta.url));
 
 /** How many products of the catalogue each search for due work looks at, beside those in the index. */
@@ -31,13 +31,17 @@ export class ProductIndexes {
   private readonly offsets = { turn: 0, webhooks: 0 };
   private readonly scannedTo: Record<DueWork, string | null> = { turn: null, webhooks: null };
   private readonly updates = new Coalescer<IndexedProduct, void>(async (products) => {
-    await INDEX_PRODUCTS.run(
-      this.redis.client,
-      Object.values(this.keys),
-      products.flatMap(argumentsOf),
-    ).catch((error: unknown) =>
-      this.redis.logger.warn('Due work was not indexed, and is left to the scan', error),
-    );
+    try {
+      const changedIds = await INDEX_PRODUCTS.run(
+        this.redis.client,
+        Object.values(this.keys),
+        products.flatMap(argumentsOf),
+      );
+      // Instances' updates can overtake each other, so whoever changes the live index reads those products again.
+      if (changedIds.length > 0) void this.refresh(changedIds);
+    } catch (error) {
+      this.redis.logger.warn('Due work was not indexed, and is left to the scan', error);
+    }
     return [];
   }, PRODUCTS_PER_UPDATE);
 
@@ -78,14 +82,22 @@ export class ProductIndexes {
     return products.map(({ meta }) => meta).filter((meta) => liveUntil(meta) !== undefined);
   }
 
+  /** On a Cluster, the index and the catalogue can be on different shards. Either finds work without the other. */
   async due(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+    const [indexed, scanned] = await Promise.allSettled([this.searchIndex(kind, limit), this.scan(kind)]);
+    if (indexed.status === 'rejected' && scanned.status === 'rejected') throw indexed.reason;
+    const found = [indexed, scanned].flatMap((search) => (search.status === 'fulfilled' ? search.value : []));
+    const due = found.filter((product) => isDue(kind, product));
+    return [...new Map(due.map(({ meta }) => [meta.productId, meta])).values()];
+  }
+
+  private async searchIndex(kind: DueWork, limit: number): Promise<IndexedProduct[]> {
     const ids = await this.page(kind, 'past', this.offsets[kind], limit);
-    const [indexed, scanned] = await Promise.all([this.read(ids), this.scan(kind)]);
+    const indexed = await this.read(ids);
     const staleIds = indexed.filter((product) => !isDue(kind, product)).map(({ meta }) => meta.productId);
     this.offsets[kind] = ids.length < limit ? 0 : this.offsets[kind] + ids.length - staleIds.length;
     if (staleIds.length > 0) await this.drop(kind, staleIds);
-    const due = [...indexed, ...scanned].filter((product) => isDue(kind, product));
-    return [...new Map(due.map(({ meta }) => [meta.productId, meta])).values()];
+    return indexed;
   }
 
   /** The products are read after the removal, so a commit that raced with it is indexed again. */
