@@ -13,6 +13,8 @@ export interface ReadSet {
   buyerIds: string[];
   /** The buyers whose entries are named. */
   entrantIds: string[];
+  /** The batch is one erasure. A store may leave out the lapsed holds, so that a corrupt one cannot prevent it. */
+  onlyErases?: true;
   /** Set on the second read of a turn that serves the waiting list. */
   waiting?: WaitingQuery;
 }
@@ -51,5 +53,6 @@ export function readSetOf(productId: string, commands: readonly Command[]): Read
     if ('buyerId' in command && command.buyerId !== null) readSet.buyerIds.push(command.buyerId);
     if (command.type === 'enter' || command.type === 'withdraw') readSet.entrantIds.push(command.buyerId);
   }
+  if (commands.length === 1 && commands[0]!.type === 'erase') readSet.onlyErases = true;
   return readSet;
 }

@@ -26,7 +26,7 @@ export async function readSnapshot(redis: StoreConnection, readSet: ReadSet): Pr
   const { productId, keys, orderNumbers, entrantIds, buyerIds } = readSet;
   const lengths = [keys.length, orderNumbers.length, entrantIds.length];
   const args = [
-    LAPSED_PER_TURN,
+    readSet.onlyErases ? 0 : LAPSED_PER_TURN,
     ...lengths,
     ...keys.map(encodeKey),
     ...orderNumbers,
