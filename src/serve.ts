@@ -8,6 +8,7 @@ import { createLogger } from './config/logger.js';
 import { configWarnings } from './config/warnings.js';
 import { BuyerTokens } from './http/buyer-tokens.js';
 import { ServiceAdapter } from './http/service-adapter.js';
+import { cacheValidationRules } from './http/validation-cache.js';
 import { DocsController } from './openapi/docs.controller.js';
 import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from './stock/startup.service.js';
@@ -26,6 +27,7 @@ export async function serve(onStopSignal: OnStopSignal): Promise<void> {
 }
 
 async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> {
+  cacheValidationRules();
   const http = new ServiceAdapter(config);
   const output = createLogger(config);
   const app = await NestFactory.create(AppModule.of(config), http, {

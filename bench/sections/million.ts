@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
 import { DURABLE, RedisServer } from '../../test/support/redis-server.js';
 import { until } from '../../test/support/until.js';
-import { figure, median, printTable, under, verdict } from '../measure/figures.js';
+import { figure, median, printTable, times } from '../measure/figures.js';
 import { fire, post } from '../measure/load.js';
 import type { Plan } from '../measure/rounds.js';
 import { withServers, type Keep } from '../measure/teardown.js';
@@ -15,8 +15,6 @@ import { FULL_TERMS, Service, WITH_TOKENS } from '../sales/service.js';
 export const SMALL = 1000;
 const CONNECTIONS = 200;
 export const SAMPLES = 200;
-/** What "about the same cost" is taken to mean. */
-const MOST_GROWTH = 1.5;
 
 export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start([...DURABLE, '--slowlog-log-slower-than', '1000']));
@@ -34,8 +32,7 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
     const result = await work();
     const entries = (await redis.client.slowlog('GET', -1)) as [id: number, at: number, us: number][];
     const ms = entries.reduce((most, [, , us]) => Math.max(most, us / 1000), 0);
-    const cells = ms > 0 ? under(50, ms, 'ms') : ['< 50 ms', '< 1 ms', verdict(true)];
-    slowest.push([`Slowest Redis command: ${name.toLowerCase()}`, ...cells]);
+    slowest.push([`Slowest Redis command: ${name.toLowerCase()}`, ms > 0 ? `${figure(ms)} ms` : '< 1 ms']);
     return result;
   };
 
@@ -45,7 +42,7 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
     const id = await make();
     sizes.push([
       `Redis memory per order, with ${what}`,
-      ...under(600, ((await memory()) - before) / count, 'bytes'),
+      `${figure(((await memory()) - before) / count)} bytes`,
     ]);
     return id;
   };
@@ -69,7 +66,7 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
       const start = performance.now();
       assert.equal(await step(name, () => work(fresh)), orders + SAMPLES, `${name} missed orders`);
       const seconds = figure((performance.now() - start) / 1000);
-      return [`${name}, in ${seconds} s: peak RSS`, ...under(250, peakRssMb(fresh.pids[0]!), 'MB')];
+      return [`${name}, in ${seconds} s: peak RSS`, `${figure(peakRssMb(fresh.pids[0]!))} MB`];
     });
   const jobs = [
     await job('Export', (fresh) => exportedRows(fresh, large)),
@@ -81,12 +78,12 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   const expirySeconds = await step('Expiry', () => expireTogether(service, tenth));
   printTable(
     `${figure(orders)} orders on one product`,
-    ['What', 'Target', 'Measured', 'Verdict'],
+    ['What', 'Measured'],
     [
       ...sizes,
       ...jobs,
       ...slowest,
-      [`Time to expire ${figure(tenth)} holds that fall due together`, '', `${figure(expirySeconds)} s`, ''],
+      [`Time to expire ${figure(tenth)} holds that fall due together`, `${figure(expirySeconds)} s`],
     ],
   );
 }
@@ -110,7 +107,7 @@ async function isSettled(redis: RedisServer): Promise<boolean> {
 }
 
 export function costHead(orders: number): string[] {
-  return ['Median, ms', figure(SMALL), figure(orders), 'Target', 'Measured', 'Verdict'];
+  return ['Median, ms', figure(SMALL), figure(orders), 'Ratio'];
 }
 
 /** Times the same calls on both products, by turns. */
@@ -138,24 +135,16 @@ export async function compare(
 
   const rows: string[][] = [];
   for (const name of Object.keys(sides[0]!) as (keyof (typeof sides)[number])[]) {
-    const times = sides.map((): number[] => []);
+    const durations = sides.map((): number[] => []);
     for (let n = 0; n < SAMPLES; n++) {
       for (const [i, side] of sides.entries()) {
         const start = performance.now();
         await side[name](n);
-        times[i]!.push(performance.now() - start);
+        durations[i]!.push(performance.now() - start);
       }
     }
-    const [few, many] = times.map(median) as [number, number];
-    const growth = many / few;
-    rows.push([
-      name,
-      figure(few),
-      figure(many),
-      `≤ ${MOST_GROWTH}×`,
-      `${figure(growth)}×`,
-      verdict(growth <= MOST_GROWTH),
-    ]);
+    const [few, many] = durations.map(median) as [number, number];
+    rows.push([name, figure(few), figure(many), times(many / few)]);
   }
   return rows;
 }

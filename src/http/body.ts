@@ -16,13 +16,15 @@ const readText: RequestHandler = (request, response, next) => {
   const { 'content-type': type, 'content-encoding': encoding, 'content-length': length } = request.headers;
   const isPlainUtf8 = UTF8_TYPE.test(type ?? '') && encoding === undefined;
   if (!isPlainUtf8 || !(Number(length) <= BODY_LIMIT_BYTES)) return streamText(request, response, next);
-  // By the next tick, Node has parsed the rest of the packet.
-  process.nextTick(() => {
+  const read = (): void => {
     if (request.readableLength !== Number(length)) return streamText(request, response, next);
     request.body = (request.read() as Buffer | null)?.toString();
     request.resume();
     next();
-  });
+  };
+  if (request.complete) read();
+  // By the next tick, Node has parsed the rest of the packet.
+  else process.nextTick(read);
 };
 
 /** Leaves the fields of a JSON or form body in `request.body`: always an object, and empty with no body. */

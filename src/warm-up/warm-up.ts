@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import type { INestApplication, LoggerService } from '@nestjs/common';
 import { withTimeout } from '../async/timeout.js';
@@ -38,6 +39,8 @@ export async function warmUp(app: INestApplication, logger: LoggerService): Prom
       productIds: sale.productIds,
     };
     // In a thread of their own, the buyers teach V8 nothing about the server's code.
+    // Their heap would otherwise start as large as the server's. This affects only heaps made from now on.
+    for (const bound of ['min', 'max']) setFlagsFromString(`--${bound}-semi-space-size=2`);
     buyers = new Worker(new URL('./buyers.js', import.meta.url), { workerData: script });
     await withTimeout(startedAt + LIMIT_MS - Date.now(), once(buyers, 'exit'), () => []);
   } catch (error) {
