@@ -25,22 +25,6 @@ export function spread<Field extends string>(runs: Record<Field, number>[], fiel
 
 export const times = (ratio: number): string => (Number.isNaN(ratio) ? 'n/a' : `${figure(ratio)}×`);
 
-export const verdict = (met: boolean): string => (met ? 'met' : '**missed**');
-
-/** The cells "target", "measured" and "verdict" for a ratio. */
-export function atLeast(target: number, ratio: number): string[] {
-  return [`≥ ${target}×`, `${figure(ratio)}×`, verdict(ratio >= target)];
-}
-
-export function atMostOneIn(target: number, ours: number, theirs: number): string[] {
-  return [`≤ 1/${target}`, `1/${figure(theirs / ours)}`, verdict(theirs / ours >= target)];
-}
-
-export function under(target: number, value: number, unit: string): string[] {
-  const judged = Number.isNaN(value) ? 'not measured' : verdict(value < target);
-  return [`< ${target} ${unit}`, `${figure(value)} ${unit}`, judged];
-}
-
 export function printTable(title: string, head: string[], rows: string[][]): void {
   const lines = [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
   console.log(`\n### ${title}\n\n${lines.join('\n')}`);
