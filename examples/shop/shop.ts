@@ -65,7 +65,7 @@ export class Shop {
           // With WEBHOOK_BATCH_SIZE above 1, a body holds several events.
           for (const event of 'events' in sent ? sent.events : [sent]) {
             // An event can come more than once.
-            if (event.type === 'order.confirmed' && !this.handledEvents.has(event.id)) ship(event.order!);
+            if (event.type === 'order.confirmed' && !this.handledEvents.has(event.id)) ship(event.order);
             this.handledEvents.add(event.id);
           }
           response.writeHead(204).end();

@@ -4,6 +4,7 @@ import { archiveCommand } from './archive.js';
 import { auditCommand } from './audit.js';
 import { demoCommand } from './demo.js';
 import { doctorCommand } from './doctor.js';
+import { importCommand } from './import.js';
 import { version } from './installation.js';
 import { loadCommand } from './load.js';
 import { serveCommand } from './serve.js';
@@ -14,7 +15,15 @@ const program = new Command('seckill')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.');
 
-for (const command of [demoCommand, serveCommand, loadCommand, auditCommand, archiveCommand, doctorCommand]) {
+for (const command of [
+  demoCommand,
+  serveCommand,
+  importCommand,
+  loadCommand,
+  auditCommand,
+  archiveCommand,
+  doctorCommand,
+]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

@@ -1,6 +1,7 @@
 import { invalidRequest, SeckillError } from '../contract/errors.js';
 import type { PageInput } from '../contract/inputs.js';
-import type { EventView, Page } from '../contract/views.js';
+import type { EventView } from '../contract/events.js';
+import type { Page } from '../contract/views.js';
 import { sleep } from './timers.js';
 
 const LARGEST_PAGE = 1000;

@@ -67,8 +67,8 @@ function queryString(query: object = {}): string {
   if (typeof query !== 'object' || query === null) throw invalidRequest('The fields must be an object.');
   const pairs = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) {
-    if (value === null) throw invalidRequest(`${name} must not be null. Leave it out instead.`);
-    if (value !== undefined) for (const item of [value].flat()) pairs.append(name, String(item));
+    if (value !== undefined && value !== null)
+      for (const item of [value].flat()) pairs.append(name, String(item));
   }
   return pairs.toString().replace(/^./, '?$&');
 }

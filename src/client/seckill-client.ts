@@ -1,4 +1,5 @@
 import { invalidRequest, SeckillError } from '../contract/errors.js';
+import type { EventPage, EventView } from '../contract/events.js';
 import type * as Input from '../contract/inputs.js';
 import type * as View from '../contract/views.js';
 import type { BacklogView } from '../contract/webhooks.js';
@@ -45,6 +46,13 @@ export class SeckillClient {
     return await this.#get(path`/products/${productId}`, {}, call);
   }
 
+  /** Unknown ids are left out. */
+  async getAvailability(productIds: string[], call?: CallOptions): Promise<View.AvailabilityView> {
+    // A query string cannot carry an empty list.
+    if (Array.isArray(productIds) && productIds.length === 0) return { items: [] };
+    return await this.#get('/availability', { ids: productIds }, call);
+  }
+
   async listProducts(page?: Input.PageInput, call?: CallOptions): Promise<View.Page<View.ProductView>> {
     return await this.#get('/products', page, call);
   }
@@ -69,6 +77,16 @@ export class SeckillClient {
   ): Promise<View.Replayable<View.ProductView>> {
     const route = path`/products/${productId}/restock`;
     return await this.#replayable({ method: 'POST', path: route, ...keyed(input) }, call);
+  }
+
+  async setVariant(
+    productId: string,
+    variantId: string,
+    input: Input.VariantInput = {},
+    call?: CallOptions,
+  ): Promise<View.ProductView> {
+    const route = path`/products/${productId}/variants/${variantId}`;
+    return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
   }
 
   /** With `force` it is not repeated after a lost reply, since that could erase a new sale of the same name. */
@@ -113,7 +131,11 @@ export class SeckillClient {
   }
 
   /** Every order as CSV, in pieces. It throws if the download breaks off. */
-  async *exportOrders(productId: string, search: object = {}, call?: CallOptions): AsyncGenerator<string> {
+  async *exportOrders(
+    productId: string,
+    search?: Input.ExportInput,
+    call?: CallOptions,
+  ): AsyncGenerator<string> {
     const route = path`/products/${productId}/orders.csv`;
     yield* this.#http.download({ method: 'GET', path: route, query: search, answer: 'csv' }, call);
   }
@@ -147,21 +169,55 @@ export class SeckillClient {
     return await this.#post(path`/products/${productId}/orders/${orderId}/extend`, { body: input }, call);
   }
 
+  /** Without an `idempotencyKey` it makes one, which all its tries share. */
   async refund(
     productId: string,
     orderId: string,
-    input: object = {},
+    input?: Input.RefundInput,
     call?: CallOptions,
   ): Promise<View.OrderView> {
     return await this.#post(path`/products/${productId}/orders/${orderId}/refund`, keyed(input), call);
   }
 
-  /** In commit order. `next` is always the place to resume from. */
-  async listEvents(
+  /** Repeating it with the same fields changes nothing. */
+  async enter(
     productId: string,
-    page?: Input.PageInput,
+    input: Input.EntryInput = {},
     call?: CallOptions,
-  ): Promise<View.Page<View.EventView>> {
+  ): Promise<View.Replayable<View.EntryView>> {
+    return await this.#create(
+      { method: 'POST', path: path`/products/${productId}/entries`, body: input },
+      call,
+    );
+  }
+
+  async getEntry(productId: string, buyerId: string, call?: CallOptions): Promise<View.EntryView> {
+    return await this.#get(path`/products/${productId}/entries/${buyerId}`, {}, call);
+  }
+
+  async withdraw(productId: string, buyerId: string, call?: CallOptions): Promise<void> {
+    const route = path`/products/${productId}/entries/${buyerId}`;
+    await this.#http.send({ method: 'DELETE', path: route, doneIf: 'unknown_entry' }, call);
+  }
+
+  async listEntries(
+    productId: string,
+    search?: Input.EntriesInput,
+    call?: CallOptions,
+  ): Promise<View.Page<View.EntryView>> {
+    return await this.#get(path`/products/${productId}/entries`, search, call);
+  }
+
+  iterateEntries(
+    productId: string,
+    search: Input.EntriesInput = {},
+    call?: CallOptions,
+  ): AsyncGenerator<View.EntryView> {
+    return eachItem(search, (page) => this.listEntries(productId, page, call));
+  }
+
+  /** In commit order. `next` is always the place to resume from. */
+  async listEvents(productId: string, page?: Input.PageInput, call?: CallOptions): Promise<EventPage> {
     return await this.#get(path`/products/${productId}/events`, page, call);
   }
 
@@ -170,16 +226,12 @@ export class SeckillClient {
     productId: string,
     start: Input.PageInput = {},
     call?: CallOptions,
-  ): AsyncGenerator<View.EventView> {
+  ): AsyncGenerator<EventView> {
     return eachItem(start, (page) => this.listEvents(productId, page, call));
   }
 
   /** Waits for new events until the signal aborts. An event's `id` is the `cursor` that resumes after it. */
-  followEvents(
-    productId: string,
-    start: FollowInput = {},
-    call?: CallOptions,
-  ): AsyncGenerator<View.EventView> {
+  followEvents(productId: string, start: FollowInput = {}, call?: CallOptions): AsyncGenerator<EventView> {
     return followFeed(start, call?.signal, (page) => this.listEvents(productId, page, call));
   }
 

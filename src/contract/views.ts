@@ -110,40 +110,12 @@ export interface AvailabilityView {
   items: ProductView[];
 }
 
-export const EVENT_TYPES = [
-  'order.held',
-  'order.confirmed',
-  'order.cancelled',
-  'order.expired',
-  'order.refunded',
-  'order.partially_refunded',
-  'order.extended',
-  'product.created',
-  'product.updated',
-  'product.restocked',
-  'product.drawn',
-  'product.waiting_list_closed',
-  'entry.created',
-  'entry.withdrawn',
-  'entry.passed_over',
-] as const;
-
 /** `replayed` is true if an earlier call had done the same, so that this one changed nothing. */
 export type Replayable<View> = View & { replayed: boolean };
 
 export interface PurchaseView {
   order: OrderView;
   remaining: number;
-}
-
-export interface EventView {
-  id: string;
-  type: (typeof EVENT_TYPES)[number];
-  at: string;
-  productId: string;
-  order?: OrderView;
-  entry?: Pick<EntryView, 'buyerId' | 'variantId' | 'quantity'>;
-  changes?: object;
 }
 
 export const FINDING_CODES = ['keys', 'counter', 'event', 'order', 'hold', 'buyer', 'entry'] as const;

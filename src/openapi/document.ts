@@ -6,6 +6,7 @@ import { OpenTo, type Audience } from '../http/access.js';
 import { DESCRIPTION, type Description } from '../http/describe.js';
 import { kindsOf } from '../validation/fields.js';
 import type { Schema } from '../validation/schema.js';
+import { ABOUT_EXAMPLES } from './examples.js';
 import { completeOperation, type Operation, type Route } from './operation.js';
 import { PROBLEM_TABLE } from './problems.js';
 
@@ -14,8 +15,11 @@ const MANIFEST = new URL('../../package.json', import.meta.url);
 const INTRODUCTION = `A flash-sale service that sells exactly its stock.
 
 Times are ISO 8601 with an offset. A page is asked for with \`?cursor=<next>\`; \`next\` is null at the end, but on
-the event feed it is always the place to resume from. A webhook's body is an \`Event\`. An unknown field in a
-request of the shop is refused. An error is RFC 9457 problem details with a \`code\`, and a 4xx changed nothing.
+the event feed it is always the place to resume from. A webhook's body is an \`Event\`, or \`{events}\` in batches. A body
+with no nested field may also be sent as a form. An unknown field in a request of the shop is refused. An error is
+RFC 9457 problem details with a \`code\`, and a 4xx changed nothing.
+
+${ABOUT_EXAMPLES}
 
 <details><summary>Every error code</summary>
 

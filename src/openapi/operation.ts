@@ -7,6 +7,7 @@ import { ID_SCHEMA, schemaOf } from '../validation/fields.js';
 import { MAX_KEY_LENGTH } from '../validation/read-dto.js';
 import type { ErrorCode } from '../contract/errors.js';
 import { oneOf, TEXT, type Schema } from '../validation/schema.js';
+import { exampleBody, exampleParameter } from './examples.js';
 import { problemResponses } from './problems.js';
 
 export type Operation = NonNullable<OpenAPIObject['paths'][string]['get']>;
@@ -50,8 +51,12 @@ export function completeOperation(found: Operation, path: string, method: string
       ...inPath.map((parameter) => ({ ...parameter, schema: ID_SCHEMA })),
       ...(query ? queryParameters(query, body !== undefined) : []),
       ...(route.keyed ? [KEY] : []),
-    ],
-    requestBody: body && requestBody(body, query !== undefined),
+    ].map((parameter) =>
+      parameter.required
+        ? { ...parameter, example: exampleParameter(method, path, parameter.name) }
+        : parameter,
+    ),
+    requestBody: body && requestBody(body, query !== undefined, exampleBody(method, path)),
     responses: { ...successes(route), ...problemResponses(problemsOf(path, method, route)) },
   };
 }
@@ -73,14 +78,31 @@ function queryParameters(dto: Type, orInBody: boolean): Parameter[] {
     }));
 }
 
-function requestBody(dto: Type, orInQuery: boolean): Operation['requestBody'] {
-  const schema = { title: dto.name.replace(/^Full|Dto$/g, '') + 'Request', ...schemaOf(dto) };
+function requestBody(dto: Type, orInQuery: boolean, example: object): Operation['requestBody'] {
+  const schema = {
+    title: dto.name.replace(/^Full|Dto$/g, '') + 'Request',
+    ...withoutDefaults(schemaOf(dto)),
+  };
   return {
     required: !orInQuery && schema.required !== undefined,
-    content: {
-      'application/json': { schema, example: (dto as { example?: object }).example },
-      'application/x-www-form-urlencoded': { schema },
-    },
+    // A form is not listed, because Swagger UI would fill each of its fields with a value that it makes up.
+    content: { 'application/json': { schema, example } },
+  };
+}
+
+/** Client generators take a field that has a `default` for a required one, so the default is given in words. */
+function withoutDefaults({ properties, items, ...schema }: Schema): Schema {
+  const fields = Object.entries((properties ?? {}) as Record<string, Schema>);
+  return {
+    ...schema,
+    ...(schema.default !== undefined && {
+      default: undefined,
+      description: `The default is ${JSON.stringify(schema.default)}.`,
+    }),
+    ...(items && { items: withoutDefaults(items as Schema) }),
+    ...(properties && {
+      properties: Object.fromEntries(fields.map(([name, field]) => [name, withoutDefaults(field)])),
+    }),
   };
 }
 

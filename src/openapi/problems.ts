@@ -1,7 +1,7 @@
 import type { OpenAPIObject } from '@nestjs/swagger';
 import { BODY_LIMIT_BYTES } from '../http/body.js';
 import { STATUS_OF, type ErrorCode } from '../contract/errors.js';
-import { COUNT, oneOf, shape, TEXT, TIME } from '../validation/schema.js';
+import { COUNT, oneOf, shape, TEXT, TIME, type Schema } from '../validation/schema.js';
 import { ORDER } from '../routes/schemas.js';
 
 type Responses = NonNullable<NonNullable<OpenAPIObject['components']>['responses']>;
@@ -64,7 +64,15 @@ const PROBLEM = shape(
   ['held', 'remaining', 'variantId', 'startsAt', 'order', 'orderId'],
 );
 
-const RETRY_AFTER = { 'Retry-After': { description: 'In seconds.', required: true, schema: COUNT } };
+function retryAfter(status: number, codes: ErrorCode[]): Record<string, { schema: Schema }> | undefined {
+  const required = status === 429 || status === 503;
+  const header = {
+    description: required ? 'In seconds.' : 'With `not_started`, in seconds.',
+    required,
+    schema: COUNT,
+  };
+  return required || codes.includes('not_started') ? { 'Retry-After': header } : undefined;
+}
 
 export const PROBLEM_TABLE = [
   '| Status | `code` | Meaning |',
@@ -80,7 +88,7 @@ export function problemResponses(given: ErrorCode[]): Responses {
     const schema = { allOf: [PROBLEM, { type: 'object', properties: { code: oneOf(codes) } }] };
     responses[status] = {
       description: codes.map((code) => `\`${code}\`: ${MEANING_OF[code]}`).join('\n\n'),
-      headers: status === 429 || status === 503 ? RETRY_AFTER : undefined,
+      headers: retryAfter(status, codes),
       content: { 'application/problem+json': { schema } },
     };
   }

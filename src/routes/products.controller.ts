@@ -3,7 +3,8 @@ import type { Response } from 'express';
 import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { IdempotencyKey } from '../http/idempotency-key.js';
-import type { AuditReport, EventView, Page, ProductView } from '../contract/views.js';
+import type { EventPage } from '../contract/events.js';
+import type { AuditReport, Page, ProductView } from '../contract/views.js';
 import {
   CreateProductDto,
   DeleteProductQuery,
@@ -14,7 +15,8 @@ import {
 } from '../stock/inputs.js';
 import { StockService } from '../stock/stock.service.js';
 import { pageOf } from '../validation/schema.js';
-import { AUDIT, EVENT, PRODUCT } from './schemas.js';
+import { EVENT_PAGE } from './event-schemas.js';
+import { AUDIT, PRODUCT } from './schemas.js';
 
 @Controller('products')
 export class ProductsController {
@@ -98,8 +100,8 @@ export class ProductsController {
 
   @Get(':id/events')
   @OpenTo('shop')
-  @Describe('Read events in commit order', { 200: pageOf(EVENT) }, { problems: ['cursor_invalid'] })
-  events(@Param('id') id: string, @Query() query: PageQuery): Promise<Page<EventView>> {
+  @Describe('Read events in commit order', { 200: EVENT_PAGE }, { problems: ['cursor_invalid'] })
+  events(@Param('id') id: string, @Query() query: PageQuery): Promise<EventPage> {
     return this.stock.listEvents(id, query);
   }
 

@@ -1,18 +1,11 @@
 import type { ErrorCode } from '../contract/errors.js';
 import { CLAIM_VALUE, COUNT, listOf, oneOf, orNull, shape, TEXT, TIME } from '../validation/schema.js';
-import {
-  ENTRY_STATUSES,
-  EVENT_TYPES,
-  FINDING_CODES,
-  ORDER_STATUSES,
-  SALE_STATES,
-} from '../contract/views.js';
+import { ENTRY_STATUSES, FINDING_CODES, ORDER_STATUSES, SALE_STATES } from '../contract/views.js';
 import type {
   AuditFinding,
   AuditReport,
   AvailabilityView,
   EntryView,
-  EventView,
   OrderItemView,
   RequirementView,
   VariantView,
@@ -21,9 +14,9 @@ import type {
   ProductView,
 } from '../contract/views.js';
 
-const FLAG = { type: 'boolean' };
-const AMOUNT = { ...COUNT, description: "In the currency's smallest unit." };
-const METADATA = { type: 'object', additionalProperties: TEXT };
+export const FLAG = { type: 'boolean' };
+export const AMOUNT = { ...COUNT, description: "In the currency's smallest unit." };
+export const METADATA = { type: 'object', additionalProperties: TEXT };
 
 const ORDER_ITEM = shape<OrderItemView>(
   'OrderItem',
@@ -76,7 +69,7 @@ const VARIANT = shape<VariantView>('Variant', {
   price: orNull(AMOUNT),
 });
 
-const REQUIREMENT = shape<RequirementView>('Requirement', {
+export const REQUIREMENT = shape<RequirementView>('Requirement', {
   claim: TEXT,
   value: CLAIM_VALUE,
   until: orNull(TIME),
@@ -113,7 +106,7 @@ export const PRODUCT = shape<ProductView>(
 
 export const AVAILABILITY = shape<AvailabilityView>('Availability', { items: listOf(PRODUCT) });
 
-const ENTRY_REQUEST = { buyerId: TEXT, variantId: orNull(TEXT), quantity: COUNT };
+export const ENTRY_REQUEST = { buyerId: TEXT, variantId: orNull(TEXT), quantity: COUNT };
 
 export const ENTRY = shape<EntryView>('Entry', {
   ...ENTRY_REQUEST,
@@ -125,20 +118,6 @@ export const ENTRY = shape<EntryView>('Entry', {
   order: { ...orNull(ORDER), title: undefined },
   enteredAt: TIME,
 });
-
-export const EVENT = shape<EventView>(
-  'Event',
-  {
-    id: TEXT,
-    type: oneOf(EVENT_TYPES),
-    at: TIME,
-    productId: TEXT,
-    order: ORDER,
-    entry: shape(undefined, ENTRY_REQUEST),
-    changes: { type: 'object', description: 'What a product.* event changed.' },
-  },
-  ['order', 'entry', 'changes'],
-);
 
 export const AUDIT = shape<AuditReport>('Audit', {
   ok: { type: 'boolean' },

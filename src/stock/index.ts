@@ -1,4 +1,5 @@
 export { SeckillError, type ErrorCode } from '../contract/errors.js';
+export type { EventPage, EventView } from '../contract/events.js';
 export type * from '../contract/inputs.js';
 export type * from '../contract/views.js';
 export type { StockModuleOptions } from './options.js';

@@ -29,11 +29,7 @@ const MAX_HOLD_SECONDS = 30 * 24 * 3600;
 const OPTIONAL = { optional: true };
 const CLEARABLE = { optional: true, nullable: true };
 
-// A static `example` is what /docs offers to send, where a body made up from the schema would be refused.
-
 export class PurchaseDto {
-  static readonly example = { productId: DEMO_PRODUCT };
-
   @IsId()
   productId!: string;
 
@@ -69,8 +65,6 @@ export class FullPurchaseDto extends PurchaseDto {
 }
 
 export class EntryDto {
-  static readonly example = { buyerId: 'u1' };
-
   @IsId(OPTIONAL)
   buyerId?: string;
 
@@ -132,8 +126,6 @@ export class TermsDto {
 }
 
 export class CreateProductDto extends TermsDto {
-  static readonly example = { stock: 100, perBuyerLimit: 1, holdSeconds: 300 };
-
   @IsWhole(0, MAX_UNITS, OPTIONAL)
   stock?: number;
 
@@ -148,15 +140,11 @@ export class CreateProductDto extends TermsDto {
 }
 
 export class UpdateProductDto extends TermsDto {
-  static readonly example = { paused: true };
-
   @IsFlag(CLEARABLE)
   paused?: boolean | null;
 }
 
 export class RestockDto {
-  static readonly example = { delta: 10 };
-
   @IsWhole(-MAX_UNITS, MAX_UNITS)
   delta!: number;
 
@@ -226,8 +214,6 @@ export class ConfirmDto {
 }
 
 export class RefundDto {
-  static readonly example = {};
-
   // An amount that a form left empty must not turn into a refund of everything.
   @IsWhole(1, MAX_UNITS, { optional: true, neverEmpty: true })
   quantity?: number;

@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
+import type { EventPage } from '../contract/events.js';
 import type {
   AuditReport,
   AvailabilityView,
   EntryView,
-  EventView,
   OrderView,
   Page,
   ProductView,
@@ -193,7 +193,7 @@ export class StockService {
   }
 
   /** In commit order. `next` is always the place to resume from. */
-  async listEvents(productId: string, page: Input.PageInput = {}): Promise<Page<EventView>> {
+  async listEvents(productId: string, page: Input.PageInput = {}): Promise<EventPage> {
     return await this.#feed.page(readId('productId', productId), readDto(Dto.PageQuery, page));
   }
 

@@ -1,5 +1,6 @@
 import { SeckillError } from '../contract/errors.js';
-import type { EntryView, EventView, OrderView, ProductView, RequirementView } from '../contract/views.js';
+import type { EventView } from '../contract/events.js';
+import type { EntryView, OrderView, ProductView, RequirementView } from '../contract/views.js';
 import type { EntryResult, Refusal } from './rules/commands.js';
 import { detailsOf, remaining, saleState } from './rules/model.js';
 import type { Instant, Order, Product, Requirement, SaleEvent, Units } from './rules/model.js';
@@ -158,17 +159,17 @@ export function positionOf(id: string): Position | undefined {
 
 export function eventView(productId: string, position: Position, at: Instant, event: SaleEvent): EventView {
   const view = { id: eventId(position), type: event.type, at: iso(at), productId };
-  if ('order' in event) return { ...view, order: orderView(productId, event.order) };
+  if ('order' in event) return { ...view, type: event.type, order: orderView(productId, event.order) };
   if ('entry' in event) {
     const { buyerId, variantId, quantity } = event.entry;
-    return { ...view, entry: { buyerId, variantId, quantity } };
+    return { ...view, type: event.type, entry: { buyerId, variantId, quantity } };
   }
   const changes: Record<string, unknown> = { ...event.changes };
   for (const name of ['startsAt', 'endsAt']) {
     if (typeof changes[name] === 'number') changes[name] = iso(changes[name]);
   }
   if (changes.requires) changes.requires = requirementView(changes.requires as Requirement);
-  return { ...view, changes };
+  return { ...view, changes } as EventView;
 }
 
 export function errorOf(productId: string, { code, detail, facts, order, cause }: Refusal): SeckillError {

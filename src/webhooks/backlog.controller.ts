@@ -16,8 +16,6 @@ const BACKLOG = shape<BacklogView>('Backlog', {
 });
 
 class WebhookCursorDto implements WebhookCursorInput {
-  static readonly example = { after: null };
-
   @IsId({ nullable: true })
   after!: string | null;
 }

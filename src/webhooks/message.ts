@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { EventView } from '../contract/views.js';
+import type { EventView } from '../contract/events.js';
 
 /** Just under the 1 MiB that nginx takes by default. */
 export const MAX_BODY_BYTES = 1_000_000;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EventView } from '../contract/views.js';
+import type { EventView } from '../contract/events.js';
 import { describeCause, ThrottledLogger } from '../logging/throttled-logger.js';
 import type { EventFeed } from '../stock/queries/event-feed.js';
 import { START, type Position, type ProductMeta, type StockStore } from '../stock/store/store.js';

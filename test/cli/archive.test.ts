@@ -91,6 +91,21 @@ test('ends the sale, waits for a hold, saves its payment, and deletes', async ()
   expect(readFileSync(join(folder, 'orders.csv'), 'utf8')).toMatch(/^\uFEFFid,.*"茶, ""late""".*pay-1/s);
 });
 
+test("a draw's entries are saved, also if it had not opened", async () => {
+  await shop.createProduct((id = 'raffle'), { stock: 1, draw: true, startsAt: '2099-01-01T00:00:00Z' });
+  for (const buyerId of ['ann', 'bo', 'cy']) await shop.enter(id, { buyerId });
+  await shop.withdraw(id, 'bo');
+  expect(await archive()).toMatchObject({ code: 0 });
+  expect(lines('entries.jsonl')).toMatchObject([
+    { buyerId: 'ann', status: 'lost' },
+    { buyerId: 'cy', status: 'lost' },
+  ]);
+  expect(JSON.parse(readFileSync(join(folder, 'archive.json'), 'utf8')).product).toMatchObject({
+    sold: 0,
+    draw: { seedHash: expect.any(String) },
+  });
+});
+
 test('a refund while the files are written is in the archive', async () => {
   onFirst(/orders\.csv/, (exchange) => shop.refund(id, orderId).then(() => pass(exchange)));
   expect(await archive()).toMatchObject({ code: 0, output: expect.stringContaining('saved again') });

@@ -1,9 +1,12 @@
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import formats from 'ajv-formats';
 import { STATUS_OF } from '../../src/contract/errors.js';
+import { Child } from '../support/child.js';
 import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN, Instance, type Answer } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
+import { finished } from '../support/seckill-command.js';
 import { buyerToken, JWT_SECRET } from '../support/shop.js';
 import { until } from '../support/until.js';
 
@@ -73,6 +76,44 @@ async function checked(call: string, expected: number | string, body?: unknown, 
   return answer.body;
 }
 
+/** Goes through a drop with variants, prices, a presale and a draw, and reads its events. */
+async function sellByDraw() {
+  const requires = { claim: 'tier', value: 'gold', until: '2099-01-02T00:00:00Z' };
+  const variants = [{ id: '42', stock: 2, price: 100 }];
+  const terms = { price: 90, currency: 'EUR', metadata: { name: 'Air' }, requires };
+  await checked('PUT /products/d', 201, {
+    ...terms,
+    variants,
+    stock: 2,
+    draw: true,
+    startsAt: '2099-01-01T00:00:00Z',
+  });
+  await checked('PUT /products/d/variants/43', 200, { price: 80 });
+  await checked('POST /products/d/restock', 200, { variantId: '42', delta: 1 });
+  for (const status of [201, 200])
+    await checked('POST /products/d/entries', status, { buyerId: 'ann', variantId: '42', quantity: 2 });
+  await checked('POST /products/d/entries?buyerId=bo&variantId=43', 201);
+  await checked('DELETE /products/d/entries/bo', 204);
+  await checked('PATCH /products/d', 200, {
+    startsAt: '2001-01-01T00:00:00Z',
+    requires: null,
+    metadata: null,
+  });
+  const order = await until('the win', async () => (await checked('GET /products/d/entries/ann', 200)).order);
+  await checked(`POST /products/d/orders/${order.id}/confirm`, 200, { reference: 'pay-2' });
+  await checked(
+    `POST /products/d/orders/${order.id}/refund`,
+    200,
+    { items: [{ variantId: '42' }] },
+    { key: 'r' },
+  );
+  await checked('PATCH /products/d', 200, { endsAt: '2002-01-01T00:00:00Z' });
+  await checked('GET /products/d/entries', 200);
+  await checked('GET /availability?ids=d&ids=p', 200);
+  const { items } = await checked('GET /products/d/events', 200);
+  expect(items.at(-1).type).toBe('product.waiting_list_closed');
+}
+
 test('has every route that the instance serves, each under an id of its own', () => {
   const mapped = instance.child.output.matchAll(/Mapped {(\S+), (\w+)} route/g);
   const served = Array.from(mapped, ([, path, method]) => `${method} ${path!.replace(/:(\w+)/g, '{$1}')}`)
@@ -93,7 +134,11 @@ test('says truly who may call each route', async () => {
     const [method, path] = name.split(' ');
     for (const [caller, token] of Object.entries(tokens)) {
       // The unknown field keeps /deduct-stock from selling.
-      const { status } = await instance.call(method, `${path.replace(/[{}]/g, '')}?unknown=1`, { token });
+      const { status } = await instance.call(
+        method,
+        `${path.replace('{buyerId}', 'ann').replace(/[{}]/g, '')}?unknown=1`,
+        { token },
+      );
       const listed = security.length === 0 || security.some((way: object) => caller in way);
       expect([name, caller, status !== 401 && status !== 403]).toEqual([name, caller, listed]);
     }
@@ -117,6 +162,7 @@ test('every success that it lists is given, and fits it', async () => {
   for (const part of ['', '/orders?limit=1', `/orders/${paid}`, '/orders.csv', '/events', '/audit'])
     await checked(`GET /products/p${part}`, 200);
   await checked('PUT /products/p/webhook-cursor', 200, { after: null });
+  await sellByDraw();
   for (const path of [
     'products',
     'webhooks/backlog',
@@ -198,12 +244,83 @@ test('every other error fits it', async () => {
     async () => (await instance.shop('POST', '/seckill?productId=q&buyerId=bob')).status === 429,
   );
   await buy('rate_limited');
+  const enter = (expected: number | string, fields = {}, more = {}) =>
+    checked('POST /products/w/entries', expected, { buyerId: 'cy', variantId: 'S', ...fields }, more);
+  const requires = { claim: 'member', value: true };
+  await checked('PUT /products/w', 201, { variants: [{ id: 'S', stock: 0 }], waitingList: true, requires });
+  await enter('not_eligible', {}, { token: await buyerToken('cy') });
+  await enter('unknown_variant', { variantId: 'M' });
+  await checked('GET /products/w/entries/cy', 'unknown_entry');
+  await enter(201);
+  await enter('already_entered', { quantity: 2 });
+  await checked('GET /products/q/entries', 'no_waiting_list');
   await checked('PUT /products/q', 'product_exists', { stock: 3 });
   await checked('POST /products/q/restock', 'insufficient_stock', { delta: -1 });
   await checked('DELETE /products/q', 'product_in_use');
   await checked('GET /products/q/orders/o9-none', 'unknown_order');
   await checked('GET /products/q/events?cursor=e1-gone', 'cursor_invalid');
   await checked('GET /products/q/orders?cursor=o1-gone', 'cursor_invalid');
+});
+
+test('every example works as it stands, and none changes the terms of a live sale', async () => {
+  const demoTerms = async () => {
+    const { body } = await instance.call('GET', '/products/product001');
+    return { ...body, available: 0, held: 0, sold: 0, serverTime: '' };
+  };
+  const anOrder = async (held: boolean) => {
+    const { holdSeconds } = await demoTerms();
+    await instance.shop('PATCH', '/products/product001', { holdSeconds: held ? 60 : null });
+    const { order } = await checked('POST /seckill', 201, { productId: 'product001' });
+    await instance.shop('PATCH', '/products/product001', { holdSeconds });
+    return order.id;
+  };
+  const before = await demoTerms();
+  // A product is made before it is used, and deleted after its entry.
+  const stages = ['PUT /products/{id}', 'PUT', 'POST', 'PATCH', 'GET', 'DELETE', 'DELETE /products/{id}'];
+  const stageOf = ({ name }: any) => stages.indexOf(stages.includes(name) ? name : name.split(' ')[0]);
+  for (const { name, parameters, requestBody } of operations().sort((a, b) => stageOf(a) - stageOf(b))) {
+    const [method, path] = name.split(' ');
+    // It sleeps for seconds, on purpose.
+    if (path === '/deduct-stock') continue;
+    let url = path.includes('{orderId}')
+      ? path.replace('{orderId}', await anOrder(!path.endsWith('refund')))
+      : path;
+    for (const { name, example, in: place } of parameters.filter(({ example }: any) => example))
+      url = place === 'path' ? url.replace(`{${name}}`, example) : `${url}?${name}=${example}`;
+    if (requestBody) expect(Object.keys(requestBody.content)).toEqual(['application/json']);
+    const example = requestBody?.content['application/json'].example;
+    const soon = example?.expiresAt && { expiresAt: new Date(Date.now() + 900_000) };
+    const { status, body } = await instance.shop(method, url, soon || example);
+    expect([name, status < 300 || body]).toEqual([name, true]);
+  }
+  expect(await demoTerms()).toEqual(before);
+});
+
+test('a client that openapi-typescript generates compiles for ordinary use, and runs', async () => {
+  // Inside the checkout, so that its imports are found.
+  const folder = mkdtempSync('node_modules/.generated-client-');
+  const node = (...args: string[]) => finished(new Child(process.execPath, args));
+  try {
+    copyFileSync('test/ops/generated-client.mts.txt', `${folder}/shop.mts`);
+    const generated = await node(
+      'node_modules/.bin/openapi-typescript',
+      `${instance.url}/docs-json`,
+      '-o',
+      `${folder}/api.d.mts`,
+    );
+    expect(generated).toMatchObject({ code: 0 });
+    const settings = '--ignoreConfig --strict --skipLibCheck --module nodenext --lib es2023,dom'.split(' ');
+    expect(await node('node_modules/.bin/tsc', ...settings, `${folder}/shop.mts`)).toMatchObject({
+      output: '',
+      code: 0,
+    });
+    const program = `import('./${folder}/shop.mjs').then(({ sell }) => sell('${instance.url}', '${ADMIN_TOKEN}')).then(console.log)`;
+    expect((await node('-e', program)).output).toBe(
+      'made 2, sold 1, sold 1, sold_out, restocked to 3, paused true\n',
+    );
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 });
 
 test('the page works from our own origin, and its example buys', async () => {
@@ -217,14 +334,20 @@ test('the page works from our own origin, and its example buys', async () => {
     await page.getByRole('button', { name: 'Authorize', exact: true }).click();
     await page.locator('.auth-container input').first().fill(ADMIN_TOKEN);
     await page.keyboard.press('Enter');
-    await page.getByRole('button', { name: 'Close' }).last().click();
+    await page.getByRole('button', { name: 'Close', exact: true }).last().click();
     await page.getByText('Buy', { exact: true }).click();
     await page.getByRole('button', { name: 'Try it out' }).click();
+    expect(await page.locator('tr[data-param-in=header]').count()).toBe(1);
+    expect(await page.locator('tr[data-param-in=query]').count()).toBe(0);
     const [bought] = await Promise.all([
       page.waitForResponse('**/seckill'),
       page.getByRole('button', { name: 'Execute' }).click(),
     ]);
     expect([bought.status(), faults]).toEqual([201, []]);
+
+    await page.getByText("Put off a held order's deadline").click();
+    const shown = await page.locator('#operations-Orders-ordersExtend .body-param__example').innerText();
+    expect(Date.parse(JSON.parse(shown).expiresAt)).toBeGreaterThan(Date.now());
   } finally {
     await browser.close();
   }
@@ -245,5 +368,9 @@ test('the answers of an outage fit it, and no code is left out of it', async () 
 
   const all = Object.keys(STATUS_OF);
   expect(all.filter((code) => !document.info.description.includes(`\`${code}\``))).toEqual([]);
-  expect(all.filter((code) => !codes.has(code))).toEqual(['method_not_allowed', 'internal_error']);
+  expect(all.filter((code) => !codes.has(code))).toEqual([
+    'method_not_allowed',
+    'waiting_list_full',
+    'internal_error',
+  ]);
 }, 120_000);

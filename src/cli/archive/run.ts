@@ -88,7 +88,7 @@ async function save(shop: SeckillClient, productId: string, folder: ArchiveFolde
   console.log(describeAudit({ productId, ...audit }));
   if (!audit.ok) throw new Error('The audit failed.');
 
-  const saved = await stageFiles(shop, productId, audit, folder);
+  const saved = await stageFiles(shop, await shop.getProduct(productId), audit, folder);
   if (!saved) return false;
   const { lastEventId, files } = saved;
   const isCurrent = async (): Promise<boolean> =>

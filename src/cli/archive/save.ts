@@ -1,4 +1,4 @@
-import type { AuditReport, SeckillClient } from '../../client/index.js';
+import type { AuditReport, EventView, ProductView, SeckillClient } from '../../client/index.js';
 import type { ArchiveFolder, FileName, SavedFile } from './folder.js';
 
 /** Lines are written in pieces of about this many characters. */
@@ -15,7 +15,7 @@ export interface Saved {
  */
 export async function stageFiles(
   shop: SeckillClient,
-  productId: string,
+  { id: productId, waiting }: ProductView,
   { checked }: AuditReport,
   folder: ArchiveFolder,
 ): Promise<Saved | undefined> {
@@ -40,7 +40,16 @@ export async function stageFiles(
     return { records, sha256, last };
   };
 
-  const events = await stageLines('events.jsonl', shop.iterateEvents(productId));
+  let entries = 0;
+  async function* countedEvents(): AsyncGenerator<EventView> {
+    for await (const event of shop.iterateEvents(productId)) {
+      if (event.type === 'entry.created') entries++;
+      if (event.type === 'entry.withdrawn') entries--;
+      yield event;
+    }
+  }
+
+  const events = await stageLines('events.jsonl', countedEvents());
   if (events.records > checked.events) return undefined;
   const orders = await stageLines('orders.jsonl', shop.iterateOrders(productId));
   const files: Saved['files'] = {
@@ -51,5 +60,9 @@ export async function stageFiles(
       sha256: await folder.stage('orders.csv', shop.exportOrders(productId)),
     },
   };
+  if (waiting !== undefined) {
+    const { sha256 } = await stageLines('entries.jsonl', shop.iterateEntries(productId));
+    files['entries.jsonl'] = { records: entries, sha256 };
+  }
   return { lastEventId: events.last!.id, files };
 }

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { invalidRequest } from '../../contract/errors.js';
-import type { EventView, Page } from '../../contract/views.js';
+import type { EventPage, EventView } from '../../contract/events.js';
 import type { PageQuery } from '../inputs.js';
 import { StockStore, type ProductMeta } from '../store/store.js';
 import { eventView, positionOf } from '../views.js';
@@ -12,12 +12,12 @@ export class EventFeed {
   constructor(@Inject(StockStore) private readonly store: StockStore) {}
 
   /** `next` is never null: it is the place to resume from. */
-  async page(productId: string, { cursor, limit }: PageQuery): Promise<Page<EventView>> {
+  async page(productId: string, { cursor, limit }: PageQuery): Promise<EventPage> {
     const last = cursor === undefined ? 0 : positionOf(cursor)?.event;
     if (last === undefined) throw invalidRequest('cursor must be the `next` of an earlier page.');
     const { items } = await this.range(productId, last, last + limit);
     if (cursor !== undefined && items.shift()?.id !== cursor) throw cursorInvalid();
-    return { items, next: items.at(-1)?.id ?? cursor ?? null };
+    return { items, next: items.at(-1)?.id ?? cursor ?? '' };
   }
 
   /** The events numbered `first` to `last`, as far as they exist. */

@@ -30,6 +30,11 @@ export function create(draft: Draft, command: Create): Result {
   return show(draft, product, false);
 }
 
+/** Why `create` would refuse this command, whatever is stored. */
+export function faultOfCreate(command: Create): Refusal | undefined {
+  return faultOf(newProduct(command));
+}
+
 export function update(draft: Draft, product: Product, { settings }: Update): Result {
   const changes = differences(product, settings);
   if (isEmpty(changes)) return show(draft, product, true);

@@ -1,0 +1,87 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { SeckillClient } from '../../src/client/index.js';
+import { ADMIN_TOKEN, Instance } from '../support/instance.js';
+import { RedisServer } from '../support/redis-server.js';
+import { runSeckill, scratchFolder } from '../support/seckill-command.js';
+
+const SHEET = `id,variant,stock,price,currency,startsAt,draw,waitingList,requiresClaim,requiresValue,requiresUntil,metadata.name,Notes
+shoe,,12,99.00,EUR,2099-01-01 20:00,yes,,member,TRUE,2099-01-02 20:00,Air,ask Kim
+shoe,42,10
+shoe,43,5,129.00
+cap,,3,,,,,yes
+`;
+
+const cwd = scratchFolder();
+let redis: RedisServer;
+let instance: Instance;
+let shop: SeckillClient;
+
+function run(sheet: string, ...args: string[]) {
+  writeFileSync(join(cwd, 'sheet.csv'), sheet);
+  const options = [
+    '--timezone',
+    'Asia/Shanghai',
+    '--ignore',
+    'notes',
+    '--url',
+    instance.url,
+    '--token',
+    ADMIN_TOKEN,
+  ];
+  return runSeckill(['import', 'sheet.csv', ...options, ...args], { cwd });
+}
+const ids = async () => (await shop.listProducts()).items.map(({ id }) => id);
+
+beforeAll(async () => {
+  redis = await RedisServer.start();
+  instance = await Instance.start({ REDIS_URL: redis.url });
+  shop = new SeckillClient({ url: instance.url, token: ADMIN_TOKEN });
+});
+afterAll(async () => {
+  rmSync(cwd, { recursive: true });
+  await Promise.all([instance?.stop(), redis.stop()]);
+});
+
+test('a dry run, and a sheet with a bad last row, make nothing', async () => {
+  const dry = await run(SHEET, '--dry-run');
+  expect(dry.output).toMatch(
+    /create +shoe.*cap: 12.*variant "43": stock 5 at 129.00 EUR.*Would make 2 products/s,
+  );
+  const bad = await run(`${SHEET}hat,,many`);
+  expect(bad.output).toMatch('Row 6, column C (stock): "many" must be a whole number');
+  expect([dry.code, bad.code, await ids()]).toEqual([0, 1, []]);
+});
+
+test('it makes the products, and a repeat during the sale resets nothing', async () => {
+  expect(await run(SHEET)).toMatchObject({ code: 0, output: expect.stringContaining('Made 2 products') });
+  expect(await shop.getProduct('shoe')).toMatchObject({
+    total: 12,
+    startsAt: '2099-01-01T12:00:00.000Z',
+    variants: [
+      { id: '42', total: 10, price: 9900 },
+      { id: '43', total: 5, price: 12900 },
+    ],
+    draw: { seed: null },
+    requires: { claim: 'member', value: true, until: '2099-01-02T12:00:00.000Z' },
+    metadata: { name: 'Air' },
+  });
+  await shop.purchase({ productId: 'cap' });
+  await shop.restock('shoe', { variantId: '42', delta: 1 });
+
+  const { code, output } = await run(SHEET);
+  expect(output).toMatch(
+    /changed +shoe.*stock 11 at 99.00 EUR stored\nexists +cap\nMade 0 products; 2 already there/s,
+  );
+  expect([code, await shop.getProduct('cap')]).toMatchObject([0, { available: 2, waiting: 0 }]);
+});
+
+test('a row that differs from a stored product is shown with the difference, and stops the import', async () => {
+  await shop.createProduct('sock', { stock: 5, perBuyerLimit: 2 });
+  const { code, output } = await run('id,stock\nnew,1\nsock,6');
+  expect(output).toMatch(
+    /differs +sock \(row 3\)\s+stock: 6 in the sheet, 5 stored\s+perBuyerLimit: none in the sheet, 2 stored/,
+  );
+  expect(code).toBe(1);
+  expect(await ids()).not.toContain('new');
+});
