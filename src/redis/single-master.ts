@@ -18,6 +18,11 @@ export class SingleMasterClient extends Redis {
       this.refusal = { stream: this.stream, error: new Error(message) };
       this.stream.destroy();
     }
+    // ioredis 5 reports a wrong password, and may still go ready for a moment as the default user.
+    if (error?.command?.name === 'auth' && error.name === 'ReplyError') {
+      this.refusal = { stream: this.stream, error };
+      this.stream.destroy();
+    }
     if (!this.refusal || this.refusal.stream !== this.stream) return super.emit(event, ...args);
     // The rest of the handshake fails too, and those errors would hide the cause.
     if (error) return super.emit(event, this.refusal.error);

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { Instance } from '../support/instance.js';
 import { DURABLE, RedisServer } from '../support/redis-server.js';
 import { runSeckill } from '../support/seckill-command.js';
@@ -6,9 +5,7 @@ import { QUICK_SYNC, replicated } from '../support/sentinel.js';
 import { allPages, crowd, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
 import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
-
-const MANUAL = readFileSync(new URL('../../docs/deploying.md', import.meta.url), 'utf8');
-const ACL = /^ACL SETUSER seckill ([^`]+)/m.exec(MANUAL)![1]!.trim().split(/\s+/);
+import { ACL } from './manual-acl.js';
 
 let redis: RedisServer;
 let replica: RedisServer;
@@ -52,10 +49,21 @@ test("the manual's ACL is enough for everything that a shop does", async () => {
   expect(tally(answers)).toEqual({ 201: 100 });
   const [paid, dropped] = answers.map(({ body }) => `/products/p/orders/${body.order.id}`);
   for (const path of [`${paid}/confirm`, `${paid}/refund`, `${dropped}/cancel`]) await shop('POST', path);
-  // DRAW
+  await shop('PUT', '/products/d', {
+    variants: [{ id: 'v', stock: 1 }],
+    draw: true,
+    startsAt: '2999-01-01T00:00:00Z',
+  });
+  for (const buyerId of ['a', 'b', 'c'])
+    await shop('POST', '/products/d/entries', { buyerId, variantId: 'v' });
+  await shop('DELETE', '/products/d/entries/c');
+  await shop('PATCH', '/products/d', { startsAt: new Date() });
+  await until('the draw', async () => (await shop('GET', '/products/d')).sold === 1);
+  for (const part of ['entries', 'entries/a', 'entries/b', 'audit']) await shop('GET', `/products/d/${part}`);
   for (const part of ['', '/orders?buyerId=b1', '/orders.csv', '/events'])
     await shop('GET', `/products/p${part}`);
-  for (const path of ['/products', '/metrics', '/dashboard/state']) await shop('GET', path);
+  for (const path of ['/products', '/metrics', '/dashboard/state', '/availability?ids=p&ids=d'])
+    await shop('GET', path);
   expect((await shop('GET', '/products/p/audit')).ok).toBe(true);
   await until('the webhooks', async () =>
     (await allPages(app, '/webhooks/backlog')).every(({ undelivered }) => undelivered === 0),

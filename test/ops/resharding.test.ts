@@ -3,23 +3,13 @@ import { Instance } from '../support/instance.js';
 import { scrape } from '../support/metrics.js';
 import { runSeckill } from '../support/seckill-command.js';
 import { until } from '../support/until.js';
+import { CLUSTER_ACL } from './manual-acl.js';
 
 let cluster: RedisCluster;
 let app: Instance;
 beforeAll(async () => {
   cluster = await RedisCluster.start({ masters: 2, nodeTimeoutMs: 15_000 });
-  const rules = [
-    'on',
-    '>secret',
-    '~*',
-    '&*',
-    '+@all',
-    '-@admin',
-    '-cluster',
-    '+cluster|slots',
-    '+cluster|info',
-  ];
-  for (const { client } of cluster.nodes) await client.acl('SETUSER', 'seckill', ...rules);
+  for (const { client } of cluster.nodes) await client.acl('SETUSER', 'seckill', ...CLUSTER_ACL);
   app = await Instance.start({ REDIS_URL: cluster.url.replace('//', '//seckill:secret@') });
 });
 afterAll(() => Promise.all([app.stop(), cluster.stop()]));

@@ -72,6 +72,19 @@ test('batches arrive in order, within their size, and no id stands for two bodie
   expect(distinct(({ headers }) => headers['webhook-id'])).toBe(distinct(({ body }) => body));
 });
 
+test("entries are passed over, also inside a batch, and the winners' orders arrive", async () => {
+  await batched.shop('PUT', '/products/draw', { stock: 3, draw: true, startsAt: '2999-01-01T00:00:00Z' });
+  await crowd(150, 50, (i) => batched.shop('POST', '/products/draw/entries', { buyerId: `buyer-${i}` }));
+  await batched.shop('PATCH', '/products/draw', { startsAt: new Date() });
+  await until('the draw', async () => (await batched.call('GET', '/products/draw')).body.sold === 3);
+  await cleared(batched, 'draw');
+  await setCursor(batched, 'draw', null);
+  await cleared(batched, 'draw');
+  const sent = (await feed(batched, 'draw')).filter(({ type }) => !type.startsWith('entry.'));
+  expect(sent.filter(({ order }) => order)).toHaveLength(3);
+  expect(receiver.accepted('draw')).toEqual([...sent, ...sent]);
+});
+
 test('a batch is cut where its body would pass the limit in bytes', () => {
   const events = Array(1000).fill({ changes: { name: '鞋'.repeat(1000) } }) as EventView[];
   const { body, eventCount } = batchMessage(events);
@@ -141,18 +154,17 @@ test('Retry-After is honoured in seconds and as a date, until the operator sets 
 
 test('sixteen slow products do not keep a seventeenth waiting for their backlogs', async () => {
   const slow = Array.from({ length: 16 }, (_, i) => `slow-${i}`);
-  let release!: () => void;
-  const released = new Promise<void>((resolve) => (release = resolve));
-  const answer = (ms: number) => () => released.then(() => sleep(ms, 204));
-  receiver.reply = answer(200);
-  await crowd(16, 4, (i) => sell(single, slow[i]!, 30));
-  // Each is past its first slice, which may have read only the first of its events.
-  release();
-  await until('all sixteen to be under way', () => slow.every((id) => receiver.accepted(id).length > 2));
+  await crowd(16, 4, (i) => sell(single, slow[i]!, 20));
+  for (const id of slow) await cleared(single, id);
+  // Delivering again gives each its whole backlog at once.
+  receiver.deliveries.length = 0;
+  receiver.reply = () => sleep(200, 204);
+  await Promise.all(slow.map((id) => setCursor(single, id, null)));
+  await until('all sixteen to be under way', () => slow.every((id) => receiver.deliveriesOf(id).length > 0));
 
   await sell(single, 'seventeenth', 0);
   await until('its delivery', () => receiver.deliveriesOf('seventeenth').length);
-  expect(Math.max(...slow.map((id) => receiver.accepted(id).length))).toBeLessThan(25);
+  expect(Math.max(...slow.map((id) => receiver.accepted(id).length))).toBeLessThan(21);
   receiver.reply = () => 204;
   for (const id of slow) await cleared(single, id);
 });
