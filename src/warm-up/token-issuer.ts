@@ -4,6 +4,7 @@ import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { exportJWK, generateKeyPair, SignJWT, type KeyInput } from 'jose';
 import type { Config } from '../config/config.js';
+import { PRIVATE_PORT } from './private-port.js';
 
 const BUYERS = 20;
 
@@ -38,7 +39,7 @@ export class TokenIssuer {
     const { publicKey, privateKey } = await generateKeyPair('ES256');
     const keys = JSON.stringify({ keys: [{ ...(await exportJWK(publicKey)), kid: 'warm-up' }] });
     const server = (this.keyServer = createServer((_, response) => response.end(keys)));
-    await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+    await once(server.listen(PRIVATE_PORT).unref(), 'listening');
     this.settings = { BUYER_JWKS_URL: new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`) };
     await this.sign('ES256', privateKey);
   }

@@ -8,6 +8,7 @@ import { withTimeout } from '../async/timeout.js';
 import { Config } from '../config/config.js';
 import { recording } from '../metrics/recording.js';
 import type { Script } from './buyers.js';
+import { PRIVATE_PORT } from './private-port.js';
 import { RehearsalSale } from './rehearsal-sale.js';
 
 /** The buyers stop after this long, even if they have not played their whole script. */
@@ -30,7 +31,7 @@ export async function warmUp(app: INestApplication, logger: LoggerService): Prom
   recording.enabled = false;
   try {
     sale = await RehearsalSale.open(app);
-    await once(server.listen({ port: 0, host: '127.0.0.1' }), 'listening');
+    await once(server.listen(PRIVATE_PORT), 'listening');
     const script: Script = {
       url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
       endsAt: startedAt + PLAY_MS,
