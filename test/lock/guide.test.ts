@@ -1,9 +1,12 @@
 import { RedisServer } from '../support/redis-server.js';
 import { guideProgram, runProgram } from './guide.js';
 
-test("the guide's examples run, print what they say, and exit", async () => {
-  const { program, promised } = await guideProgram('ts');
-  expect(promised.length).toBeGreaterThan(10);
+test.each([
+  ['docs/lock.md', 10],
+  ['docs/lock-recipes.md', 4],
+])('the examples of %s run, print what they say, and exit', async (page, lines) => {
+  const { program, promised } = await guideProgram('ts', page);
+  expect(promised.length).toBeGreaterThan(lines);
 
   const redis = await RedisServer.start();
   try {

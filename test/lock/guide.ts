@@ -5,9 +5,9 @@ import { Child } from '../support/child.js';
 
 const ROOT = new URL('../../', import.meta.url);
 
-/** The guide's code blocks that are marked with `language`, as one program, and the lines it says it prints. */
-export async function guideProgram(language: string) {
-  const guide = await readFile(new URL('docs/lock.md', ROOT), 'utf8');
+/** A page's code blocks that are marked with `language`, as one program, and the lines it says it prints. */
+export async function guideProgram(language: string, page = 'docs/lock-recipes.md') {
+  const guide = await readFile(new URL(page, ROOT), 'utf8');
   const blocks = guide.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'));
   const program = [...blocks].map(([, code]) => code).join('\n');
   return { program, promised: [...program.matchAll(/\/\/ → (.*\n)/g)].map(([, line]) => line) };
