@@ -1,11 +1,14 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { withTimeout } from '../async/timeout.js';
+import type { ProductView } from '../contract/views.js';
 import { DoctorService } from '../doctor/doctor.service.js';
 import { StockStore } from '../stock/store/store.js';
 import { ProductOverview } from './product-overview.js';
 
 const MAX_LABELLED_PRODUCTS = 100;
+const MAX_LABELLED_VARIANTS = 500;
+const UNIT_STATES = ['available', 'held', 'sold'] as const;
 const READ_MS = 1500;
 
 type NewGauge = (name: string, help: string, ...labelNames: string[]) => Gauge;
@@ -39,12 +42,7 @@ export class StoreMetrics {
     gauge('seckill_damaged_products', 'Products that have lost data, and cannot be sold.').set(
       products.length - whole.length,
     );
-    const help = `Units of at most ${MAX_LABELLED_PRODUCTS} products, those on sale first.`;
-    const units = gauge('seckill_stock_units', help, 'product', 'state');
-    for (const product of whole.slice(0, MAX_LABELLED_PRODUCTS)) {
-      for (const state of ['available', 'held', 'sold'] as const)
-        units.set({ product: product.id, state }, product[state]);
-    }
+    setProductGauges(gauge, whole.slice(0, MAX_LABELLED_PRODUCTS));
     gauge('seckill_products', 'Products that were read, labelled or not.').set(products.length);
     gauge('seckill_webhook_backlog', 'Events of those products that await delivery.').set(
       products.reduce((sum, product) => sum + product.undelivered, 0),
@@ -64,5 +62,25 @@ export class StoreMetrics {
         seconds.set({ master, replica }, lagSeconds);
       }
     }
+  }
+}
+
+function setProductGauges(gauge: NewGauge, products: ProductView[]): void {
+  const ofProducts = `of at most ${MAX_LABELLED_PRODUCTS} products, those on sale first.`;
+  const units = gauge('seckill_stock_units', `Units ${ofProducts}`, 'product', 'state');
+  const entries = gauge('seckill_waiting_entries', `Waiting entries ${ofProducts}`, 'product');
+  const ofVariants = `Units of at most ${MAX_LABELLED_VARIANTS} variants of those products.`;
+  const variantUnits = gauge('seckill_variant_units', ofVariants, 'product', 'variant', 'state');
+
+  let room = MAX_LABELLED_VARIANTS;
+  for (const { id: product, variants = [], waiting, ...counters } of products) {
+    for (const state of UNIT_STATES) units.set({ product, state }, counters[state]);
+    if (waiting !== undefined) entries.set({ product }, waiting);
+    // A product has all its variants or none, so that a sum over them is never short.
+    if (variants.length > room) continue;
+    room -= variants.length;
+    for (const variant of variants)
+      for (const state of UNIT_STATES)
+        variantUnits.set({ product, variant: variant.id, state }, variant[state]);
   }
 }
