@@ -1,7 +1,12 @@
 import { Module } from '@nestjs/common';
 import { MetricsModule } from '../metrics/metrics.module.js';
 import { DashboardController } from './dashboard.controller.js';
+import { DashboardService } from './dashboard.service.js';
 import { Heartbeat } from './heartbeat.js';
 
-@Module({ imports: [MetricsModule], controllers: [DashboardController], providers: [Heartbeat] })
+@Module({
+  imports: [MetricsModule],
+  controllers: [DashboardController],
+  providers: [DashboardService, Heartbeat],
+})
 export class DashboardModule {}

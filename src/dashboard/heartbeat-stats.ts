@@ -5,6 +5,10 @@ const SILENT_AFTER_MS = 3500;
 /** What an instance's own figures are taken over. */
 const RECENT_MS = 5000;
 
+/** How long an instance that went silent stays listed, and how many of them. */
+const REMEMBER_SILENT_MS = 3_600_000;
+const MAX_REMEMBERED = 10;
+
 const CHARTED = ['orders', 'refusals', 'failures'] as const;
 
 /** `refusals` are purchases answered 4xx, and `failures` those answered 5xx. */
@@ -20,6 +24,13 @@ export interface Beat extends Counts {
   spanMs: number;
   longestLockWaitMs: number;
   waiting: number;
+  /** The other instances that it knows to be silent. Their own beats expire, so the living pass this on. */
+  silent?: LastHeard[];
+}
+
+export interface LastHeard {
+  name: string;
+  at: number;
 }
 
 export interface StampedBeat extends Beat {
@@ -41,6 +52,8 @@ export interface InstanceView {
   longestLockWaitMs: number;
 }
 
+const NO_FIGURES = { waiting: 0, ordersPerSecond: 0, meanLockWaitMs: null, longestLockWaitMs: 0 };
+
 /** Beats do not fall on whole seconds, so each is shared among the seconds that it covers. */
 export function trafficOf(beats: StampedBeat[], now: number): Traffic {
   const firstSecond = Math.floor((now - SETTLED_MS) / 1000) - HISTORY_SECONDS;
@@ -57,7 +70,7 @@ export function trafficOf(beats: StampedBeat[], now: number): Traffic {
   return traffic;
 }
 
-/** `beats` are newest first. One that has gone is listed until its beats expire, or another takes its name. */
+/** `beats` are newest first. One that has gone is listed until it is forgotten, or another takes its name. */
 export function instancesOf(beats: StampedBeat[], now: number): InstanceView[] {
   const byId = new Map<string, StampedBeat[]>();
   for (const beat of beats) {
@@ -65,9 +78,22 @@ export function instancesOf(beats: StampedBeat[], now: number): InstanceView[] {
     else if (now - beat.at < RECENT_MS) byId.get(beat.id)!.push(beat);
   }
   const views = [...byId.values()].map((own) => instanceOf(own, now));
+  for (const { name, at } of beats.flatMap(({ silent = [] }) => silent)) {
+    if (now - at < REMEMBER_SILENT_MS && !views.some((view) => view.name === name))
+      views.push({ name, state: 'silent', silentMs: now - at, ...NO_FIGURES });
+  }
   return views
     .filter((view, i) => view.state === 'alive' || views.findIndex(({ name }) => name === view.name) === i)
     .sort((a, b) => a.name.localeCompare(b.name));
+}
+
+/** The instances that went silent most recently. */
+export function silentOf(beats: StampedBeat[], now: number): LastHeard[] {
+  return instancesOf(beats, now)
+    .filter(({ state }) => state === 'silent')
+    .sort((a, b) => a.silentMs - b.silentMs)
+    .slice(0, MAX_REMEMBERED)
+    .map(({ name, silentMs }) => ({ name, at: now - silentMs }));
 }
 
 function instanceOf(recent: StampedBeat[], now: number): InstanceView {

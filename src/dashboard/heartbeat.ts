@@ -8,13 +8,23 @@ import { withTimeout } from '../async/timeout.js';
 import { randomId } from '../stock/random-id.js';
 import { StockStore } from '../stock/store/store.js';
 import { TurnRunner } from '../stock/turn/turn-runner.js';
-import { HISTORY_SECONDS, type Beat, type Counts, type StampedBeat } from './heartbeat-stats.js';
+import {
+  HISTORY_SECONDS,
+  silentOf,
+  type Beat,
+  type Counts,
+  type LastHeard,
+  type StampedBeat,
+} from './heartbeat-stats.js';
 
 const EVERY_MS = 1000;
 const KEEP_MS = (HISTORY_SECONDS + 5) * 1000;
 /** The whole history of 40 instances. More of them get a shorter chart. */
 const MAX_READ = 5000;
-const FAREWELL_MS = 250;
+const LAST_BEAT_MS = 250;
+const FIND_SILENT_EVERY_MS = 5000;
+/** Enough to reach back to the previous search, with up to 50 instances. */
+const FIND_SILENT_READ = 500;
 
 /** Tells the deployment each second, through the store, what this instance did. It names no product. */
 @Injectable()
@@ -23,7 +33,9 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly totals = { orders: 0, locks: 0, lockWaitMs: 0 };
   private longestLockWaitMs = 0;
   private reported: { at: number; counts: Counts };
-  private timer: NodeJS.Timeout | undefined;
+  /** What the next beat passes on. */
+  private silent: LastHeard[] | undefined;
+  private timers: NodeJS.Timeout[] = [];
 
   constructor(
     private readonly config: Config,
@@ -45,18 +57,27 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   onApplicationBootstrap(): void {
-    this.timer = setInterval(() => void this.beat(false), EVERY_MS);
+    this.timers = [
+      setInterval(() => void this.beat(false), EVERY_MS),
+      setInterval(() => void this.findSilent().catch(() => undefined), FIND_SILENT_EVERY_MS),
+    ];
   }
 
   async onModuleDestroy(): Promise<void> {
-    clearInterval(this.timer);
-    await withTimeout(FAREWELL_MS, this.beat(true)).catch(() => undefined);
+    this.timers.forEach(clearInterval);
+    await withTimeout(LAST_BEAT_MS, this.beat(true)).catch(() => undefined);
   }
 
   /** Every instance's beats, newest first. */
-  async read(): Promise<{ now: number; beats: StampedBeat[] }> {
-    const { now, beats } = await this.store.monitor.readHeartbeats(MAX_READ);
+  async read(limit = MAX_READ): Promise<{ now: number; beats: StampedBeat[] }> {
+    const { now, beats } = await this.store.monitor.readHeartbeats(limit);
     return { now, beats: beats.map(({ at, text }) => ({ ...(JSON.parse(text) as Beat), at })) };
+  }
+
+  private async findSilent(): Promise<void> {
+    const { now, beats } = await this.read(FIND_SILENT_READ);
+    const silent = silentOf(beats, now);
+    this.silent = silent.length > 0 ? silent : undefined;
   }
 
   private async beat(last: boolean): Promise<void> {
@@ -76,7 +97,9 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
       lockWaitMs: since('lockWaitMs'),
       longestLockWaitMs: Math.round(this.longestLockWaitMs),
       waiting: this.turns.waiting,
+      silent: this.silent,
     };
+    this.silent = undefined;
     this.longestLockWaitMs = 0;
     const sent = this.reported;
     await this.store.monitor.addHeartbeat(JSON.stringify(beat), KEEP_MS).catch(() => {

@@ -1,6 +1,7 @@
 import {
   HISTORY_SECONDS,
   instancesOf,
+  silentOf,
   trafficOf,
   type StampedBeat,
 } from '../../src/dashboard/heartbeat-stats.js';
@@ -67,4 +68,19 @@ test('tells the alive from the silent and the stopped, and forgets one that was 
     'twin alive',
     'twin alive',
   ]);
+});
+
+test('a silent instance is passed on for an hour after its own beats, unless its name comes back', () => {
+  const silent = [
+    { name: 'killed', at: NOW - 600_000 },
+    { name: 'restarted', at: NOW - 600_000 },
+    { name: 'long gone', at: NOW - 3_600_000 },
+  ];
+  const beats = [beat(100, { silent }), beat(200, { name: 'restarted' }), beat(5100, { silent })];
+  expect(instancesOf(beats, NOW).map(({ name, state }) => `${name} ${state}`)).toEqual([
+    'a alive',
+    'killed silent',
+    'restarted alive',
+  ]);
+  expect(silentOf(beats, NOW)).toEqual([silent[0]]);
 });

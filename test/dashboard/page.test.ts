@@ -1,18 +1,18 @@
 import { readFile } from 'node:fs/promises';
-import type { Browser, Locator, Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { freePort } from '../support/ports.js';
 import { crowd, Shop } from '../support/shop.js';
 import { until } from '../support/until.js';
+import { Operator, press, shows } from './operator.js';
 
 const MARKUP = '<img src=x>';
 
 let shop: Shop;
 let browser: Browser;
 let page: Page;
-const requested: string[] = [];
-const faults: string[] = [];
+let operator: Operator;
 
 beforeAll(async () => {
   const webhooks = { WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/`, WEBHOOK_SECRET: 'whsec_c2VjcmV0' };
@@ -20,33 +20,28 @@ beforeAll(async () => {
     Shop.start({ ...webhooks, SHUTDOWN_DELAY_MS: '0' }),
     launchChromium(),
   ]);
-  page = await browser.newPage({ timezoneId: 'Asia/Shanghai', locale: 'en-US', reducedMotion: 'reduce' });
-  page.on('request', (request) => requested.push(request.url()));
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => line.text().includes('Failed to load resource') || faults.push(line.text()));
+  operator = await Operator.open(browser);
+  ({ page } = operator);
 }, 120_000);
 afterAll(() => Promise.all([browser.close(), shop.stop()]));
-afterEach(() => expect(faults.splice(0)).toEqual([]));
+afterEach(() => expect(operator.faults.splice(0)).toEqual([]));
 
-const card = (id: string) => page.getByRole('article', { name: id, exact: true });
-const shows = (place: Locator, text: string | RegExp) => place.filter({ hasText: text }).waitFor();
-const press = (place: Locator | Page, name: string) => place.getByRole('button', { name }).press('Enter');
-
-/** Types into the focused field and those after it, then submits. */
-async function typeAcross(...values: string[]) {
-  for (const [i, value] of values.entries()) {
-    if (i > 0) await page.keyboard.press('Tab');
-    await page.keyboard.insertText(value);
-  }
-  await page.keyboard.press('Enter');
-}
+const card = (id: string) => operator.card(id);
+const typeAcross = (...values: string[]) => operator.typeAcross(...values);
 
 test('is served to anyone under a strict policy, and its data to the shop alone', async () => {
   const policy = (await page.goto(`${shop.a.url}/dashboard/`))!.headers()['content-security-policy'];
   expect(policy).toMatch(/^default-src 'none'/);
   expect(policy).not.toMatch(/unsafe|\*|https?:/);
   expect((await shop.a.call('GET', '/dashboard/state')).status).toBe(401);
-  for (const name of ['..%2Fheartbeat.js', 'uPlot.%2F..%2F..%2Fpackage.json', 'nothing.js'])
+  for (const name of [
+    '..%2Fheartbeat.js',
+    'uPlot.%2F..%2F..%2Fpackage.json',
+    'nothing.js',
+    'config/config.js',
+    'dashboard/heartbeat.js',
+    'client/..%2Fmain.js',
+  ])
     expect((await shop.a.call('GET', `/dashboard/${name}`)).status).toBe(404);
 });
 
@@ -62,13 +57,13 @@ test('refuses a wrong token, and keeps the right one over a reload', async () =>
 test('creates a product by keyboard, in local time with UTC beside it, and counts down to it', async () => {
   await press(page, 'New product');
   await page.getByLabel('Starts').fill('2099-01-01T20:00');
-  await shows(page.locator('#create'), '2099-01-01 12:00:00 UTC');
+  await shows(operator.dialog, '2099-01-01 12:00:00 UTC');
   await page.getByLabel('Ends').fill('2099-01-01T19:00');
   await page.getByLabel('Product id').focus();
   await typeAcross('later', '5', '2');
-  await shows(page.locator('#create .outcome'), /endsAt/);
+  await shows(operator.field('Ends'), '“Ends” must be after “Starts”.');
   await page.getByLabel('Ends').fill('');
-  await press(page.locator('#create'), 'Create');
+  await press(operator.dialog, 'Create');
 
   await shows(card('later'), /scheduled\s*Starts in \d+d \d\d:\d\d:\d\d/);
   expect(await shop.state('later')).toMatchObject({
@@ -84,7 +79,7 @@ test('charts the orders and refusals of an instance that did not serve the page'
   const total = (rates: (number | null)[]) =>
     Math.round(rates.reduce<number>((sum, rate) => sum + (rate ?? 0), 0));
   await until('the page to get the whole sale', async () => {
-    const { traffic } = await (await page.waitForResponse('**/dashboard/state')).json();
+    const { traffic } = await (await page.waitForResponse('**/dashboard/state*')).json();
     return total(traffic.orders) === 30 && total(traffic.refusals) === 20;
   });
   const plot = (await page.locator('.u-over').boundingBox())!;
@@ -101,7 +96,7 @@ test('charts the orders and refusals of an instance that did not serve the page'
 
 test('pauses, resumes and restocks, and the focus stays where it was', async () => {
   await press(card('rush'), 'Pause');
-  await shows(card('rush').and(page.locator('[aria-busy=false]')), 'Resume');
+  await shows(card('rush').locator('[aria-busy=false]'), 'Resume');
   expect((await shop.state('rush')).state).toBe('paused');
   await page.keyboard.press('Enter');
   await shows(card('rush'), 'sold out');
@@ -114,12 +109,12 @@ test('pauses, resumes and restocks, and the focus stays where it was', async () 
 });
 
 test('a restock whose answer was lost can be repeated, and adds once', async () => {
-  await page.route('**/restock', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await operator.loseAnswer('**/restock');
   await press(card('rush'), 'Restock');
   await typeAcross('5');
-  await shows(page.locator('#restock .outcome'), 'safe to repeat');
+  await shows(operator.dialog, 'safe to repeat');
   await page.keyboard.press('Enter');
-  await page.locator('#restock').waitFor({ state: 'hidden' });
+  await operator.dialog.waitFor({ state: 'hidden' });
   expect((await shop.state('rush')).total).toBe(45);
 });
 
@@ -149,6 +144,21 @@ test('downloads the CSV, and runs the audit on sound and on damaged books', asyn
   await shop.redis.client.del('seckill:{rush}:buyers');
   await press(card('rush'), 'Audit');
   await shows(card('rush'), /Audit failed.*lost some of the product's keys/s);
+  await shows(operator.trouble, 'The audit of rush failed');
+});
+
+test('shows a damaged product as damaged, and offers only to audit or delete it', async () => {
+  await shows(card(await shop.product({ stock: 3 }, 'lost')), 'open');
+  await shop.redis.client.del('seckill:{lost}:product');
+  await shows(card('lost').locator('.badge'), 'damaged');
+  await shows(operator.trouble, /Damaged.*lost/);
+  expect(await card('lost').getByRole('button').allTextContents()).toEqual(['Audit', 'Delete']);
+  expect(await card('lost').locator('.counts').isVisible()).toBe(false);
+  await operator.search('nobody');
+  await shows(page.locator('#search'), '2 damaged products could not be searched.');
+
+  await operator.do(card('lost'), 'Delete', { 'Type its id to confirm': 'lost' });
+  await card('lost').waitFor({ state: 'detached' });
 });
 
 test('fits a phone, with the longest id and the largest stock', async () => {
@@ -177,16 +187,21 @@ test('says when its data is stale, and recovers', async () => {
   await shop.b.child.kill('SIGTERM');
   await shows(page.locator('#instances tr'), new RegExp(`:${shop.b.port} (stopped|silent)`));
   shop.redis.child.freeze();
+  await press(card('later'), 'Download CSV');
   await shows(page.locator('#warning'), /stale.*Redis is not available/);
+  await shows(card('later'), 'Redis is not available');
   await shows(page.locator('#freshness'), /Stale for \d+ s/);
   shop.redis.child.thaw();
   await shows(page.locator('#freshness'), 'Live');
   expect(await page.locator('#warning').isVisible()).toBe(false);
+  expect(await card('later').locator('.outcome').count()).toBe(0);
 });
 
 test('signs out, having asked no other origin and put the token in no URL', async () => {
   await press(page, 'Sign out');
   await page.getByLabel('Admin token').waitFor();
   expect(await page.evaluate('sessionStorage.length + localStorage.length')).toBe(0);
-  expect(requested.filter((url) => !url.includes(shop.a.url) || url.includes(ADMIN_TOKEN))).toEqual([]);
+  expect(operator.requested.filter((url) => !url.includes(shop.a.url) || url.includes(ADMIN_TOKEN))).toEqual(
+    [],
+  );
 });

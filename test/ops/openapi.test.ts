@@ -14,7 +14,7 @@ import { until } from '../support/until.js';
 const NO_PART_OF_THE_API = [
   'ALL /seckill',
   'GET /dashboard/state',
-  'GET /dashboard/{name}',
+  'GET /dashboard/*path',
   'GET /docs/{name}',
 ];
 

@@ -3,10 +3,22 @@ export function find<Found extends HTMLElement>(selector: string, within: Parent
 }
 
 /** Strings become text nodes, so nothing that a user typed is ever read as markup. */
-export function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
+export function element<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  className: string,
+  ...children: (Node | string)[]
+): HTMLElementTagNameMap[Tag] {
   const made = Object.assign(document.createElement(tag), { className });
   made.append(...children);
   return made;
+}
+
+export function button(label: string, className: string, onclick: () => unknown): HTMLButtonElement {
+  return Object.assign(element('button', className, label), { type: 'button', onclick });
+}
+
+export function badge(state: string): HTMLElement {
+  return element('span', `badge ${state}`, state);
 }
 
 /** Leaves text that is unchanged alone, so that it stays selected and is not announced again. */
@@ -19,29 +31,38 @@ export function setBadge(badge: HTMLElement, tone: string, text: string): void {
   setText(badge, text);
 }
 
-export function tell(place: HTMLElement, tone: '' | 'good' | 'bad', text: string): void {
-  const outcome = find('.outcome', place);
-  outcome.className = `outcome ${tone}`;
-  setText(outcome, text);
-}
-
-/** Runs one action of `place` at a time, and shows there what it returns or throws. */
-export async function act(place: HTMLElement, action: () => Promise<string | void>): Promise<void> {
-  // Disabling the button would take the keyboard's focus from it.
-  if (place.ariaBusy === 'true') return;
-  place.ariaBusy = 'true';
-  tell(place, '', '');
-  try {
-    tell(place, '', (await action()) ?? '');
-  } catch (error) {
-    tell(place, 'bad', (error as Error).message);
+/** Replaces only the children that differ, so that the others keep their selection and focus. */
+export function fill(list: HTMLElement, items: HTMLElement[]): void {
+  while (list.children.length > items.length) list.lastElementChild!.remove();
+  for (const [i, item] of items.entries()) {
+    const old = list.children[i];
+    if (!old) list.append(item);
+    else if (old.textContent !== item.textContent) {
+      const focused = old.contains(document.activeElement);
+      old.replaceWith(item);
+      // The focus goes to the item, since its first button may now do something else.
+      if (focused) Object.assign(item, { tabIndex: -1 }).focus({ preventScroll: true });
+    }
   }
-  place.ariaBusy = 'false';
 }
 
-export function onSubmit(form: HTMLFormElement, action: () => Promise<string | void>): void {
-  form.addEventListener('submit', (event) => {
-    event.preventDefault();
-    void act(form, action);
-  });
+/** Each opening makes a dialog of its own, so that a slow answer to an earlier one cannot close it. */
+export function openDialog(title: string, content: HTMLElement): HTMLDialogElement {
+  content.prepend(element('h2', '', title));
+  const dialog = element('dialog', 'panel', content);
+  dialog.ariaLabel = title;
+  dialog.onclose = () => dialog.remove();
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+const NOTICE_MS = 8000;
+let noticeTimer: ReturnType<typeof setTimeout> | undefined;
+
+/** Shows a passing message over the foot of the page, where it moves nothing. */
+export function notify(text: string): void {
+  setText(find('#notice'), text);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => setText(find('#notice'), ''), NOTICE_MS);
 }

@@ -1,15 +1,14 @@
-import type { DashboardState } from '../dashboard.controller.js';
+import type { DashboardState } from '../dashboard.service.js';
 import type { InstanceView } from '../heartbeat-stats.js';
-import { element, find, setText } from './dom.js';
-import { figure } from './wording.js';
+import { element, fill, find, setText } from './dom.js';
+import { duration, figure } from './wording.js';
 
-export function showHealth({ traffic, products, webhooks, instances, findings }: DashboardState): void {
+export function showHealth({ traffic, backlog, instances, findings }: DashboardState): void {
   for (const name of ['orders', 'refusals', 'failures'] as const) {
     const rate = traffic[name].at(-1) ?? null;
     showFigure(name, rate, '–');
   }
-  const backlog = products.reduce((sum, product) => sum + product.undelivered, 0);
-  showFigure('backlog', webhooks ? backlog : null, 'Off');
+  showFigure('backlog', backlog, 'Off');
   fill(find('#instances'), instances.map(instanceRow));
   fill(find('#findings'), findingItems(findings));
 }
@@ -19,17 +18,12 @@ function showFigure(id: string, value: number | null, absent: string): void {
   find(`#${id}`).classList.toggle('zero', !value);
 }
 
-/** Leaves a list that is unchanged alone, so that a fix can be selected and copied. */
-function fill(list: HTMLElement, items: HTMLElement[]): void {
-  if (list.textContent !== items.map((item) => item.textContent).join('')) list.replaceChildren(...items);
-}
-
 function instanceRow(instance: InstanceView): HTMLElement {
   const { name, state, silentMs, ordersPerSecond, waiting, meanLockWaitMs, longestLockWaitMs } = instance;
   const badge = element(
     'span',
     `badge ${state}`,
-    state === 'silent' ? `silent ${figure(silentMs / 1000)} s` : state,
+    state === 'silent' ? `silent ${duration(silentMs)}` : state,
   );
   const mean = meanLockWaitMs === null ? '–' : figure(meanLockWaitMs);
   const lockWait =

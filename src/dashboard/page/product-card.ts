@@ -1,98 +1,169 @@
-import type { Overview } from '../../metrics/product-overview.js';
-import type { AuditReport } from '../../contract/views.js';
-import { ask, productPath, send } from './api.js';
-import { openRestock } from './dialogs.js';
-import { act, find, setBadge, setText, tell } from './dom.js';
-import { countdown, counted, figure, localAndUtc } from './wording.js';
+import type { ProductView, VariantView } from '../../contract/views.js';
+import type { ProductSummary } from '../../metrics/product-overview.js';
+import { act, type Action } from './actions.js';
+import { button, element, fill, find, setBadge, setText } from './dom.js';
+import { openEntries, openWinners } from './entries.js';
+import { refresh, storeNow } from './live-state.js';
+import * as forms from './product-forms.js';
+import { client } from './session.js';
+import { openEdit } from './terms-forms.js';
+import { reportTrouble } from './trouble.js';
+import { countdown, counted, figure, joined, localAndUtc, money, timeOfDay } from './wording.js';
 
-type Product = Overview['products'][number];
+const PARTS = ['sold', 'held', 'available'] as const;
+const MAX_PROBLEMS_SHOWN = 10;
 
-const LONG_JOB_MS = 300_000;
+interface Control {
+  label: string;
+  /** `change` marks what READ_TOKEN is not offered. */
+  className: string;
+  fits(product: ProductSummary): boolean;
+  run(product: ProductSummary, progress: Parameters<Action>[0]): ReturnType<Action> | void;
+}
 
-/** One product. It is updated in place, so that focus and the last outcome stay. */
+const always = (): boolean => true;
+const isWhole = ({ state }: ProductView): boolean => state !== 'damaged';
+const isRunning = (product: ProductView): boolean => isWhole(product) && product.state !== 'ended';
+const hasList = (product: ProductView): boolean => isWhole(product) && product.waiting !== undefined;
+
+// Those that come and go during a sale are last, so that they do not move the others.
+// prettier-ignore
+const CONTROLS: Control[] = [
+  { label: 'Pause',        className: 'change pause', fits: isRunning, run: togglePause },
+  { label: 'Restock',      className: 'change', fits: isWhole,   run: forms.openRestock },
+  { label: 'Edit',         className: 'change', fits: isWhole,   run: openEdit },
+  { label: 'Variants',     className: 'change', fits: (p) => isWhole(p) && !!p.variants, run: forms.openVariant },
+  { label: 'Entries',      className: '',       fits: hasList,   run: openEntries },
+  { label: 'Winners',      className: '',       fits: hasList,   run: openWinners },
+  { label: 'Audit',        className: '',       fits: always,    run: audit },
+  { label: 'CSV',          className: 'csv',    fits: isWhole,   run: download },
+  { label: 'Delete',       className: 'change', fits: always,    run: forms.confirmDelete },
+  { label: 'End',          className: 'change', fits: isRunning, run: forms.confirmEnd },
+  { label: 'Open now',     className: 'change', fits: (p) => p.state === 'scheduled', run: forms.confirmOpenNow },
+  { label: 'Skip webhook', className: 'change', fits: (p) => isWhole(p) && !!p.deliveryError, run: forms.confirmSkipWebhook },
+];
+
+/** One product. It is updated in place, so that focus and the last outcomes stay. */
 export class ProductCard {
   readonly node = find<HTMLTemplateElement>('#product').content.firstElementChild!.cloneNode(
     true,
   ) as HTMLElement;
-  private readonly path: string;
+  private readonly buttons: HTMLButtonElement[];
 
-  constructor(
-    private product: Product,
-    private readonly refresh: () => Promise<void>,
-  ) {
-    this.path = productPath(product.id);
+  constructor(private product: ProductSummary) {
     this.node.ariaLabel = product.id;
     setText(this.part('h3'), product.id);
-    this.part('.pause').onclick = () => act(this.node, () => this.togglePause());
-    this.part('.restock').onclick = () => openRestock(product.id);
-    this.part('.audit').onclick = () => act(this.node, () => this.audit());
-    this.part('.csv').onclick = () => act(this.node, () => this.download());
+    this.buttons = CONTROLS.map((control) => {
+      const run: Action = async (progress) => await control.run(this.product, progress);
+      const made = button(control.label, control.className, () => act(made, this.part('.outcomes'), run));
+      return made;
+    });
+    this.part('.actions').append(...this.buttons);
+    this.part('.csv').ariaLabel = 'Download CSV';
   }
 
-  show(product: Product): void {
+  show(product: ProductSummary): void {
     this.product = product;
+    this.node.classList.toggle('broken', !isWhole(product));
     setBadge(this.part('.badge'), product.state, product.state.replace('_', ' '));
-    for (const name of ['sold', 'held', 'available', 'total'] as const) {
-      setText(this.part(`.counts .${name} dd`), figure(product[name]));
-      if (name !== 'total')
-        this.part(`.bar .${name}`).style.width = `${(100 * product[name]) / product.total || 0}%`;
-    }
+    for (const name of [...PARTS, 'waiting', 'total'] as const)
+      setText(this.part(`.counts .${name} dd`), figure(product[name] ?? 0));
+    this.part('.counts .waiting').hidden = product.waiting === undefined;
+    setBar(this.part('.bar'), product);
+    fill(this.part('.variants'), product.variants?.map((variant) => variantItem(variant, product)) ?? []);
     setText(this.part('.terms'), termsOf(product));
+    setText(this.part('.problem'), problemOf(product));
     setText(this.part('.pause'), product.state === 'paused' ? 'Resume' : 'Pause');
-    this.part('.pause').hidden = product.state === 'ended';
+    CONTROLS.forEach((control, i) => (this.buttons[i]!.hidden = !control.fits(product)));
+    this.tick();
   }
 
-  /** `now` is the store's clock, which is the one that opens and ends a sale. */
-  tick(now: number): void {
-    const until = (time: string | null): number => (time === null ? 0 : Date.parse(time) - now);
-    const [toStart, toEnd] = [until(this.product.startsAt), until(this.product.endsAt)];
+  tick(): void {
+    const { startsAt, endsAt, draw } = this.product;
+    const until = (time: string | null): number => (time === null ? 0 : Date.parse(time) - storeNow());
+    const [toStart, toEnd] = [until(startsAt), until(endsAt)];
+    const start = draw?.seed === null ? 'Draw' : 'Starts';
     const text =
-      toStart > 0 ? `Starts in ${countdown(toStart)}` : toEnd > 0 ? `Ends in ${countdown(toEnd)}` : '';
+      toStart > 0 ? `${start} in ${countdown(toStart)}` : toEnd > 0 ? `Ends in ${countdown(toEnd)}` : '';
     setText(this.part('.countdown'), text);
   }
 
   private part(selector: string): HTMLElement {
     return find(selector, this.node);
   }
-
-  private async togglePause(): Promise<void> {
-    await send(this.path, { method: 'PATCH', body: { paused: this.product.state !== 'paused' } });
-    await this.refresh();
-  }
-
-  private async audit(): Promise<string> {
-    tell(this.node, '', 'Auditing…');
-    const report = await ask<AuditReport>(`${this.path}/audit`, { timeoutMs: LONG_JOB_MS });
-    const { ok, problems, problemCount, checked } = report;
-    const scope = `${counted(checked.orders, 'order')} and ${counted(checked.events, 'event')}`;
-    if (ok) return `Audit passed: ${scope} agree with the counters.`;
-    const details = problems.slice(0, 10).map(({ detail }) => detail);
-    throw new Error(
-      [`Audit failed: ${counted(problemCount, 'problem')} in ${scope}.`, ...details].join('\n'),
-    );
-  }
-
-  /** A link could carry the token only in its URL. */
-  private async download(): Promise<void> {
-    tell(this.node, '', 'Downloading…');
-    const csv = await (await send(`${this.path}/orders.csv`, { timeoutMs: LONG_JOB_MS })).blob();
-    const href = URL.createObjectURL(csv);
-    Object.assign(document.createElement('a'), { href, download: `${this.product.id}-orders.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  }
 }
 
-function termsOf({ perBuyerLimit, holdSeconds, undelivered, startsAt, endsAt }: Product): string {
+/** A pause is urgent and safe to repeat, so it is tried again while the instances are busy. */
+async function togglePause({ id, state }: ProductView): Promise<void> {
+  await client.updateProduct(id, { paused: state !== 'paused' }, { maxTries: Infinity, timeoutMs: 10_000 });
+  await refresh();
+}
+
+async function audit({ id }: ProductView, progress: (text: string) => void): Promise<string> {
+  progress('Auditing…');
+  const { ok, problems, problemCount, checked } = await client.audit(id);
+  const scope = `${counted(checked.orders, 'order')} and ${counted(checked.events, 'event')}`;
+  const time = timeOfDay(storeNow());
+  reportTrouble(`audit ${id}`, ok ? undefined : `The audit of ${id} failed at ${time}.`);
+  if (ok) return `Audit passed: ${scope} agreed with the counters at ${time}.`;
+  const details = problems.slice(0, MAX_PROBLEMS_SHOWN).map(({ detail }) => detail);
+  throw new Error(
+    [`Audit failed at ${time}: ${counted(problemCount, 'problem')} in ${scope}.`, ...details].join('\n'),
+  );
+}
+
+/** A link could carry the token only in its URL. */
+async function download({ id }: ProductView, progress: (text: string) => void): Promise<void> {
+  progress('Downloading…');
+  const pieces: string[] = [];
+  for await (const piece of client.exportOrders(id)) pieces.push(piece);
+  const href = URL.createObjectURL(new Blob(pieces, { type: 'text/csv' }));
+  Object.assign(element('a', ''), { href, download: `${id}-orders.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function setBar(bar: HTMLElement, counters: ProductView | VariantView): void {
+  for (const name of PARTS)
+    find(`.${name}`, bar).style.width = `${(100 * counters[name]) / counters.total || 0}%`;
+}
+
+function variantItem(variant: VariantView, { price, currency }: ProductView): HTMLElement {
+  const bar = element('div', 'bar', ...PARTS.map((name) => element('i', name)));
+  setBar(bar, variant);
+  const notes = [
+    ...PARTS.map((name) => `${figure(variant[name])} ${name}`),
+    variant.price !== null && variant.price !== price ? money(variant.price, currency!) : '',
+  ];
+  return element(
+    'li',
+    '',
+    element('strong', '', variant.id),
+    bar,
+    ...notes.map((note) => element('p', 'muted', note)),
+  );
+}
+
+function termsOf(product: ProductView): string {
+  const { price, currency, perBuyerLimit, holdSeconds, startsAt, endsAt, draw, requires } = product;
   const rules = [
+    price !== undefined && money(price, currency!),
     perBuyerLimit && `${figure(perBuyerLimit)} per buyer`,
     holdSeconds && `${figure(holdSeconds)} s to pay`,
-    undelivered && `${counted(undelivered, 'webhook')} to deliver`,
+    product.capped && 'the variants share the total',
+    draw ? (draw.seed === null ? 'draw at the start' : 'draw made') : hasList(product) && 'waiting list',
   ];
-  return [
-    rules.filter(Boolean).join(' · '),
-    startsAt && `From ${localAndUtc(startsAt)}`,
-    endsAt && `Until ${localAndUtc(endsAt)}`,
-  ]
-    .filter(Boolean)
-    .join('\n');
+  return joined('\n', [
+    joined(' · ', rules),
+    joined(' · ', [startsAt && `From ${localAndUtc(startsAt)}`, endsAt && `Until ${localAndUtc(endsAt)}`]),
+    requires &&
+      `Only for ${requires.claim} = ${requires.value}${requires.until ? ` until ${localAndUtc(requires.until)}` : ''}`,
+  ]);
+}
+
+function problemOf({ state, deliveryError, undelivered }: ProductSummary): string {
+  if (state === 'damaged')
+    return 'The store has lost some of its data, so it sells nothing. Audit it, then restore a backup or delete it.';
+  return deliveryError === null
+    ? ''
+    : `A webhook is stuck: ${deliveryError}. ${counted(undelivered, 'event')} to deliver.`;
 }
