@@ -50,11 +50,11 @@ function creation({ variants, list }: Features) {
     price: oneOf(990),
     currency: oneOf('EUR'),
   });
-  return fc.tuple(definition, oneOf('seed1', 'seed2', 'seed3')).map(([made, seed]) => {
+  return fc.tuple(definition, oneOf('seed1', 'seed2', 'seed3')).map(([made, seed]): Create => {
     const stock =
       made.variants && !made.capped ? made.variants[0].stock + made.variants[1].stock : made.stock;
     const waitingList = list && !made.draw ? true : undefined;
-    return { type: 'create', definition: { ...made, stock, waitingList }, seed } as Create;
+    return { type: 'create', definition: { ...made, stock, waitingList }, seed };
   });
 }
 

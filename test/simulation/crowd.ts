@@ -75,7 +75,7 @@ export class Crowd {
       .flatMap((id) => lines({ [id]: 1 }));
     const terms = { key, quantity, ...(items.length > 0 && { items }) };
     const click = () => this.settle(() => buy(buyerId, { ...terms, nonce: this.unique() }));
-    return (await Promise.all(dice.percent(15) ? [click(), click()] : [click()]))[0]!;
+    return (await Promise.all(dice.percent(15) ? [click(), click()] : [click()]))[0];
   }
 
   private async enter(buyerId: string) {

@@ -14,10 +14,7 @@ afterEach(() => rig.closeStores());
 afterAll(() => rig.stop());
 
 const indexKey = (name: string) =>
-  until(
-    `the index ${name}`,
-    async () => (await redis.client.keys(`*index:{products}:${name}`))[0],
-  ) as Promise<string>;
+  until(`the index ${name}`, async () => (await redis.client.keys(`*index:{products}:${name}`))[0]);
 const sellLapsedHold = (productId: string) =>
   rig.run(productId, [create(1, { holdSeconds: 1 }), buy()], HOUR_MS);
 
