@@ -6,9 +6,10 @@ import type { Tally } from './tally.js';
 import { fingerprint, WordTable } from './word-table.js';
 
 /** The columns of an entry's row. `fate` is WAITING, WITHDRAWN, or the number of the order that it won. */
-const COLUMN = { whole: 0, buyer: 1, fate: 2, rankHigh: 3, rankLow: 4 };
+const COLUMN = { whole: 0, buyerHigh: 1, fate: 2, rankHigh: 3, rankLow: 4, buyerLow: 5 };
 const WAITING = 0xffffffff;
 const WITHDRAWN = 0;
+const WORD = 2 ** 32;
 
 interface Group {
   variantId: string | null;
@@ -27,9 +28,11 @@ export class ListLedger {
   private drawSize = 0;
   private closed = false;
   private perBuyerLimit: number | null;
-  private readonly table = new WordTable(5);
+  private readonly table = new WordTable(6);
   private readonly groups = new Map<string, Group>();
   private readonly unitsByBuyer = new Map<number, number>();
+  /** By buyer: the entries that left their line because of the limit. They return when it may allow them. */
+  private readonly overLimit = new Map<number, { number: number; group: Group }>();
 
   constructor(
     created: Definition & { seedHash?: string },
@@ -49,8 +52,10 @@ export class ListLedger {
     if (event.type === 'entry.created') this.create(event.entry, at, report);
     if (event.type === 'entry.withdrawn') this.end(event.entry.number, WITHDRAWN, report);
     if (event.type === 'product.waiting_list_closed') this.closed = true;
-    if (event.type === 'product.updated' && event.changes.perBuyerLimit !== undefined)
+    if (event.type === 'product.updated' && event.changes.perBuyerLimit !== undefined) {
       this.perBuyerLimit = event.changes.perBuyerLimit;
+      for (const buyer of this.overLimit.keys()) this.returnToLine(buyer);
+    }
     if (event.type === 'product.drawn') {
       if (!this.inDraw || event.changes.seed !== this.seed)
         report('is a second draw, or one with another seed');
@@ -61,8 +66,9 @@ export class ListLedger {
 
   addUnits(buyerId: string | null, units: number): void {
     if (buyerId === null) return;
-    const buyer = fingerprint(buyerId);
+    const buyer = buyerKey(buyerId);
     this.unitsByBuyer.set(buyer, (this.unitsByBuyer.get(buyer) ?? 0) + units);
+    if (units < 0) this.returnToLine(buyer);
   }
 
   /** How a stored entry differs from what the events say, if it does. */
@@ -86,14 +92,16 @@ export class ListLedger {
     if (number !== ++this.entryCount) report(`makes entry ${number}, but ${this.entryCount} was next`);
     const drawn = this.inDraw ? this.drawNumber(buyerId) : undefined;
     if (drawn) this.drawSize = number;
+    const buyer = buyerKey(buyerId);
     this.table
       .row(number)
       .set([
         entryFingerprint(entry, at),
-        fingerprint(buyerId),
+        Math.floor(buyer / WORD),
         WAITING,
         drawn?.readUInt32BE(0) ?? 0,
         drawn?.readUInt32BE(4) ?? 0,
+        buyer % WORD,
       ]);
     this.groupOf(variantId, quantity).line.push(number);
     this.stored++;
@@ -126,7 +134,7 @@ export class ListLedger {
     { buyerId, quantity, items }: Order,
     { number, group }: { number: number; group: Group },
   ): boolean {
-    const sameBuyer = fingerprint(buyerId ?? '') === this.table.word(number, COLUMN.buyer);
+    const sameBuyer = buyerKey(buyerId ?? '') === this.buyerOf(number);
     return sameBuyer && quantity === group.quantity && (items?.[0]?.variantId ?? null) === group.variantId;
   }
 
@@ -142,18 +150,25 @@ export class ListLedger {
     return first;
   }
 
-  private firstWithinLimit({ line, quantity }: Group): number | undefined {
-    const passedOver: number[] = [];
-    let number: number | undefined;
-    while ((number = line.peek()) !== undefined) {
-      const waits = this.table.word(number, COLUMN.fate) === WAITING;
-      const units = this.unitsByBuyer.get(this.table.word(number, COLUMN.buyer)) ?? 0;
-      if (waits && units + quantity <= (this.perBuyerLimit ?? Infinity)) break;
-      line.pop();
-      if (waits) passedOver.push(number);
+  private firstWithinLimit(group: Group): number | undefined {
+    const { line, quantity } = group;
+    for (let number = line.peek(); number !== undefined; line.pop(), number = line.peek()) {
+      if (this.table.word(number, COLUMN.fate) !== WAITING) continue;
+      const buyer = this.buyerOf(number);
+      if ((this.unitsByBuyer.get(buyer) ?? 0) + quantity <= (this.perBuyerLimit ?? Infinity)) return number;
+      this.overLimit.set(buyer, { number, group });
     }
-    for (const kept of passedOver) line.push(kept);
-    return number;
+    return undefined;
+  }
+
+  private returnToLine(buyer: number): void {
+    const entry = this.overLimit.get(buyer);
+    entry?.group.line.push(entry.number);
+    this.overLimit.delete(buyer);
+  }
+
+  private buyerOf(number: number): number {
+    return this.table.word(number, COLUMN.buyerHigh) * WORD + this.table.word(number, COLUMN.buyerLow);
   }
 
   private readonly compare = (a: number, b: number): number => {
@@ -174,6 +189,11 @@ export class ListLedger {
   private drawNumber(buyerId: string): Buffer {
     return createHmac('sha256', this.seed).update(buyerId).digest();
   }
+}
+
+/** 52 bits. Among 100,000 winners two would share a one-word fingerprint, and seem to be one buyer over the limit. */
+function buyerKey(buyerId: string): number {
+  return parseInt(hash('sha256', buyerId).slice(0, 13), 16);
 }
 
 function entryFingerprint({ buyerId, variantId, quantity }: EntryRequest, enteredAt: Instant): number {
