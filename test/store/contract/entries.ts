@@ -143,6 +143,20 @@ export function entryTests(rig: StoreRig) {
       expect(await standing('stale', 'ann', 'bob', 'late')).toEqual({ bob: 0 });
     });
 
+    test('are read in one snapshot with their product, also while a commit serves them', async () => {
+      await rig.run('shoe', [create(0, { waitingList: true }), enter('ann'), enter('bob')]);
+      await standing('ann');
+      const serving = await rig.prepare('shoe', [restock(1)]);
+      const [{ meta, entries }] = await Promise.all([
+        rig.store.getEntries('shoe', ['ann', 'bob']),
+        rig.send(serving),
+      ]);
+      const served = meta.position.commitId === serving.id;
+      expect(entries.map(({ order, ahead }) => (order ? 'won' : ahead))).toEqual(
+        served ? ['won', 0] : [0, 1],
+      );
+    });
+
     test('go with their product', async () => {
       const sale = [create(0, { waitingList: true }), enter('ann')];
       await rig.run('shoe', sale);

@@ -1,18 +1,23 @@
 import { Script } from '../../../redis/script.js';
-import type { Entry } from '../../rules/model.js';
+import { MAX_ENTRY_QUANTITY } from '../../rules/model.js';
 import type { State, WaitingQuery } from '../../rules/read-set.js';
 import type { StockStore } from '../store.js';
-import type { ReadCommand, StoreConnection } from './connection.js';
-import { decodeEntry, encodeWaiting, groupPrefix, RANK_LENGTH } from './format.js';
-import { readOrders } from './orders.js';
+import type { StoreConnection } from './connection.js';
+import { decodeEntry, decodeOrder, encodeWaiting, groupPrefix, RANK_LENGTH } from './format.js';
+import { decodeMeta, type MetaReply } from './product-meta.js';
 
 type Texts = (string | null)[];
 type WaitingReply = [version: string | null, ...groups: [members: string[], entries: Texts, totals: Texts][]];
+type EntryReply = [entry: string | null, ahead: number, order: string | null, reference: string | null];
 
+const READ_ENTRIES = new Script<[MetaReply, ...EntryReply[]]>(
+  new URL('./lua/read-entries.lua', import.meta.url),
+);
 const READ_WAITING = new Script<WaitingReply>(new URL('./lua/read-waiting.lua', import.meta.url));
 
 /** Above every character of a rank. */
 const AFTER_RANKS = '~';
+const QUANTITIES = Array.from({ length: MAX_ENTRY_QUANTITY }, (_, i) => (i + 1).toString(36)).join('');
 
 /** The entries that a turn may serve and their buyers' totals, as they stand at `version`. */
 export async function readWaiting(
@@ -51,31 +56,21 @@ export async function getEntries(
   productId: string,
   buyerIds: string[],
 ): ReturnType<StockStore['getEntries']> {
-  const keys = redis.keysOf(productId);
-  // No buyer has the empty id, which keeps the command valid when there are no others.
-  const [first, rows] = await redis.readAtomic<[Texts]>(keys, ['HMGET', keys.entries, ...buyerIds, '']);
-  const entries = buyerIds.flatMap((buyerId, i) => (rows[i] ? decodeEntry(buyerId, rows[i]) : []));
-  const groups = first.product?.waitingList?.groups ?? [];
-  const countsAhead = ({ variantId, rank, orderNumber }: Entry): ReadCommand[] =>
-    groups
-      .filter((group) => orderNumber === null && group.variantId === variantId)
-      .map((group) => ['ZLEXCOUNT', keys.waiting, `[${groupPrefix(group)}`, `(${groupPrefix(group)}${rank}`]);
-  const commands = entries.map(countsAhead);
-  const [[, ...counts], { meta, orders }] = await Promise.all([
-    redis.readAtomic<number[]>(keys, ...commands.flat()),
-    readOrders(
-      redis,
-      keys,
-      entries.map(({ orderNumber }) => orderNumber ?? 0),
-    ),
-  ]);
-  // The product may have been deleted, and even made anew, between the reads.
-  if (meta.incarnation !== first.incarnation) return { meta, entries: [] };
-  const sumOfNext = (length: number): number =>
-    counts.splice(0, length).reduce((sum, count) => sum + count, 0);
+  const { all } = redis.keysOf(productId);
+  const [meta, ...replies] = await READ_ENTRIES.run(redis.client, all, [QUANTITIES, ...buyerIds]).catch(
+    redis.fail,
+  );
   return {
-    meta,
-    entries: entries.map((entry, i) => ({ entry, ahead: sumOfNext(commands[i]!.length), order: orders[i] })),
+    meta: decodeMeta(productId, meta),
+    entries: replies.flatMap(([entry, ahead, order, reference], i) =>
+      entry === null
+        ? []
+        : {
+            entry: decodeEntry(buyerIds[i]!, entry),
+            ahead,
+            order: order === null ? undefined : decodeOrder(order, reference),
+          },
+    ),
   };
 }
 

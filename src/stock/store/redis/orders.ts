@@ -34,7 +34,7 @@ export async function listOrders(
 }
 
 /** One order, or undefined, for each number. */
-export async function readOrders(
+async function readOrders(
   redis: StoreConnection,
   keys: ProductKeys,
   numbers: number[],
