@@ -4,7 +4,7 @@ import { invalidRequest, SeckillError } from '../contract/errors.js';
 import type { Page } from '../contract/views.js';
 import type { BacklogView } from '../contract/webhooks.js';
 import type { PageQuery } from '../stock/inputs.js';
-import { requireProduct } from '../stock/queries/checks.js';
+import { requireDurable, requireProduct } from '../stock/queries/checks.js';
 import { ProductQueries } from '../stock/queries/product-queries.js';
 import { START, StockStore, type ProductMeta } from '../stock/store/store.js';
 import { eventId, positionOf } from '../stock/views.js';
@@ -44,11 +44,14 @@ export class BacklogService {
     // The answer is read first, so that no failure after the change can be reported as `busy`.
     const view = await this.viewOf({ ...meta, delivered: to.event, deliveryError: null });
 
-    const saved = await this.store.saveDelivery(productId, { to, error: null }).catch((cause: unknown) => {
-      const detail = 'The cursor may have been moved. Read the backlog to find out.';
+    const inDoubt = (cause: unknown): never => {
+      const detail = 'The cursor may have been moved. Repeat the call to be sure.';
       throw new SeckillError('outcome_unknown', detail, undefined, { cause });
-    });
+    };
+    const saved = await this.store.saveDelivery(productId, { to, error: null }).catch(inDoubt);
     if (!saved) throw new SeckillError('cursor_invalid', "This product's log has no event with that id.");
+    // The replicas are awaited for a write that follows the cursor's, so they then have the cursor too.
+    await requireDurable(this.store, meta).catch(inDoubt);
     return view;
   }
 

@@ -40,3 +40,24 @@ test('nothing shows an order until the replica has it', async () => {
   await replicated(master, 1);
   for (const { body } of await showings()) expect(JSON.stringify(body)).toContain(doubt.orderId);
 });
+
+test('no answer tells of an entry, a withdrawal or a moved webhook cursor until the replica has it', async () => {
+  const call = async (method: string, path: string, body?: object) =>
+    (await instance.shop(method, `/products/list${path}`, body)).body.code;
+  await call('PUT', '', { stock: 0, waitingList: true });
+  await call('POST', '/entries', { buyerId: 'ann' });
+  const reconnect = await cutOff(replica);
+
+  const change = (quantity: number) =>
+    Promise.all([
+      call('DELETE', '/entries/ann'),
+      call('POST', '/entries', { buyerId: 'bo', quantity }),
+      call('PUT', '/webhook-cursor', { after: null }),
+    ]);
+  expect(await change(1)).toEqual(Array(3).fill('outcome_unknown'));
+  expect(await change(2)).toEqual(['busy', 'busy', 'outcome_unknown']);
+
+  await reconnect();
+  await replicated(master, 1);
+  expect(await change(2)).toEqual(['unknown_entry', 'already_entered', undefined]);
+});

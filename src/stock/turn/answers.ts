@@ -48,9 +48,13 @@ export function answerAsUnknown(batch: PendingCommand[], results: Result[], caus
   });
 }
 
-/** A refusal of a command with a key counts too, because it tells the caller that an earlier try left no order. */
+/**
+ * A refusal of a command with a key counts too, because it tells the caller that an earlier try left no order.
+ * An entry's key is its buyer: `unknown_entry` after a withdrawal in doubt says that the withdrawal took effect.
+ */
 function mustBeDurable({ command }: PendingCommand, result: Result): boolean {
   if (result.kind !== 'refused' || result.order) return true;
+  if (result.code === 'unknown_entry' || result.code === 'already_entered') return true;
   return result.code !== 'unknown_product' && result.code !== 'busy' && scopedKey(command) !== undefined;
 }
 
