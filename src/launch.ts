@@ -1,3 +1,4 @@
+import cluster from 'node:cluster';
 import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 
@@ -25,7 +26,8 @@ function v8Flags(): string[] {
 export async function launch(): Promise<void> {
   for (const flag of v8Flags()) setFlagsFromString(flag);
   // This leaves a way to stay on the main thread, for debuggers and monitoring agents.
-  if (process.execArgv.includes('--no-memory-reducer')) {
+  // A worker of node:cluster, as PM2 starts one, must stay there, because only that thread can share a port.
+  if (cluster.isWorker || process.execArgv.includes('--no-memory-reducer')) {
     const { serve } = await import('./serve.js');
     return serve((stop) => process.on('SIGTERM', stop).on('SIGINT', stop));
   }
