@@ -32,7 +32,7 @@ export async function finishedProducts({ rounds, seconds, finished }: Plan, keep
       const env = { WEBHOOK_URL: receiver.url, WEBHOOK_SECRET, WARM_UP: 'false' };
       console.error(`Making ${figure(count)} products`);
       await withServers(async (keepMaker) =>
-        makeFinished(await keepMaker(Service.start(redis.url, 1, env)), count, receiver),
+        makeFinished(await keepMaker(Service.start(redis.url, 1, { WARM_UP: 'false' })), redis, count),
       );
 
       // A new instance, which knows of the products only what the store tells it.
@@ -61,11 +61,10 @@ export async function finishedProducts({ rounds, seconds, finished }: Plan, keep
 }
 
 /** Products with nothing to sell, whose events have all been delivered. */
-async function makeFinished(service: Service, count: number, receiver: Receiver): Promise<void> {
+async function makeFinished(service: Service, redis: RedisServer, count: number): Promise<void> {
   const connections = Math.min(CONNECTIONS, count);
   const token = `Authorization: Bearer ${ADMIN_TOKEN}\r\n`;
   let answered = 0;
-  receiver.accepted.length = 0;
   const statuses = await fire({
     urls: service.urls,
     connections,
@@ -73,9 +72,13 @@ async function makeFinished(service: Service, count: number, receiver: Receiver)
     onAnswer: () => ++answered <= count - connections,
   });
   assert.deepEqual([...statuses], [[201, count]]);
-  await until('their webhooks', () => receiver.accepted.length >= count, PATIENCE_MS);
   await service.instances[0]!.child.kill('SIGTERM');
-  receiver.accepted.length = 0;
+
+  // Really delivering that many products' events would take minutes, so this writes what the deliverer would leave.
+  const writes = redis.client.pipeline();
+  for (let n = 0; n < count; n++) writes.hset(`seckill:{finished${n}}:product`, 'delivered', 1);
+  await writes.exec();
+  assert.equal(await redis.client.del('seckill:index:{products}:webhooks'), 1);
 }
 
 async function lateness(service: Service, receiver: Receiver) {
