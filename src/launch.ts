@@ -7,8 +7,6 @@ function v8Flags(): string[] {
   const flags = [
     // When a process is idle, the memory reducer discards its optimised code, so a warm instance goes cold.
     '--no-memory-reducer',
-    // After one pile-up V8 would put every request's objects in the old generation, and recompile to do so.
-    '--no-allocation-site-pretenuring',
     // V8 would let garbage reach three times the live heap, which thousands of waiting requests make large.
     '--heap-growing-percent=100',
   ];
