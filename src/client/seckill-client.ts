@@ -8,8 +8,8 @@ import { eachItem, followFeed, type FollowInput } from './pages.js';
 import { keyed, path, type ApiRequest } from './request.js';
 import { Transport } from './transport.js';
 
-/** An audit reads every event, order and buyer before it answers. */
-const AUDIT_LIMITS = { timeoutMs: 600_000, tryTimeoutMs: 600_000 };
+/** An audit reads every event, order and buyer before it answers. Node's fetch waits five minutes at most. */
+const AUDIT_LIMITS = { timeoutMs: 300_000, tryTimeoutMs: 300_000 };
 
 /**
  * The sale over HTTP, from Node or a browser, with the methods of StockService. A call that fails for a passing

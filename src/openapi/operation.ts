@@ -65,7 +65,7 @@ function queryParameters(dto: Type, orInBody: boolean): Parameter[] {
   const { properties, required = [] } = schemaOf(dto);
   // A query string cannot carry an object, or a list of them.
   const isFlat = ({ type, items }: Schema): boolean =>
-    type !== 'object' && (items as Schema | undefined)?.type !== 'object';
+    type !== 'object' && !(items && 'type' in items && items.type === 'object');
   return Object.entries(properties)
     .filter(([, schema]) => isFlat(schema))
     .map(([name, { description, ...schema }]) => ({
@@ -99,7 +99,7 @@ function withoutDefaults({ properties, items, ...schema }: Schema): Schema {
       default: undefined,
       description: `The default is ${JSON.stringify(schema.default)}.`,
     }),
-    ...(items && { items: withoutDefaults(items as Schema) }),
+    ...(items && { items: withoutDefaults(items) }),
     ...(properties && {
       properties: Object.fromEntries(fields.map(([name, field]) => [name, withoutDefaults(field)])),
     }),

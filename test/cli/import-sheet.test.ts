@@ -49,7 +49,7 @@ test.each<[string, string | Buffer]>([
   ],
   [
     'terms on one row only, and rows apart',
-    'id,variant,stock,price,currency,limit\nshoe,42,1200,99.5\n茶,,7\nshoe,43,5,1299,eur,1',
+    'id,variant,stock,price,currency,limit\nshoe,42,1200,99.5\n茶,,7\nshoe,43,5,1299,ｅｕｒ,1',
   ],
 ])('a sheet with %s gives the same products', async (_, sheet) => {
   expect(await read(sheet)).toEqual(PRODUCTS);
@@ -100,6 +100,8 @@ test.each<[string | Buffer, RegExp, ImportOptions?]>([
   ['id,stock,price,currency\np,1,9.5,JPY', /more than the 0 decimals/],
   ['id,stock,price,currency\np,1,$9,EUR', /not that of EUR/],
   ['id,stock,price,currency\np,1,90071992547409.92,EUR', /too large/],
+  ['id,stock,price,currency\np,1,1.30E+03,EUR', /scientific notation/],
+  ['id,stock,price,currency\np,1,n/a,EUR', /column C.*price is empty/],
   ['id,stock,price\np,1,9', /needs a currency/],
   ['id,stock,limt\np,1,1', /Row 1, column C \(limt\).*--ignore "limt"/],
   ['id,stock,qty\np,1,2', /already gives the stock/],

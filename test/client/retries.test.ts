@@ -31,7 +31,10 @@ beforeEach(async () => {
   gateway.plan([]);
   await direct.createProduct((productId = `p${++made}`), { stock: 5 });
 });
-afterAll(() => Promise.all([gateway?.stop(), instance?.stop(), redis.stop()]));
+afterAll(() => {
+  gateway?.stop();
+  return Promise.all([instance?.stop(), redis.stop()]);
+});
 
 describe('after a lost reply', () => {
   test('a purchase and a restock keep their key, and count once', async () => {

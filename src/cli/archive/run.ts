@@ -57,7 +57,7 @@ async function reserve(
   try {
     // The feed knows an event's id only while it has the very log that the event came from.
     const { next } = await shop.listEvents(productId, { cursor: earlier?.lastEventId, limit: 1 });
-    await folder.writeManifest(earlier ?? { productId, lastEventId: next!, complete: false });
+    await folder.writeManifest(earlier ?? { productId, lastEventId: next, complete: false });
     return true;
   } catch (cause) {
     if (isUnknownProduct(cause)) return false;

@@ -46,7 +46,7 @@ function valueOf(field: Field, text: string, options: CellOptions): Value {
       if (!options.currency) throw new CellError('needs a currency column, with a code such as EUR.');
       return readPrice(text, options.currency, options.decimalMark);
     case 'currency':
-      return text.toUpperCase();
+      return text.normalize('NFKC').toUpperCase();
     case 'startsAt':
     case 'endsAt':
     case 'requiresUntil':

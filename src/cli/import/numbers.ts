@@ -32,6 +32,11 @@ export function markShownBy(prices: string[]): DecimalMark | undefined {
 }
 
 function readDecimal(text: string, mark: DecimalMark | undefined): string | undefined {
+  if (/\dE[+-]?\d/i.test(text)) {
+    throw new CellError(
+      'is in scientific notation, which a spreadsheet rounds. Format the column as a number.',
+    );
+  }
   const readings = readingsOf(text);
   const [first, other] = new Set(readings.values());
   if (other === undefined) return first;
@@ -55,7 +60,7 @@ export function readPrice(text: string, currency: string, mark: DecimalMark | un
   const decimal = /[-−()]/.test(symbol) ? undefined : readDecimal(number, mark);
   if (decimal === undefined) throw new CellError('must be an amount of 0 or more, such as 99.90 or 99,90.');
   if (symbol !== '' && !symbolsOf(currency).includes(symbol.toUpperCase())) {
-    throw new CellError(`has a sign that is not that of ${currency}, the product's currency.`);
+    throw new CellError(`has a sign or a word that is not that of ${currency}, the product's currency.`);
   }
   const amount = fromDecimal(decimal, currency);
   if (amount !== undefined) return amount;

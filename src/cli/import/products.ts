@@ -127,7 +127,11 @@ class RowReader {
         this.refuse(row, 'stock', 'is empty. Write 0 for none.');
       const earlier = rowOf.get(id);
       if (earlier)
-        this.refuse(row, id === undefined ? 'id' : 'variant', `is already on row ${earlier.number}.`);
+        this.refuse(
+          row,
+          id === undefined ? 'id' : 'variant',
+          `is already on row ${earlier.number}. Each row of a product needs a variant of its own.`,
+        );
       rowOf.set(id, earlier ?? row);
       if (id === undefined) own = { stock, price };
       else if (variants.push({ id, stock: stock!, price }) === MAX_VARIANTS + 1) {
@@ -137,7 +141,10 @@ class RowReader {
     return hasVariants ? { ...own, variants } : own;
   }
 
-  private checkTogether(rows: Row[], { startsAt, endsAt, draw, requires, price }: CreateProductInput): void {
+  private checkTogether(
+    rows: Row[],
+    { startsAt, endsAt, draw, requires, price, currency }: CreateProductInput,
+  ): void {
     const rowWith = (field: Field): Row => rows.find(({ cells }) => cells.has(field)) ?? rows[0]!;
     if (startsAt && endsAt && endsAt <= startsAt)
       this.refuse(rowWith('endsAt'), 'endsAt', 'must be after startsAt.');
@@ -147,9 +154,11 @@ class RowReader {
       this.refuse(rows[0]!, 'requiresClaim', 'is needed with the other requires columns.');
     if (requires && requires.value === undefined)
       this.refuse(rows[0]!, 'requiresValue', 'is needed with the other requires columns.');
-    if (price !== undefined || !rows.some(({ cells }) => cells.has('price'))) return;
-    for (const row of rows.filter(({ cells }) => cells.has('variant') && !cells.has('price'))) {
-      this.refuse(row, 'price', "is empty, while the product's other variants have one.");
+    if (price !== undefined || !currency) return;
+    const variantRows = rows.filter(({ cells }) => cells.has('variant'));
+    for (const row of variantRows.length > 0 ? variantRows : rows) {
+      if (!row.cells.has('price'))
+        this.refuse(row, 'price', 'is empty, while the product has a currency. Write 0 if it is free.');
     }
   }
 

@@ -34,6 +34,7 @@ export async function readProducts(file: string, options: ImportOptions): Promis
   const bytes = await buffer(createReadStream(file, { end: maxBytes })).catch((cause: Error) => {
     throw new Error(`Could not read ${file}: ${cause.message}`, { cause });
   });
+  if (bytes.length === 0) throw new Error(`${file} is empty.`);
   if (bytes.length > maxBytes) throw new Error(`${file} is over ${MAX_FILE_MB} MB. Split it in two.`);
 
   const problems = new Problems();
