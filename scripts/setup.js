@@ -38,7 +38,7 @@ function isBuilt() {
 
 async function serversFor(purpose) {
   if (purpose === 'test') return ['all'];
-  if (['chaos', 'bench'].includes(purpose)) return ['redis-server', 'postgresql'];
+  if (['chaos', 'bench'].includes(purpose)) return ['redis-server', 'postgresql', 'pgbouncer'];
   if (['test:redis', 'test:upgrade'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/config/environment.js');

@@ -1,3 +1,4 @@
+import { startPgBouncer } from '../../test/support/pgbouncer.js';
 import { AS_INSTALLED, PostgresServer } from '../../test/support/postgres-server.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { Crowds } from '../measure/crowds.js';
@@ -29,6 +30,11 @@ export async function postgres(plan: Plan, keep: Keep): Promise<void> {
   );
   const full = closed.selling('nest-seckill on PostgreSQL with JWT, limit, hold and key', 'full');
   const all = [plain, full, onRedis, forUpdate, statement];
+  if (isSelected('through PgBouncer')) {
+    const { url } = await keep(startPgBouncer(server));
+    const pooled = await keep(Service.start(url, 2, { KEY_PREFIX: 'pooled' }));
+    all.push(pooled.selling('nest-seckill on PostgreSQL through PgBouncer'));
+  }
   if (isSelected('1,000 products')) {
     all.push(
       open.selling('nest-seckill on PostgreSQL, 1,000 products', 'plain', 1000),

@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lock/index.js';
+import { openDriver } from '../../src/lock/drivers/backends.js';
+import type { Refusal } from '../../src/lock/driver.js';
 import { makeCertificate } from '../support/certificate.js';
+import { startPgBouncer } from '../support/pgbouncer.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { until } from '../support/until.js';
 import { guideProgram, runProgram } from './guide.js';
@@ -123,6 +126,26 @@ describe('PostgreSQL', () => {
       [0, '[ { balance: 40 } ]\n'],
       [0, expect.stringMatching(/balance: [1-3]?\d /)],
     ]);
+  });
+
+  test('has a waiter ask again soon behind PgBouncer, which passes on no notification', async () => {
+    const key = newKey();
+    await (await direct(LONG)).acquire(key);
+    const bouncer = await startPgBouncer(server);
+    const drivers = [await openDriver({ url: server.url }), await openDriver({ url: bouncer.url })];
+    try {
+      const request = { key, mode: 'exclusive', leaseMs: 1000, renew: true, lose() {} } as const;
+      const pauses = [];
+      for (const driver of drivers) {
+        // The first waiter is woken once its driver knows whether it can listen.
+        await new Promise<void>((wake) => void driver.claim({ ...request, wake }).attempt(true));
+        pauses.push(((await driver.claim({ ...request, wake() {} }).attempt(true)) as Refusal).retryInMs);
+      }
+      expect(pauses[0]).toBe(500);
+      expect(pauses[1]).toBeLessThan(500);
+    } finally {
+      await Promise.all([...drivers.map((driver) => driver.close()), bouncer.stop()]);
+    }
   });
 
   test('lets many set up the schema at once', async () => {

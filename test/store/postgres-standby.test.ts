@@ -91,8 +91,8 @@ test('no answer shows an order until the standby has it, and the waiting leaves 
     const paths = [`orders/${doubt.orderId}`, 'orders', 'orders.csv', 'events'];
     const showings = () =>
       Promise.all([purchase(), ...paths.map((path) => instance.shop('GET', `/products/p/${path}`))]);
-    const [answers, ready] = await Promise.all([showings(), instance.call('GET', '/health/ready')]);
-    expect([...answers, ready].map(({ body }) => body.code)).toEqual(Array(6).fill('busy'));
+    expect((await showings()).map(({ body }) => body.code)).toEqual(Array(5).fill('busy'));
+    expect((await instance.call('GET', '/health/ready')).status).toBe(200);
     await until(
       'the waits to end',
       async () => (await pair.primary.query(`SELECT ${WAITING}`)).length === 0,
@@ -101,7 +101,6 @@ test('no answer shows an order until the standby has it, and the waiting leaves 
     expect(await findings()).toEqual([expect.stringContaining('0 of the 1 that it needs')]);
 
     await pair.reconnectStandby();
-    await instance.ready();
     for (const { body } of await showings()) expect(JSON.stringify(body)).toContain(doubt.orderId);
   } finally {
     await instance.stop();

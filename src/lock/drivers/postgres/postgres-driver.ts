@@ -5,6 +5,9 @@ import { WakeUps } from './wake-ups.js';
 
 /** A waiter asks again this often: three times within the life of its place in schema.sql. */
 const POLL_MS = 500;
+/** With no notifications, a waiter asks again after this share of the time that it has waited. */
+const POLL_SHARE = 0.2;
+const MIN_POLL_MS = 2;
 /** The sequence in schema.sql counts in sixteens. */
 const SPARE_TOKENS = 15;
 const SWEEP_EVERY_MS = 10_000;
@@ -60,6 +63,7 @@ class PostgresDriver implements LockDriver {
 
 class PostgresClaim implements Claim {
   private readonly owner: string;
+  private readonly madeAt = performance.now();
   private place = 'NULL';
   /** Whether the server may have a row of this claim's. */
   private mayBeOnServer = false;
@@ -95,7 +99,9 @@ class PostgresClaim implements Claim {
       this.place = `${BigInt(place)}`;
       wakeUps.listen();
     }
-    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), POLL_MS) };
+    const waitedMs = performance.now() - this.madeAt;
+    const pollMs = wakeUps.behindPooler ? Math.max(waitedMs * POLL_SHARE, MIN_POLL_MS) : POLL_MS;
+    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), pollMs, POLL_MS) };
   }
 
   renew(): Promise<boolean> {

@@ -5,6 +5,8 @@ import { SCHEMA, type Database } from './database.js';
 /** Gives owner ids to this process's claims, and wakes a claim when PostgreSQL notifies that it may enter. */
 export class WakeUps {
   readonly waiting = new Map<string, () => void>();
+  /** Notifications do not cross a pooler such as PgBouncer, so behind one the waiters must ask often. */
+  behindPooler = false;
   private readonly id = randomBytes(12).toString('hex');
   private owners = 0;
   private listener: Client | undefined;
@@ -18,7 +20,7 @@ export class WakeUps {
 
   /** Called at each refusal, so a process that never waits has no listener, and a broken one is replaced. */
   listen(): void {
-    if (this.listener || this.closed) return;
+    if (this.listener || this.closed || this.behindPooler) return;
     const listener = (this.listener = this.database.newClient());
     const drop = (): void => {
       if (this.listener === listener) this.disconnect();
@@ -26,7 +28,7 @@ export class WakeUps {
     listener.on('error', drop).on('notification', ({ payload = '' }) => this.waiting.get(payload)?.());
     listener
       .connect()
-      .then(() => listener.query(`LISTEN ${SCHEMA}_${this.id}`))
+      .then(() => this.subscribe(listener))
       // Notifications sent before now were missed.
       .then(() => this.waiting.forEach((wake) => wake()), drop);
   }
@@ -34,6 +36,14 @@ export class WakeUps {
   close(): void {
     this.closed = true;
     this.disconnect();
+  }
+
+  private async subscribe(listener: Client & { processID?: number }): Promise<void> {
+    // A pooler makes up the process id that it tells its clients.
+    const { rows } = await listener.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
+    this.behindPooler = rows[0]!.pid !== listener.processID;
+    if (this.behindPooler) this.disconnect();
+    else await listener.query(`LISTEN ${SCHEMA}_${this.id}`);
   }
 
   private disconnect(): void {

@@ -130,12 +130,11 @@ export class PostgresStore implements StockStore {
     return saveDelivery(this.database, productId, update);
   }
 
-  /** Fails on a server that is read-only or lacks its standby, and for a role that lacks a right. */
+  /** It does not wait for a standby: while one is away, every instance would go unready, and even reads would stop. */
   private async tryWrite(): Promise<void> {
     const { database } = this;
     const [row] = await database.query<{ lacking: string[] }>(
-      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`,
-    );
+      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`, { durable: false });
     if (row!.lacking.length > 0) database.fail(new Error(`The role lacks ${row!.lacking.join(', ')}`));
   }
 }
