@@ -78,6 +78,6 @@ function verdict({ ok, ordersAcknowledged, ordersStored, unitsGone, problems }: 
   return [
     `FAIL  ${totals.join(', ')}`,
     ...problems.map((problem) => `      ${problem}`),
-    `Read the instances' logs, and check their Redis: ${commandLine('doctor')}`,
+    `Read the instances' logs, and check their store: ${commandLine('doctor')}`,
   ].join('\n');
 }

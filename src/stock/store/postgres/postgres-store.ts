@@ -134,7 +134,9 @@ export class PostgresStore implements StockStore {
   private async tryWrite(): Promise<void> {
     const { database } = this;
     const [row] = await database.query<{ lacking: string[] }>(
-      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`, { durable: false });
+      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`,
+      { durable: false },
+    );
     if (row!.lacking.length > 0) database.fail(new Error(`The role lacks ${row!.lacking.join(', ')}`));
   }
 }
