@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { startPgBouncer } from '../support/pgbouncer.js';
 import { PostgresPair } from '../support/postgres-pair.js';
 import { PostgresServer } from '../support/postgres-server.js';
@@ -7,9 +8,21 @@ import { networkFaults } from './faults/network.js';
 import { postgresFaults, standbyFaults } from './faults/postgres.js';
 import type { Faults, Own, Servers, Topology } from './stage.js';
 
+/** On a busy machine, a new connection for each look would take longer than the lease that is looked at. */
+const pools = new WeakMap<PostgresServer, pg.Pool>();
+
 export async function postgresGrantOf(server: PostgresServer, key: string): Promise<string | null> {
+  if (!pools.has(server)) {
+    const pool = new pg.Pool({ connectionString: server.url, max: 1, allowExitOnIdle: true });
+    pools.set(
+      server,
+      pool.on('error', () => undefined),
+    );
+  }
   const holder = 'FROM nest_lock_v1.claims WHERE key = $1 AND token IS NOT NULL AND expires_at > now()';
-  return (await server.query(`SELECT owner ${holder}`, [Buffer.from(key)]))[0]?.owner ?? null;
+  return (
+    (await pools.get(server)!.query(`SELECT owner ${holder}`, [Buffer.from(key)])).rows[0]?.owner ?? null
+  );
 }
 
 /** The stock and the lock are in PostgreSQL, which each instance reaches through a proxy of its own. */

@@ -122,3 +122,30 @@ test('the standby is reported, and is never used as the store', async () => {
     ),
   );
 });
+
+test('a primary that has been replaced denies no order of the new one', async () => {
+  const [current, behind] = (await Promise.all(
+    pair.addresses.map(({ postgresUrl }) => Instance.start({ STORE_URL: postgresUrl })),
+  )) as [Instance, Instance];
+  const store = await rig.create({ url: pair.addresses[1].postgresUrl, keyPrefix: '' });
+  try {
+    await current.shop('PUT', '/products/q', { stock: 1, holdSeconds: 600 });
+    const { position } = await store.getProducts(['q'])[0]!;
+    await pair.standby.promote();
+    await pair.replacePrimary(pair.addresses[1], async () => {
+      const { id } = await until(
+        'a sale',
+        async () => (await current.buy({ productId: 'q' }, { key: 'k' })).body.order,
+      );
+      const path = `/products/q/orders/${id}`;
+      const answers = await Promise.all([behind.shop('GET', path), behind.shop('POST', `${path}/confirm`)]);
+      expect(answers.map(({ body }) => body.code)).toEqual(['busy', 'busy']);
+    });
+    // This store last read the old primary, and now reaches the new one.
+    await until('its old connections to close', async () => (await store.monitor.replicas(1000)).length > 0);
+    expect(await store.awaitDurable('q', position)).toBe(false);
+    expect(await store.awaitDurable('q', position)).toBe(true);
+  } finally {
+    await Promise.all([current.stop(), behind.stop()]);
+  }
+});

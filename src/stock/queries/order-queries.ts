@@ -23,9 +23,10 @@ export class OrderQueries {
   /** With `onlyFor`, another buyer's order counts as unknown. */
   async find(productId: string, orderId: string, onlyFor?: string): Promise<OrderView> {
     const { meta, anchor: order } = await this.read(productId, { after: orderNumber(orderId), limit: 0 });
+    // A primary that has been replaced lacks the newer orders, so a 404 waits too.
+    await requireDurable(this.store, meta);
     if (order?.id !== orderId || (onlyFor !== undefined && order.buyerId !== onlyFor))
       throw errorOf(productId, UNKNOWN_ORDER);
-    await requireDurable(this.store, meta);
     return orderView(productId, order);
   }
 

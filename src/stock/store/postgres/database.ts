@@ -53,6 +53,8 @@ export class Database {
   readonly logger = new ThrottledLogger('PostgreSQL');
   /** As of the latest call. */
   hasSynchronousStandbys = false;
+  /** When the server that answered the latest call was started. It tells one primary from another. */
+  serverStart = '';
   closed = false;
   private migration: Promise<void> | undefined;
   private migrated = false;
@@ -94,10 +96,11 @@ export class Database {
     const { pool = 'queries', durable = true, timeoutMs, onSend } = options;
     if (!this.migrated) await withTimeout(ANSWER_MS, this.migrate());
     const { text } = sql`${enterSchema(this.schema)}
-      SELECT begin_call(${SCHEMA_VERSION}, ${durable}) AS standbys; ${statements}`;
+      SELECT begin_call(${SCHEMA_VERSION}, ${durable}) AS standbys, ms_of(pg_postmaster_start_time()) AS start; ${statements}`;
     try {
       const results = (await this.pools[pool].query(text, timeoutMs, onSend)) as unknown as QueryResult[];
-      this.hasSynchronousStandbys = (results[2]!.rows[0] as { standbys: boolean }).standbys;
+      const { standbys, start } = results[2]!.rows[0] as { standbys: boolean; start: string };
+      [this.hasSynchronousStandbys, this.serverStart] = [standbys, start];
       return results.at(-1)!.rows as Row[];
     } catch (error) {
       if (NOT_SET_UP.test(sqlState(error))) this.migrated = false;

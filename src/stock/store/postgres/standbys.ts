@@ -10,6 +10,8 @@ const MAX_CONFIRMED = 10_000;
 interface Check extends Position {
   productId: string;
   unusedKeys: string[];
+  /** Of the server that the caller has just read. */
+  serverStart: string;
 }
 
 /**
@@ -36,7 +38,12 @@ export class Standbys {
     // A confirmation serves only its own batch. A later read may come from a primary that has been replaced.
     if (unusedKeys.length === 0 && this.confirmed.delete(position.commitId)) return true;
     try {
-      return await this.checks.add({ productId, ...position, unusedKeys });
+      return await this.checks.add({
+        productId,
+        ...position,
+        unusedKeys,
+        serverStart: this.database.serverStart,
+      });
     } catch (error) {
       this.database.logger.warn('Could not wait for the standbys', error);
       return false;
@@ -60,6 +67,7 @@ export class Standbys {
       { pool: 'turns', timeoutMs: STANDBY_WAIT_MS },
     );
     this.database.options.onReplicaWait?.(performance.now() - started);
-    return rows.map(({ holds }) => holds);
+    // A new primary has the old one's commits, but cannot vouch for what the old one lacked.
+    return rows.map(({ holds }, i) => holds && checks[i]!.serverStart === this.database.serverStart);
   }
 }
