@@ -23,8 +23,9 @@ beforeAll(async () => {
   named = deposed;
   const port = await freePort();
   name.listen(port, '127.0.0.1');
-  const start = (REDIS_URL: string) => Instance.start({ REDIS_URL, REDIS_MIN_REPLICAS: '1' });
+  const start = (REDIS_URL: string) => Instance.spawn({ REDIS_URL, REDIS_MIN_REPLICAS: '1' });
   [current, behind] = await Promise.all([start(master.url), start(`redis://127.0.0.1:${port}`)]);
+  await current.ready();
 });
 afterAll(async () => {
   await Promise.all([current, behind, master, replica, deposed].map((server) => server.stop()));
@@ -39,6 +40,8 @@ test('an instance that still reads a deposed master does not tell a winner that 
   );
   await replicated(master, 2);
   await deposed.client.replicaof('NO', 'ONE');
+  // An instance is not ready while its Redis is a replica.
+  await behind.ready();
 
   // Only the connection that waits for replicas moves to the new master.
   await buy(behind, 'loser');
