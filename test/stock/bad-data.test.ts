@@ -27,7 +27,7 @@ async function sell(productId: string) {
 
 describe('damaged products', () => {
   const LOST_KEYS = ['product', 'orders', 'keys', 'buyers', 'buyer-orders', 'holds', 'log'];
-  const damaged = [...LOST_KEYS.map((name) => `no-${name}`), 'unreadable'].sort();
+  const damaged = [...LOST_KEYS.map((name) => `no-${name}`), 'unreadable', 'overwritten'].sort();
   const states = (products: any[]) => Object.fromEntries(products.map(({ id, state }) => [id, state]));
   const expectedStates = { ...Object.fromEntries(damaged.map((id) => [id, 'damaged'])), whole: 'open' };
 
@@ -35,6 +35,7 @@ describe('damaged products', () => {
     await Promise.all([...damaged, 'whole'].map(sell));
     await redis.client.del(LOST_KEYS.map((name) => keyOf(`no-${name}`, name)));
     await redis.client.hset(keyOf('unreadable', 'product'), 'state', '{"tot');
+    await redis.client.set(keyOf('overwritten', 'product'), 'text');
   });
 
   test('stay listed as damaged, also once the list may forget a product that was never made', async () => {

@@ -4,7 +4,9 @@
 -- Result  'applied' (now or before), 'conflict' or 'late'
 local version_read, incarnation_read, not_after = unpack(ARGV)
 
-local stored = redis.call('HMGET', KEYS[1], 'version', 'origin')
+-- A damaged product's key may be of another type, and then has no fields.
+local stored = redis.pcall('HMGET', KEYS[1], 'version', 'origin')
+if stored.err and not stored.err:find('WRONGTYPE') then return stored end
 -- Another incarnation is another product of the same name: the one that was read is gone.
 if (stored[2] or '') ~= incarnation_read then return 'applied' end
 if (stored[1] or '') ~= version_read then return 'conflict' end

@@ -5,7 +5,10 @@
 -- Result  { meta, the reply to each command }
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local replies = { { now, redis.call('EXISTS', unpack(KEYS)), redis.call('HGETALL', KEYS[1]) } }
+-- A key of another type reads as an empty hash, so that the product counts as damaged.
+local fields = redis.pcall('HGETALL', KEYS[1])
+if fields.err and not fields.err:find('WRONGTYPE') then return fields end
+local replies = { { now, redis.call('EXISTS', unpack(KEYS)), fields.err and {} or fields } }
 
 local position = 1
 while ARGV[position] do

@@ -19,7 +19,10 @@ end
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local meta = { now, redis.call('EXISTS', unpack(KEYS)), redis.call('HGETALL', product) }
+-- A key of another type reads as an empty hash, so that the product counts as damaged.
+local fields = redis.pcall('HGETALL', product)
+if fields.err and not fields.err:find('WRONGTYPE') then return fields end
+local meta = { now, redis.call('EXISTS', unpack(KEYS)), fields.err and {} or fields }
 
 local numbers = redis.call('ZRANGE', holds, '-inf', now, 'BYSCORE', 'LIMIT', 0, most_lapsed + 1)
 local more_lapsed = #numbers > most_lapsed and table.remove(numbers) and 1 or 0
