@@ -3,6 +3,7 @@ import { SeckillError } from '../../../contract/errors.js';
 import { describeCause, ThrottledLogger } from '../../../logging/throttled-logger.js';
 import { masterOfSlot } from '../../../redis/cluster.js';
 import { connectRedis, whenReady, type RedisClient } from '../../../redis/connection.js';
+import { inOneWrite } from '../../../redis/one-write.js';
 import { parseRedisUrl } from '../../../redis/redis-url.js';
 import { Script } from '../../../redis/script.js';
 import { slotOf } from '../../../redis/slot.js';
@@ -52,11 +53,7 @@ export class StoreConnection {
 
   /** Calls `send` for each item, and writes all their commands to the socket at once. */
   together<Item, Reply>(items: Item[], send: (item: Item) => Promise<Reply>): Promise<Reply>[] {
-    const socket = items.length > 1 && !(this.client instanceof Cluster) ? this.client.stream : undefined;
-    socket?.cork();
-    const replies = items.map(send);
-    socket?.uncork();
-    return replies;
+    return items.length > 1 ? inOneWrite(this.client, () => items.map(send)) : items.map(send);
   }
 
   /** The product's meta data and the replies to `commands`, all from one snapshot. */
