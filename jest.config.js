@@ -1,4 +1,4 @@
-/** These end-to-end tests run on Redis and again on PostgreSQL. test/support/sale-store.ts starts the server. */
+/** These end-to-end tests run on Redis in `npm test`, and again on PostgreSQL in `npm run test:postgres`. test/support/sale-store.ts starts the server. */
 const ON_BOTH_STORES = 'access|draw|faults|holds|overload|queries|race|rate-limit|requests|variants|webhooks';
 
 const project = {

@@ -29,7 +29,14 @@ export async function draw(plan: Plan, keep: Keep): Promise<void> {
     ]),
   );
   const service = await keep(Service.start(redis.url));
-  const memory = async (): Promise<number> => (await redisCounters(redis.client))('used_memory');
+  let slowestMs = 0;
+  // The slow log takes memory of its own, so it is read and emptied first.
+  const memory = async (): Promise<number> => {
+    const slowlog = (await redis.client.slowlog('GET', -1)) as [id: number, at: number, us: number][];
+    slowestMs = slowlog.reduce((most, [, , us]) => Math.max(most, us / 1000), slowestMs);
+    await redis.client.slowlog('RESET');
+    return (await redisCounters(redis.client))('used_memory');
+  };
 
   const rates = await interleave([service.selling('Purchases'), entering(service)], plan.rounds, (each) =>
     timeSale(each, redis, plan),
@@ -41,7 +48,6 @@ export async function draw(plan: Plan, keep: Keep): Promise<void> {
 
   const small = await fill(service, SMALL);
   const before = await memory();
-  await redis.client.slowlog('RESET');
   const large = await fill(service, plan.orders);
   const bytes = ((await memory()) - before) / plan.orders;
   await open(service, small);
@@ -64,7 +70,7 @@ export async function draw(plan: Plan, keep: Keep): Promise<void> {
     service.shop('POST', `/products/${id}/restock`, { delta: 1, variantId: SIZES[n % SIZES.length] }),
   );
   await service.audit(large);
-  const slowlog = (await redis.client.slowlog('GET', -1)) as [id: number, at: number, us: number][];
+  await memory();
 
   printTable(
     `A draw of ${figure(plan.orders)} entries for ${figure(plan.orders / 100)} units`,
@@ -78,10 +84,7 @@ export async function draw(plan: Plan, keep: Keep): Promise<void> {
       ['Reading an entry', reading],
       ['Restocking one unit and serving it', returning],
       ['Redis memory per entry, with its event', `${figure(bytes)} bytes`],
-      [
-        'Slowest Redis command',
-        `${figure(slowlog.reduce((most, [, , us]) => Math.max(most, us / 1000), 1))} ms`,
-      ],
+      ['Slowest Redis command', `${figure(slowestMs)} ms`],
       [
         "An instance's peak memory, the audit included",
         `${figure(Math.max(...service.pids.map(peakRssMb)))} MB`,

@@ -48,9 +48,16 @@ test('a product stays live when the news that it sold out arrives after a restoc
 test('work that the index has lost is found by the scan, and is indexed again', async () => {
   for (const id of times(25, (i) => `finished${i}`)) await rig.run(id, [create(0)]);
   await sellLapsedHold('shoe');
-  await redis.client.del(await indexKey('turns'));
+  const turns = await indexKey('turns');
+  // A store that is closed has no update under way, which could undo the loss.
+  await rig.closeStores();
+  const store = await rig.open();
+  await until('the old connection to end', async () =>
+    (await redis.client.info('clients')).includes('connected_clients:2\r'),
+  );
+  await redis.client.del(turns);
   const searches: string[][] = [];
-  for (let i = 0; i < 4; i++) searches.push(idsOf(await rig.store.dueWork('turn', 10)));
+  for (let i = 0; i < 4; i++) searches.push(idsOf(await store.dueWork('turn', 10)));
   expect(searches).toEqual([[], [], ['shoe'], ['shoe']]);
 });
 

@@ -51,7 +51,7 @@ Restock:
   ${curl} ${first}/products/${product.id}/restock ${asShop} ${json({ delta: 100 })}
 Watch the lock let one slow request in and turn the others away:
   curl -w '\\n' --parallel --parallel-immediate --no-progress-meter ${onEach('/deduct-stock?workMs=1000')}
-Run a load test that checks the books:
+Run a load test that checks every order:
   ${commandLine('load')}
 
 Ctrl-C stops everything.
