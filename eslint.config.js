@@ -23,6 +23,7 @@ const layers = [
   'lock',
   'redis',
   'postgres',
+  'url',
   'async',
 ];
 

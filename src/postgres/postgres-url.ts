@@ -1,4 +1,4 @@
-import { parseServerUrl } from '../redis/server-url.js';
+import { parseServerUrl } from '../url/server-url.js';
 
 /** `pg` reads the URL. This refuses what it would misread, such as a password that it would take for a host. */
 export function checkPostgresUrl(url: string): void {

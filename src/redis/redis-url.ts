@@ -1,4 +1,4 @@
-import { parseServerUrl } from './server-url.js';
+import { parseServerUrl } from '../url/server-url.js';
 import { readSocketOptions, type SocketOptions } from './socket-options.js';
 
 export interface RedisTarget extends SocketOptions {

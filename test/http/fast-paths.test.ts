@@ -72,7 +72,7 @@ test.each([
   [401, { exp: null }],
   [401, { nbf: 4e9 }],
 ])('a token signed with the secret gets %i with the claims %p', async (status, claims) => {
-  const token = await new SignJWT({ sub: 'ann', iss: 'shop', aud: 'sale', exp: 4e9, ...(claims as object) })
+  const token = await new SignJWT({ sub: 'ann', iss: 'shop', aud: 'sale', exp: 4e9, ...claims })
     .setProtectedHeader({ alg: 'HS256' })
     .sign(Buffer.from(JWT_SECRET));
   expect((await app.buy({ productId: 'p' }, { token })).status).toBe(status);

@@ -5,7 +5,7 @@ import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
 import { crowd, tally } from '../support/shop.js';
 
-const MAIN = fileURLToPath(new URL('../../examples/embedded/main.ts', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../examples/embedded/main.js', import.meta.url));
 
 let redis: RedisServer;
 let standalone: Instance;

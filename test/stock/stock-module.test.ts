@@ -40,7 +40,7 @@ describe('in a process of its own, on Fastify', () => {
   let report: any;
 
   beforeAll(async () => {
-    const fixture = fileURLToPath(new URL('./fastify-host.fixture.ts', import.meta.url));
+    const fixture = fileURLToPath(new URL('./fastify-host.fixture.js', import.meta.url));
     const env = { STORE_URL: 'wrong', LOCK_URL: 'wrong', KEY_PREFIX: 'wrong:' };
     const host = new Child(process.execPath, ['--import', 'tsx', fixture, redis.url], { env });
     report = { code: await host.exited, output: host.output, ...JSON.parse(host.stdout || '{}') };

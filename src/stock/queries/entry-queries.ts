@@ -61,12 +61,10 @@ export class EntryQueries {
         throw cursorInvalid();
       const events = commits
         .flatMap((commit) =>
-          commit
-            .events()
-            .map((event, i) => ({
-              event,
-              position: { commitId: commit.commitId, event: commit.firstEvent + i },
-            })),
+          commit.events().map((event, i) => ({
+            event,
+            position: { commitId: commit.commitId, event: commit.firstEvent + i },
+          })),
         )
         .filter(({ position }) => position.event > after);
 

@@ -114,7 +114,9 @@ export function erase(draft: Draft, { force }: Erase): Result {
 }
 
 function newProduct({ definition, seed }: Create): Product {
-  const { stock, variants, capped: _, draw, waitingList, ...terms } = definition;
+  const { stock, variants, draw, waitingList, ...terms } = definition;
+  // Whether the stock is a cap never changes, so only the definition says it.
+  delete terms.capped;
   const product: Product = { ...terms, paused: false, ...countersOf(stock), orderCount: 0, definition };
   if (variants)
     product.variants = variants.map(({ id, stock, price }) => ({ id, ...countersOf(stock), price }));

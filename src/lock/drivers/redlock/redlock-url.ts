@@ -1,5 +1,5 @@
 import type { RedisTarget } from '../../../redis/redis-url.js';
-import { parseServerUrl } from '../../../redis/server-url.js';
+import { parseServerUrl } from '../../../url/server-url.js';
 import { readSocketOptions } from '../../../redis/socket-options.js';
 
 /** Reads `redlock://user:password@h1:p,h2:p,h3:p/db` as one target for each node. `redlocks` turns on TLS. */

@@ -51,7 +51,7 @@ function toRow(order: Order): OrderRow {
   const { id, buyerId, quantity, status, createdAt, expiresAt, reference } = order;
   const row: OrderRow = [id, buyerId, quantity, status, createdAt, expiresAt, reference];
   const details = detailsOf(order);
-  if (details) row.push(details as never);
+  if (details) row.push(details);
   return row;
 }
 
