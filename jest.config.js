@@ -11,7 +11,7 @@ const project = {
 
 export default {
   projects: [
-    project,
+    { ...project, displayName: 'default' },
     {
       ...project,
       displayName: 'postgres',
