@@ -173,6 +173,26 @@ test('fits a phone, with the longest id and the largest stock', async () => {
   await page.getByLabel('Filter products').fill('');
 });
 
+test('fits a phone, with the figures of an overloaded instance beside a silent one', async () => {
+  const figures = {
+    ordersPerSecond: 25_000,
+    waiting: 120_000,
+    meanLockWaitMs: 12_345,
+    longestLockWaitMs: 60_000,
+  };
+  const instances = [
+    { name: 'busy:3000', state: 'alive', silentMs: 0, ...figures },
+    { name: 'gone:3001', state: 'silent', silentMs: 119_000, ...figures },
+  ];
+  await page.route('**/dashboard/state*', async (route) =>
+    route.fulfill({ json: { ...(await (await route.fetch()).json()), instances } }),
+  );
+  await shows(page.locator('#instances'), '60,000');
+  const width = await page.evaluate('document.documentElement.scrollWidth');
+  await page.unrouteAll({ behavior: 'wait' });
+  expect(width).toBe(340);
+});
+
 test('drops a deleted product, of which Redis keeps no trace', async () => {
   await shop.b.shop('DELETE', '/products/rush?force=true');
   await card('rush').waitFor({ state: 'detached' });
