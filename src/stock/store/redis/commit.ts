@@ -1,6 +1,7 @@
+import type { ScriptCall } from '../../../redis/script-merger.js';
 import { Script } from '../../../redis/script.js';
 import type { Writes } from '../../rules/decide.js';
-import { orderNumber, type Instant, type Order } from '../../rules/model.js';
+import { orderNumber, type Instant, type Order, type Product } from '../../rules/model.js';
 import { positionAfter, type Commit, type Verdict } from '../store.js';
 import type { StoreConnection } from './connection.js';
 import {
@@ -13,7 +14,28 @@ import {
 } from './format.js';
 import { FIRST_FORMAT, needsFormat2, referenceField } from './format.js';
 
-type List = (string | number)[];
+/** What commit.lua writes. Numbers that it passes on are text, because Lua might write them with an exponent. */
+interface Batch extends Partial<Record<ListName, string[]>> {
+  versionRead: string;
+  id: string;
+  notAfter: Instant;
+  firstEvent: string;
+  at: string;
+}
+
+/** Each list is the arguments of one command, and is left out if it is empty. */
+type ListName =
+  | 'product'
+  | 'orders'
+  | 'keys'
+  | 'buyers'
+  | 'buyerOrders'
+  | 'holdsSet'
+  | 'holdsEnded'
+  | 'entriesSet'
+  | 'entriesDeleted'
+  | 'unlisted'
+  | 'listed';
 
 const COMMIT = new Script<Verdict>(new URL('./lua/commit.lua', import.meta.url));
 const ERASE = new Script<Verdict>(new URL('./lua/erase.lua', import.meta.url));
@@ -21,21 +43,30 @@ const ERASE = new Script<Verdict>(new URL('./lua/erase.lua', import.meta.url));
 /** The errors with which Redis refuses a script before its first write. */
 const REFUSED = /^NOPERM\b|\b(OOM|NOREPLICAS|MISCONF|READONLY|LOADING|CLUSTERDOWN|TRYAGAIN)\b/;
 
-/** Sends a commit once. */
-export async function sendCommit(redis: StoreConnection, commit: Commit): Promise<Verdict> {
-  const { base, changes, notAfter } = commit;
-  const [script, args] =
-    changes.kind === 'erase'
-      ? [ERASE, [base.position.commitId, base.incarnation, notAfter]]
-      : [COMMIT, argumentsOf(commit, changes)];
-  if (redis.client.status !== 'ready') redis.fail(new Error('The connection is down'));
-  try {
-    return await script.run(redis.client, redis.keysOf(base.productId).all, args);
-  } catch (error) {
+/** Sends each of these writes once. */
+export function sendWrites(redis: StoreConnection, commits: Commit[]): Promise<Verdict>[] {
+  const calls = commits.map((commit) => ({
+    keys: redis.keysOf(commit.base.productId).all,
+    args: argumentsOf(commit, commit.changes as Writes),
+  }));
+  return send(redis, COMMIT, calls);
+}
+
+/** Sends an erasure once. */
+export function sendErasure(redis: StoreConnection, { base, notAfter }: Commit): Promise<Verdict> {
+  const args = [base.position.commitId, base.incarnation, notAfter];
+  return send(redis, ERASE, [{ keys: redis.keysOf(base.productId).all, args }])[0]!;
+}
+
+function send(redis: StoreConnection, script: Script<Verdict>, calls: ScriptCall[]): Promise<Verdict>[] {
+  if (redis.client.status !== 'ready')
+    return calls.map(() => Promise.reject(new Error('The connection is down')).catch(redis.fail));
+  const verdictOf = (error: unknown): Verdict => {
     if (error instanceof Error && REFUSED.test(error.message)) redis.fail(error);
     redis.logger.warn('A commit got no reply', error);
     return 'unknown';
-  }
+  };
+  return redis.merger.runAll(script, calls).map((reply) => reply.catch(verdictOf));
 }
 
 /** A new product's incarnation starts with the time after which its first commit cannot be applied. */
@@ -47,63 +78,57 @@ export function creationDeadline(incarnation: string): Instant {
   return parseInt(incarnation, 10);
 }
 
-function argumentsOf(commit: Commit, changes: Writes): List {
+function argumentsOf(commit: Commit, changes: Writes): string[] {
   const { id, base, notAfter } = commit;
-  const fields = {
-    // Only a new product is marked as format 1, so a product never moves back.
-    ...(needsFormat2(changes.product) ? { format: 2 } : base.product ? {} : { format: FIRST_FORMAT }),
-    origin: incarnationOf(commit),
-    version: id,
-    eventCount: positionAfter(commit).event,
-    state: JSON.stringify(changes.product),
-  };
-  const args: List = [
-    base.position.commitId,
+  const batch: Batch = {
+    versionRead: base.position.commitId,
     id,
     notAfter,
-    base.position.event + 1,
-    base.now,
-    encodeEvents(changes.events),
-  ];
-  for (const list of [Object.entries(fields).flat(), ...listsOf(changes, base.product?.orderCount ?? 0)]) {
-    args.push(list.length, ...list);
-  }
-  return args;
+    firstEvent: String(base.position.event + 1),
+    at: String(base.now),
+    product: productFields(commit, changes.product),
+  };
+  addOrders(batch, changes, base.product?.orderCount ?? 0);
+  changes.keys.forEach((value, key) => (batch.keys ??= []).push(encodeKey(key), String(value)));
+  changes.buyers.forEach((units, buyerId) => (batch.buyers ??= []).push(buyerId, String(units)));
+  addEntries(batch, changes);
+  return [JSON.stringify(batch), encodeEvents(changes.events)];
 }
 
-function listsOf(changes: Writes, ordersBefore: number): List[] {
+function productFields(commit: Commit, product: Product): string[] {
+  const { id, base } = commit;
+  const eventCount = String(positionAfter(commit).event);
+  const fields = ['version', id, 'eventCount', eventCount, 'state', JSON.stringify(product)];
+  if (!base.incarnation) fields.push('origin', incarnationOf(commit));
+  // Only a new product is marked as format 1, so a product never moves back.
+  if (needsFormat2(product)) fields.push('format', '2');
+  else if (!base.product) fields.push('format', String(FIRST_FORMAT));
+  return fields;
+}
+
+function addOrders(batch: Batch, { events }: Writes, ordersBefore: number): void {
   // A row is written from the order's last event, which it must equal.
   const changed = new Map<number, Order>();
-  const keys: List = [];
-  for (const event of changes.events) {
+  for (const event of events) {
     if ('order' in event) changed.set(event.order.number, event.order);
     const added = event.type === 'product.updated' && event.changes.orderReference;
-    if (added) keys.push(referenceField(orderNumber(added.orderId)), added.reference);
+    if (added) (batch.keys ??= []).push(referenceField(orderNumber(added.orderId)), added.reference);
   }
-  const orders: List = [];
-  const buyerOrders: List = [];
-  const holdsSet: List = [];
-  const holdsEnded: List = [];
-  for (const [number, order] of changed) {
-    const isNew = number > ordersBefore;
-    orders.push(number, encodeOrder(order));
-    if (isNew && order.buyerId !== null) buyerOrders.push(0, encodeBuyerOrder(order.buyerId, number));
-    if (order.status === 'held') holdsSet.push(order.expiresAt!, number);
-    else if (!isNew) holdsEnded.push(number);
+  for (const order of changed.values()) {
+    const [number, isNew] = [String(order.number), order.number > ordersBefore];
+    (batch.orders ??= []).push(number, encodeOrder(order));
+    if (isNew && order.buyerId !== null)
+      (batch.buyerOrders ??= []).push('0', encodeBuyerOrder(order.buyerId, order.number));
+    if (order.status === 'held') (batch.holdsSet ??= []).push(String(order.expiresAt), number);
+    else if (!isNew) (batch.holdsEnded ??= []).push(number);
   }
-  changes.keys.forEach((value, key) => keys.push(encodeKey(key), value));
-  const buyers: List = [];
-  changes.buyers.forEach((units, buyerId) => buyers.push(buyerId, units));
-  return [orders, keys, buyers, buyerOrders, holdsSet, holdsEnded, ...entryListsOf(changes)];
 }
 
-function entryListsOf({ entries }: Writes): List[] {
-  const [stored, deleted, unlisted, listed]: [List, List, List, List] = [[], [], [], []];
+function addEntries(batch: Batch, { entries }: Writes): void {
   for (const [buyerId, { before, after }] of entries) {
-    if (after) stored.push(buyerId, encodeEntry(after));
-    else deleted.push(buyerId);
-    if (before) unlisted.push(encodeWaiting(before));
-    if (after?.orderNumber === null) listed.push(0, encodeWaiting(after));
+    if (after) (batch.entriesSet ??= []).push(buyerId, encodeEntry(after));
+    else (batch.entriesDeleted ??= []).push(buyerId);
+    if (before) (batch.unlisted ??= []).push(encodeWaiting(before));
+    if (after?.orderNumber === null) (batch.listed ??= []).push('0', encodeWaiting(after));
   }
-  return [stored, deleted, unlisted, listed];
 }

@@ -5,6 +5,7 @@ import { masterOfSlot } from '../../../redis/cluster.js';
 import { connectRedis, whenReady, type RedisClient } from '../../../redis/connection.js';
 import { inOneWrite } from '../../../redis/one-write.js';
 import { parseRedisUrl } from '../../../redis/redis-url.js';
+import { ScriptMerger } from '../../../redis/script-merger.js';
 import { Script } from '../../../redis/script.js';
 import { slotOf } from '../../../redis/slot.js';
 import { StoreUnavailableError } from '../errors.js';
@@ -22,6 +23,7 @@ export type ReadCommand = [name: string, key: string, ...args: (string | number)
 /** The Redis store's connection, the names of its keys, and what its failures mean. */
 export class StoreConnection {
   readonly client: RedisClient;
+  readonly merger: ScriptMerger;
   /** What every key of the service starts with. */
   readonly namespace: string;
   readonly logger = new ThrottledLogger('Redis');
@@ -30,6 +32,7 @@ export class StoreConnection {
   constructor(private readonly options: StoreOptions) {
     this.namespace = `${options.keyPrefix}seckill:`;
     this.client = this.connect();
+    this.merger = new ScriptMerger(this.client);
   }
 
   connect(): RedisClient {

@@ -16,7 +16,7 @@ import type {
 } from '../store.js';
 import { auditPages } from './audit-pages.js';
 import { Catalogue } from './catalogue.js';
-import { incarnationOf, sendCommit } from './commit.js';
+import { incarnationOf, sendErasure, sendWrites } from './commit.js';
 import { StoreConnection } from './connection.js';
 import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
@@ -26,7 +26,7 @@ import { ProductIndexes } from './product-indexes.js';
 import { ReadinessProbe } from './readiness.js';
 import { redisMonitor, redisRateCounter } from './redis-services.js';
 import { Replicas } from './replicas.js';
-import { readSnapshot } from './snapshot.js';
+import { readSnapshots } from './snapshot.js';
 
 const CONNECT_MS = 1000;
 
@@ -72,20 +72,18 @@ export class RedisStore implements StockStore {
   }
 
   read(readSets: ReadSet[]): Promise<Snapshot>[] {
-    return this.redis.together(readSets, (readSet) => readSnapshot(this.redis, readSet));
+    return readSnapshots(this.redis, readSets);
   }
 
   commit(commits: Commit[]): Promise<Verdict>[] {
-    return this.redis.together(commits, async (commit) => {
-      const { productId, product } = commit.base;
-      const [incarnation, erases] = [incarnationOf(commit), commit.changes.kind === 'erase'];
-      if (!product && !erases) await this.catalogue.add(productId, incarnation);
-      const verdict = await sendCommit(this.redis, commit);
-      if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
-      if (verdict === 'applied' && erases) this.catalogue.remove(productId, incarnation);
-      else if (verdict === 'applied') this.catalogue.relist(productId, incarnation);
-      return verdict;
-    });
+    const isUpdate = ({ base, changes }: Commit): boolean => changes.kind === 'write' && !!base.product;
+    const updates = sendWrites(this.redis, commits.filter(isUpdate));
+    let next = 0;
+    return commits.map((commit) =>
+      (isUpdate(commit) ? updates[next++]! : this.createOrErase(commit)).then((verdict) =>
+        this.updateLists(commit, verdict),
+      ),
+    );
   }
 
   async awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
@@ -132,5 +130,19 @@ export class RedisStore implements StockStore {
     // Only an update with no expectation can have moved the cursor back, and so made new work.
     if (saved && update.expected === undefined) await this.indexes.refresh([productId]);
     return saved;
+  }
+
+  private async createOrErase(commit: Commit): Promise<Verdict> {
+    if (commit.changes.kind === 'erase') return sendErasure(this.redis, commit);
+    await this.catalogue.add(commit.base.productId, incarnationOf(commit));
+    return sendWrites(this.redis, [commit])[0]!;
+  }
+
+  private updateLists(commit: Commit, verdict: Verdict): Verdict {
+    if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
+    if (verdict !== 'applied') return verdict;
+    if (commit.changes.kind === 'erase') this.catalogue.remove(commit.base.productId, incarnationOf(commit));
+    else this.catalogue.relist(commit.base.productId, incarnationOf(commit));
+    return verdict;
   }
 }

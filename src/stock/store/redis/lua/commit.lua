@@ -1,43 +1,55 @@
--- Writes one batch, if the product is still as it was read. Safe to run twice.
--- KEYS    the product's keys
--- ARGV    the version read; this commit's id; notAfter; its first event's number; its time; its events;
---         then eleven lists, each led by its length, in the order of the calls to `apply` below
--- Result  'applied' (now or before), 'conflict' or 'late'
-local product, orders, keys, buyers, buyer_orders, holds, log, entries, waiting = unpack(KEYS)
-local version_read, commit_id, not_after, first_event, at, events = unpack(ARGV, 1, 6)
-
-local stored = redis.call('HMGET', product, 'version', 'keyCount')
-if (stored[1] or '') ~= version_read then
-  local entry = redis.call('XRANGE', log, first_event, first_event)[1]
-  return entry and entry[2][2] == commit_id and 'applied' or 'conflict'
-end
--- A key was evicted since the read. Writing would make it again, and hide the loss.
-if redis.call('EXISTS', unpack(KEYS)) ~= tonumber(stored[2] or 0) then return 'conflict' end
-
+-- For each of one or more products, writes one batch if the product is still as it was read. Safe to run twice.
+-- KEYS    each product's nine keys
+-- ARGV    for each product: a Batch as JSON, which commit.ts describes; its events
+-- Result  'applied' (now or before), 'conflict' or 'late'. For several products, a list of those, with nil for
+--         one that failed.
 local time = redis.call('TIME')
-if time[1] * 1000 + math.floor(time[2] / 1000) > tonumber(not_after) then return 'late' end
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
--- A script is not rolled back. Redis refuses only the first write for lack of memory or of
--- replicas, and XADD is the only one that can fail for its arguments, so it goes first.
-redis.call('XADD', log, first_event .. '-0', 'commit', commit_id, 'at', at, 'events', events)
-
-local position = 7
-local function apply(command, key)
-  local length = tonumber(ARGV[position])
-  if length > 0 then redis.call(command, key, unpack(ARGV, position + 1, position + length)) end
-  position = position + length + 1
+local function apply(command, key, values)
+  if values then redis.call(command, key, unpack(values)) end
 end
-apply('HSET', product)
-apply('HSET', orders)
-apply('HSET', keys)
-apply('HSET', buyers)
-apply('ZADD', buyer_orders)
-apply('ZADD', holds)
-apply('ZREM', holds)
-apply('HSET', entries)
-apply('HDEL', entries)
-apply('ZREM', waiting)
-apply('ZADD', waiting)
 
-redis.call('HSET', product, 'keyCount', redis.call('EXISTS', unpack(KEYS)))
-return 'applied'
+local function commit(index)
+  local first_key, last_key = index * 9 - 8, index * 9
+  local product, orders, keys, buyers, buyer_orders, holds, log, entries, waiting = unpack(KEYS, first_key, last_key)
+  local batch, events = cjson.decode(ARGV[index * 2 - 1]), ARGV[index * 2]
+
+  local stored = redis.call('HMGET', product, 'version', 'keyCount')
+  if (stored[1] or '') ~= batch.versionRead then
+    local entry = redis.call('XRANGE', log, batch.firstEvent, batch.firstEvent)[1]
+    return entry and entry[2][2] == batch.id and 'applied' or 'conflict'
+  end
+  -- A key was evicted since the read. Writing would make it again, and hide the loss.
+  local key_count = redis.call('EXISTS', unpack(KEYS, first_key, last_key))
+  if key_count ~= tonumber(stored[2] or 0) then return 'conflict' end
+  if now > batch.notAfter then return 'late' end
+
+  -- A script is not rolled back. Redis refuses only the first write for lack of memory or of
+  -- replicas, and XADD is the only one that can fail for its arguments, so it goes first.
+  redis.call('XADD', log, batch.firstEvent .. '-0', 'commit', batch.id, 'at', batch.at, 'events', events)
+  apply('HSET', product, batch.product)
+  apply('HSET', orders, batch.orders)
+  apply('HSET', keys, batch.keys)
+  apply('HSET', buyers, batch.buyers)
+  apply('ZADD', buyer_orders, batch.buyerOrders)
+  apply('ZADD', holds, batch.holdsSet)
+  apply('ZREM', holds, batch.holdsEnded)
+  apply('HSET', entries, batch.entriesSet)
+  apply('HDEL', entries, batch.entriesDeleted)
+  apply('ZREM', waiting, batch.unlisted)
+  apply('ZADD', waiting, batch.listed)
+
+  local new_count = redis.call('EXISTS', unpack(KEYS, first_key, last_key))
+  if new_count ~= key_count then redis.call('HSET', product, 'keyCount', new_count) end
+  return 'applied'
+end
+
+if #ARGV == 2 then return commit(1) end
+
+local verdicts = {}
+for index = 1, #ARGV / 2 do
+  local succeeded, verdict = pcall(commit, index)
+  verdicts[index] = succeeded and verdict
+end
+return verdicts
