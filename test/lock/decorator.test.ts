@@ -340,3 +340,52 @@ describe('it locks or throws', () => {
     await expect(job.run(async function* () {})).rejects.toThrow(/generator/);
   });
 });
+
+describe('with asyncContext: false', () => {
+  class Job {
+    @Locked('job', { asyncContext: false, waitMs: 0, onTimeout: () => 'skipped' })
+    async run(work: () => unknown) {
+      return work();
+    }
+
+    @Locked('job', { asyncContext: false, maxHoldMs: 200 })
+    async runBriefly(work: () => unknown) {
+      return work();
+    }
+  }
+
+  let locks: LockService;
+  let job: Job;
+  beforeEach(async () => {
+    locks = await LockService.create({ url: 'memory:', shutdownWaitMs: 0 });
+    job = attachLocks(new Job(), locks);
+  });
+  afterEach(() => locks.close());
+
+  test('the method holds the lock until it returns or throws', async () => {
+    expect(await job.run(() => locks.isLocked('job'))).toBe(true);
+    expect(await locks.isLocked('job')).toBe(false);
+    await expect(job.run(() => Promise.reject(new Error('failed')))).rejects.toThrow('failed');
+    expect(await locks.isLocked('job')).toBe(false);
+  });
+
+  test('it is not the current lease, and re-entry works in neither direction', async () => {
+    expect(await job.run(() => locks.current())).toBeUndefined();
+    expect(await locks.withLock('job', () => job.run(() => 'ran'))).toBe('skipped');
+    const nested = () => locks.withLock('job', () => 'ran', { waitMs: 0 });
+    expect(await failure(job.run(nested))).toBeInstanceOf(LockTimeoutError);
+  });
+
+  test("a lost lease is reported, with the method's result", async () => {
+    const outlastLease = () => locks.withLock('job', () => 'done');
+    const error = await failure(job.runBriefly(outlastLease));
+    expect(error).toBeInstanceOf(LockLostError);
+    expect(error).toMatchObject({ reason: 'maxHold', result: 'done' });
+  });
+
+  test('any other value than true or false is refused where the method is declared', () => {
+    const declare = () =>
+      Locked('job', { asyncContext: 'no' as any })(Job.prototype, 'run', { value: () => undefined });
+    expect(declare).toThrow(/asyncContext must be true or false/);
+  });
+});

@@ -82,7 +82,7 @@ export class TurnRunner implements BeforeApplicationShutdown {
   }
 
   /** The batch is taken once the lock is held, so it includes everyone who came during the wait. */
-  @Locked('lock:<productId>')
+  @Locked('lock:<productId>', { asyncContext: false })
   private async lockedTurn(productId: string, queue: CommandQueue): Promise<TurnMode> {
     return await this.turn.run(productId, queue, LOCKED);
   }
