@@ -5,8 +5,8 @@ import type { Script } from './script.js';
 /** These keep a merged run, during which Redis serves nobody else, to a few milliseconds. */
 const MAX_CALLS = 100;
 const MAX_CHARACTERS = 100_000;
-/** Redis gives these errors before it runs a script, and they may concern only some of its keys. */
-const REFUSED_TOGETHER = /^(CROSSSLOT|NOPERM)/;
+/** Redis, or a proxy, gives these errors before it runs a script, and they may concern only some of its keys. */
+const REFUSED_TOGETHER = /^NOPERM|CROSSSLOT|same slot/;
 
 export interface ScriptCall {
   keys: string[];
@@ -17,7 +17,7 @@ export interface ScriptCall {
  * Sends many calls of one script in one socket write and, where the server allows it, as one run of the script.
  *
  * The script gets the calls' keys and arguments one after another. It answers a lone call with its reply, and
- * several with a list. A call whose place in the list is nil is sent again alone, and so gets its own error.
+ * several with a list. A call whose place in the list is nil is sent again alone, and so gets its own reply or error.
  */
 export class ScriptMerger {
   private mayMerge: boolean;

@@ -45,7 +45,7 @@ test(
       const file = join(folder, 'dist/stock/store/redis/lua/commit.lua');
       // The log refuses an event number that it has seen, which is the same check once more.
       const broken = (await readFile(file, 'utf8'))
-        .replace("(stored[1] or '') ~= version_read", 'false')
+        .replace("(stored[1] or '') ~= batch.versionRead", 'false')
         .replace("redis.call('XADD'", "redis.pcall('XADD'");
       await writeFile(file, broken);
 

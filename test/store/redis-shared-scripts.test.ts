@@ -4,7 +4,7 @@ import type { Commit } from '../../src/stock/store/store.js';
 import { buy, create } from '../rules/commands.js';
 import { RedisServer } from '../support/redis-server.js';
 import { until } from '../support/until.js';
-import { StoreRig, times } from './contract/store-rig.js';
+import { HOUR_MS, StoreRig, times } from './contract/store-rig.js';
 
 const IDS = ['a', 'b', 'c'];
 
@@ -62,6 +62,22 @@ test('up to 100 products share a read and a commit', async () => {
 test('a full batch has a script to itself, so that no run keeps Redis busy for long', async () => {
   const commits = await purchases(IDS, 1000);
   expect(await productsPerRun('versionRead', () => commitAll(commits))).toEqual([1, 1, 1]);
+});
+
+test('a shared read stops once it has read many lapsed holds, and the rest are read alone', async () => {
+  const ids = times(4, (i) => `lapsed${i}`);
+  for (const id of ids)
+    await rig.run(id, [create(1000, { holdSeconds: 1 }), ...times(1000, () => buy())], HOUR_MS);
+  expect(await productsPerRun('lapsedLimit', () => readAll(ids))).toEqual([4, 1, 1]);
+  const snapshots = await Promise.all(readAll(ids));
+  expect(snapshots.map(({ state }) => state.orders.size)).toEqual([1000, 1000, 1000, 1000]);
+});
+
+test('an unknown product and a conflict are confirmed alone, since a proxy may have asked the wrong shard', async () => {
+  expect(await productsPerRun('lapsedLimit', () => readAll(['a', 'unknown']))).toEqual([2, 1]);
+  const commits = await purchases(['a', 'b']);
+  await rig.run('b', [buy()]);
+  expect(await productsPerRun('versionRead', () => commitAll(commits))).toEqual([2, 1]);
 });
 
 test('a product with a key of the wrong type fails alone, with its own error', async () => {

@@ -23,7 +23,7 @@ type Texts = (string | false | null)[];
 
 /** What read.lua answers. It leaves out the lists that are empty. */
 interface Reply {
-  now: number;
+  now: string;
   keyCount: number;
   /** Those of the product's hash. */
   fields?: string[];
@@ -64,7 +64,7 @@ function callOf(redis: StoreConnection, readSet: ReadSet): ScriptCall {
 }
 
 function snapshotOf({ productId, keys, entrantIds, buyerIds }: ReadSet, reply: Reply): Snapshot {
-  const meta = decodeMeta(productId, [reply.now, reply.keyCount, reply.fields ?? []]);
+  const meta = decodeMeta(productId, [Number(reply.now), reply.keyCount, reply.fields ?? []]);
   const orders = new Map<number, Order>();
   reply.orders?.forEach((row, i) => {
     const order = decodeOrder(row, reply.references![i] || null);

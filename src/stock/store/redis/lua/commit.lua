@@ -1,8 +1,8 @@
 -- For each of one or more products, writes one batch if the product is still as it was read. Safe to run twice.
 -- KEYS    each product's nine keys
 -- ARGV    for each product: a Batch as JSON, which commit.ts describes; its events
--- Result  'applied' (now or before), 'conflict' or 'late'. For several products, a list of those, with nil for
---         one that failed.
+-- Result  'applied' (now or before), 'conflict' or 'late'. For several products, a list with 'applied', or with
+--         nil for one that must be sent alone.
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
@@ -50,6 +50,6 @@ if #ARGV == 2 then return commit(1) end
 local verdicts = {}
 for index = 1, #ARGV / 2 do
   local succeeded, verdict = pcall(commit, index)
-  verdicts[index] = succeeded and verdict
+  verdicts[index] = succeeded and verdict == 'applied' and verdict
 end
 return verdicts

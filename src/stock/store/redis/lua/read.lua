@@ -2,10 +2,11 @@
 -- For each of one or more products, one snapshot of all that its batch touches.
 -- KEYS    each product's nine keys
 -- ARGV    for each product, a Query as JSON. snapshot.ts describes it and the Reply.
--- Result  a Reply as JSON. For several products, a list of those, with nil for one that failed.
+-- Result  a Reply as JSON. For several products, a list of those, with nil for one that must be read alone.
+local ORDERS_PER_RUN = 2000
+
 local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local now_text = string.format('%d', now)
+local now = string.format('%d', time[1] * 1000 + math.floor(time[2] / 1000))
 
 -- An empty list is left out of the reply, because cjson would write it as an object.
 local function unless_empty(list)
@@ -32,7 +33,7 @@ local function read(index)
     entries = query.entrantIds and get(entries, query.entrantIds),
   }
 
-  local numbers = redis.call('ZRANGE', holds, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', query.lapsedLimit)
+  local numbers = redis.call('ZRANGE', holds, '-inf', now, 'BYSCORE', 'LIMIT', '0', query.lapsedLimit)
   if #numbers == tonumber(query.lapsedLimit) then reply.moreLapsed = table.remove(numbers) and true end
   for _, number in ipairs(query.orderNumbers or {}) do numbers[#numbers + 1] = number end
   -- A restock's key holds a delta. The order of that number is read too, to no effect.
@@ -60,14 +61,22 @@ local function read(index)
     reply.foundBuyerIds = unless_empty(found_buyers)
   end
   reply.totals = get(buyers, buyer_ids)
-  return cjson.encode(reply)
+  return reply
 end
 
-if #ARGV == 1 then return read(1) end
+if #ARGV == 1 then return cjson.encode(read(1)) end
 
-local replies = {}
+local replies, orders_read = {}, 0
 for index = 1, #ARGV do
-  local succeeded, reply = pcall(read, index)
-  replies[index] = succeeded and reply
+  replies[index] = false
+  -- Each product may bring a thousand lapsed holds, and Redis serves nobody else during a run.
+  if orders_read < ORDERS_PER_RUN then
+    local succeeded, reply = pcall(read, index)
+    -- A product with no keys may be on another shard, behind a proxy that routes by the first key.
+    if succeeded and reply.keyCount > 0 then
+      replies[index] = cjson.encode(reply)
+      orders_read = orders_read + #(reply.orders or {})
+    end
+  end
 end
 return replies
