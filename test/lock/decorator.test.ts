@@ -383,9 +383,10 @@ describe('with asyncContext: false', () => {
     expect(error).toMatchObject({ reason: 'maxHold', result: 'done' });
   });
 
-  test('any other value than true or false is refused where the method is declared', () => {
-    const declare = () =>
-      Locked('job', { asyncContext: 'no' as any })(Job.prototype, 'run', { value: () => undefined });
-    expect(declare).toThrow(/asyncContext must be true or false/);
+  test.each([
+    [{ asyncContext: 'no' as any }, /asyncContext must be true or false/],
+    [{ asyncContext: false, reentrant: false }, /needs the async context/],
+  ])('%j is refused where the method is declared', (options, message) => {
+    expect(() => Locked('job', options)(Job.prototype, 'run', { value: () => undefined })).toThrow(message);
   });
 });

@@ -56,6 +56,8 @@ export function Locked(
     const callOptions = Object.keys(options).length > 0 ? options : undefined;
     resolveTerms(DEFAULT_TERMS, options);
     if (typeof asyncContext !== 'boolean') refuse('asyncContext', 'true or false', asyncContext);
+    if (!asyncContext && options.reentrant === false)
+      throw new LockUsageError(`${where} has reentrant: false, which needs the async context`);
 
     async function locked(this: { [LOCKS]?: LockService } | undefined, ...args: unknown[]): Promise<unknown> {
       const locks = this?.[LOCKS];
