@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { LockService, type LockModuleOptions, type LockOptions } from '../../src/lock/index.js';
+import { until } from '../support/until.js';
 
 /** Long enough for any wait that is meant to succeed, on the slowest machine. */
 export const PATIENT = { waitMs: 30_000 };
@@ -28,9 +29,12 @@ export const failure = (call: Promise<unknown>) =>
 /** Asks for `key`, and returns once the server has refused, and so queued, this service. */
 export async function queueFor(locks: LockService, key: string, options?: LockOptions) {
   const granted = locks.acquire(key, { ...PATIENT, ...options });
+  const askedAt = Date.now();
   granted.catch(() => undefined);
   // A try stands behind its own process's contender, and fails when that one is refused.
   if (await locks.tryAcquire(key, options)) throw new Error(`${key} was free`);
+  // Redlock orders waiters by the millisecond in which they asked, so the next one must not share it.
+  await until('the next millisecond', () => Date.now() > askedAt + 1);
   return { granted };
 }
 

@@ -1,6 +1,6 @@
 // A Nest application that uses the built lock, and takes one JSON command on each line of its input.
 import { once } from 'node:events';
-import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Module } from '@nestjs/common';
@@ -56,7 +56,9 @@ class Commands {
   private async add(file: string) {
     const value = Number(readFileSync(file, 'utf8'));
     await sleep(1);
-    writeFileSync(file, `${value + 1}`);
+    // Two writes to one file could mix their digits.
+    writeFileSync(`${file}.${process.pid}`, `${value + 1}`);
+    renameSync(`${file}.${process.pid}`, file);
   }
 }
 
