@@ -20,6 +20,12 @@ export function idempotencyKeyOf(request: Request): string | undefined {
   return keyIn(request.headers, header) ?? keyIn(request.body as object) ?? keyIn(request.query) ?? key;
 }
 
+/** The key that the caller chose. A balancer's differs on each of the caller's tries, so it cannot tell a repeat. */
+export function callersKeyOf(request: Request): string | undefined {
+  const key = idempotencyKeyOf(request);
+  return key?.startsWith(FALLBACK_PREFIX) ? undefined : key;
+}
+
 export const IdempotencyKey = createParamDecorator((_: unknown, context: ExecutionContext) =>
   idempotencyKeyOf(context.getArgByIndex<Request>(0)),
 );

@@ -2,7 +2,7 @@ import { Body, Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@
 import type { Request, Response } from 'express';
 import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
-import { idempotencyKeyOf } from '../http/idempotency-key.js';
+import { callersKeyOf } from '../http/idempotency-key.js';
 import type { OrderView, Page } from '../contract/views.js';
 import { ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../stock/inputs.js';
 import { StockService } from '../stock/stock.service.js';
@@ -93,8 +93,8 @@ export class OrdersController {
     @Body() body: RefundDto,
     @Req() request: Request,
   ): Promise<OrderView> {
-    // A whole refund has always ignored the key, even one that is not valid.
-    const idempotencyKey = (body.quantity ?? body.items) && idempotencyKeyOf(request);
-    return this.stock.refund(id, orderId, { ...body, idempotencyKey: idempotencyKey || undefined });
+    // A refund that names no units ignores the key, even one that is not valid.
+    const idempotencyKey = (body.quantity ?? body.items) ? callersKeyOf(request) : undefined;
+    return this.stock.refund(id, orderId, { ...body, idempotencyKey });
   }
 }

@@ -98,6 +98,22 @@ test.each([
   expect((await send()).headers.get('idempotent-replayed')).toBe('true');
 });
 
+test("nginx's own key does not stand in for the one that a partial refund needs", async () => {
+  await createProduct('refunded');
+  const { order } = await (await buy({ productId: 'refunded', buyerId: 'ann', quantity: 3 })).json();
+  const refund = async (quantity: number) => {
+    const response = await fetch(`${nginx.url}/products/refunded/orders/${order.id}/refund`, {
+      method: 'POST',
+      body: JSON.stringify({ quantity }),
+      headers: { 'content-type': 'application/json', authorization: `Bearer ${ADMIN_TOKEN}` },
+    });
+    return await response.json();
+  };
+  expect((await refund(1)).detail).toMatch(/needs an Idempotency-Key/);
+  expect(await refund(3)).toMatchObject({ id: order.id, status: 'refunded' });
+  expect(await refund(3)).toMatchObject({ id: order.id, status: 'refunded' });
+});
+
 test("the instances see the caller's address, whatever the caller claims", async () => {
   await createProduct('limited');
   const statuses = [];
