@@ -69,6 +69,11 @@ export const ID_RULE = 'must be 1 to 128 printable characters in UTF-8, with no 
 
 export const ID_SCHEMA: Schema = { ...TEXT, minLength: 1, maxLength: 128, description: `An id ${ID_RULE}.` };
 
+/** Neither PostgreSQL nor Redis's JSON reader takes a NUL or half of a surrogate pair. */
+export function isStorableText(value: unknown): boolean {
+  return typeof value === 'string' && !/[\0\p{Cs}]/u.test(value);
+}
+
 /** The id that a value means, if it is one. */
 export function asId(value: unknown): string | undefined {
   if (Number.isSafeInteger(value)) return String(value);

@@ -1,7 +1,7 @@
 // The kinds of field whose value is an object or a list.
 import type { Type } from '@nestjs/common';
 import { invalidRequest, SeckillError } from '../contract/errors.js';
-import { Field, ID_SCHEMA, schemaOf, type Presence } from './fields.js';
+import { Field, ID_SCHEMA, schemaOf, type Presence, isStorableText } from './fields.js';
 import { readDto, readId } from './read-dto.js';
 import { listOf, TEXT } from './schema.js';
 
@@ -54,14 +54,12 @@ export function IsIds(name: string, maxItems: number): PropertyDecorator {
 }
 
 export function IsMetadata(presence: Presence): PropertyDecorator {
-  // Neither PostgreSQL nor Redis's JSON reader takes a NUL or half of a surrogate pair.
-  const isText = (value: unknown): boolean => typeof value === 'string' && !/[\0\p{Cs}]/u.test(value);
   return Field(
     {
       read: (raw) => (isObject(raw) ? { ...raw } : raw),
       isValid: (value) =>
         isObject(value) &&
-        Object.entries(value).flat().every(isText) &&
+        Object.entries(value).flat().every(isStorableText) &&
         Buffer.byteLength(JSON.stringify(value)) <= MAX_METADATA_BYTES,
       rule: () => `must be an object whose values are text, of at most ${MAX_METADATA_BYTES} bytes as JSON`,
       schema: {

@@ -1,7 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { validateSync } from 'class-validator';
 import { invalidRequest, type SeckillError } from '../contract/errors.js';
-import { asId, ID_RULE, kindsOf } from './fields.js';
+import { asId, ID_RULE, isStorableText, kindsOf } from './fields.js';
 
 export const MAX_KEY_LENGTH = 255;
 
@@ -45,9 +45,11 @@ export function readNewId(name: string, value: unknown): string {
 }
 
 export function readIdempotencyKey(name: string, key: unknown): string | undefined {
-  if (key === undefined || (typeof key === 'string' && key.length > 0 && key.length <= MAX_KEY_LENGTH))
-    return key;
-  throw invalidRequest(`${name} must be 1 to ${MAX_KEY_LENGTH} characters.`);
+  if (key === undefined) return undefined;
+  if (typeof key !== 'string' || key.length === 0 || key.length > MAX_KEY_LENGTH)
+    throw invalidRequest(`${name} must be 1 to ${MAX_KEY_LENGTH} characters.`);
+  if (!isStorableText(key)) throw invalidRequest(`${name} must have no NUL and no half of a surrogate pair.`);
+  return key;
 }
 
 function unknownField(type: Type<object>, name: string): SeckillError {
