@@ -220,6 +220,10 @@ describe('StockService', () => {
     expect(short).toBeInstanceOf(SeckillError);
     expect(short).toMatchObject({ code: 'insufficient_stock', status: 409, remaining: 1 });
 
+    for (const buyerId of ['', null as any]) {
+      expect((await refusalOf(stock.listOrders('shoe', { buyerId }))).code).toBe('invalid_request');
+      expect((await refusalOf(stock.exportOrders('shoe', { buyerId }).next())).code).toBe('invalid_request');
+    }
     expect((await refusalOf(stock.getOrder('shoe', order.id, { buyerId: 'bob' }))).code).toBe(
       'unknown_order',
     );
