@@ -109,6 +109,14 @@ describe('a draw with sizes', () => {
     expect((await stateOf('shoe')).requires).toBeUndefined();
   });
 
+  test("is not given a currency whose decimals would change its sizes' prices", async () => {
+    await press(card('shoe'), 'Edit');
+    await operator.send({ Currency: 'JPY', Price: '9900' });
+    await shows(operator.field('Currency'), 'another number of decimals');
+    await page.keyboard.press('Escape');
+    expect((await stateOf('shoe')).currency).toBe('EUR');
+  });
+
   test('gains a size and its stock', async () => {
     await operator.do(card('shoe'), 'Variants', { 'Variant id': '43', 'Price in EUR': '110.5' });
     await shows(card('shoe'), /110\.50\sEUR/);
@@ -176,7 +184,7 @@ describe('a draw with sizes', () => {
     ).body;
     await operator.search(order.id);
     await operator.do(found(), 'Confirm');
-    const refund = { 'Units of 43 to refund': '1', 'The refunded units': 'Leave the stock' };
+    const refund = { 'Units of 43 to refund': '1', 'The refunded units': 'Are written off' };
     await operator.loseAnswer('**/refund');
     await press(found(), 'Refund');
     await operator.send(refund);
@@ -186,6 +194,17 @@ describe('a draw with sizes', () => {
     await operator.do(found(), 'Refund', refund);
     await shows(operator.notice, 'now has 1 of 2 units refunded');
     expect((await stateOf('shoe')).variants[2]).toMatchObject({ total: 999, sold: 1 });
+  });
+
+  test('leaves a plain product in format 1 when a whole order is refunded', async () => {
+    const productId = await shop.product({ stock: 2 }, 'plain');
+    const { order } = (await shop.a.shop('POST', '/seckill', { productId, quantity: 2 })).body;
+    await operator.search(order.id);
+    await shows(found(), 'plain');
+    await operator.do(found(), 'Refund');
+    await shows(operator.notice, 'now has 2 of 2 units refunded');
+    expect(await shop.redis.client.hget('seckill:{plain}:product', 'format')).toBe('1');
+    await shop.a.shop('DELETE', '/products/plain?force=true');
   });
 
   test('offers no change to the holder of READ_TOKEN', async () => {

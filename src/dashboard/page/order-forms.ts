@@ -58,7 +58,7 @@ export function openRefund(order: OrderView): void {
         label: 'The refunded units',
         choices: [
           ['', 'Go back on sale'],
-          ['yes', 'Leave the stock'],
+          ['yes', 'Are written off'],
         ],
       },
     ],
@@ -73,7 +73,9 @@ export function openRefund(order: OrderView): void {
       });
       if (items.length === 0) throw new FieldError(lines[0]!.name, 'Refund at least one unit.');
       const units = order.items ? { items } : { quantity: items[0]!.quantity };
-      const input: RefundInput = { ...units, restock: !values.text('writeOff') };
+      // A refund that names its units moves the product to format 2, so a whole one names none.
+      const isWhole = items.reduce((sum, item) => sum + item.quantity, 0) === order.quantity;
+      const input: RefundInput = { ...(!isWhole && units), restock: !values.text('writeOff') };
       const { quantity, refundedQuantity = quantity } = await once(
         { productId, id, ...input },
         (idempotencyKey) => client.refund(productId, id, { ...input, idempotencyKey }),

@@ -1,7 +1,7 @@
 // The two forms that set a product's terms: making it, and editing it.
 import type { SeckillError } from '../../client/index.js';
 import type { CreateProductInput, TermsInput } from '../../contract/inputs.js';
-import { toDecimal } from '../../contract/money.js';
+import { currencyDigits, toDecimal } from '../../contract/money.js';
 import type { ProductView } from '../../contract/views.js';
 import { openForm, type Field } from './form.js';
 import { FieldError, missing, readAmount, readWhole, type FormValues } from './form-values.js';
@@ -64,10 +64,24 @@ export function openEdit(product: ProductView): void {
     async submit(values) {
       const changes = termsOf(values, product.draw?.seed === null);
       if (Object.keys(changes).length === 0) return 'Nothing was changed.';
+      refuseRescaledPrices(product, changes.currency);
       await client.updateProduct(product.id, changes);
       return `Saved the terms of ${product.id}.`;
     },
   });
+}
+
+/** A variant's own price keeps its number, so 129.00 EUR would become 12,900 JPY. */
+function refuseRescaledPrices(
+  { currency, price, variants }: ProductView,
+  next: string | null | undefined,
+): void {
+  if (!currency || !next || currencyDigits(next) === currencyDigits(currency)) return;
+  if (variants?.some((variant) => variant.price !== (price ?? null)))
+    throw new FieldError(
+      'currency',
+      `${next} has another number of decimals, which would change the variants’ own prices.`,
+    );
 }
 
 function inFormWords(error: SeckillError, { variants }: CreateProductInput): Error {
