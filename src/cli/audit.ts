@@ -26,7 +26,7 @@ async function audit(id: string | undefined, { url, token, json }: AuditOptions)
   const products: Audit[] = [];
   for await (const product of id === undefined ? shop.iterateProducts() : [{ id }]) {
     const result = await auditProduct(shop, product.id);
-    // One that was deleted since it was listed has no books to check.
+    // One that was deleted since it was listed has nothing to check.
     if (!result) continue;
     products.push(result);
     if (!json) console.log(describeAudit(result));

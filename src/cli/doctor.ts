@@ -16,7 +16,7 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
   const demoUrl = env.STORE_URL || env.REDIS_URL ? undefined : runningDemo()?.storeUrl;
   if (!env.STORE_URL && !env.REDIS_URL && !demoUrl) {
     throw new Error(
-      `There is no Redis to check. Set REDIS_URL, or start the demo in another terminal: ${commandLine('demo')}`,
+      `There is no store to check. Set STORE_URL, or start the demo in another terminal: ${commandLine('demo')}`,
     );
   }
   // Loaded here, so that the other commands start without Nest and the store's client.

@@ -19,11 +19,11 @@ interface LoadOptions {
 }
 
 const DEFAULT_REQUESTS = 20_000;
-/** Every order's id is kept in memory until the books are checked. */
+/** Every order's id is kept in memory until the orders are checked. */
 const MAX_REQUESTS = 5_000_000;
 const MAX_SECONDS = 3600;
 const DEFAULT_BUYERS = 2000;
-/** Each has a connection, and a machine has about 28,000 ports for connections to one address. */
+/** Each has a connection, and a machine has about 28,000 ports for connections to one address. So this many need several instances. */
 const MAX_BUYERS = 50_000;
 const MAX_PRODUCTS = 10_000;
 
@@ -33,7 +33,7 @@ const openingOption = (flags: string, description: string): Option =>
     .implies({ opening: true });
 
 export const loadCommand = new Command('load')
-  .description('sell a throwaway product to a crowd, then check the books; exit 1 if they are wrong')
+  .description('sell a throwaway product to a crowd, then check every order; exit 1 on a difference')
   .argument('[url...]', "the instances (default: the running demo's, else HOST and PORT)")
   .option(
     '-a, --requests <count>',

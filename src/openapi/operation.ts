@@ -30,7 +30,7 @@ const KEY: Parameter = {
   name: 'Idempotency-Key',
   in: 'header',
   description:
-    'Repeating it gives the first result again, and changes nothing. With no buyer it must be unguessable.',
+    'Repeating it changes nothing, and answers with the present state. With no buyer it must be unguessable.',
   schema: { ...TEXT, minLength: 1, maxLength: MAX_KEY_LENGTH },
 };
 const REPLAYED = {

@@ -9,7 +9,7 @@ type Responses = NonNullable<NonNullable<OpenAPIObject['components']>['responses
 const MEANING_OF: Record<ErrorCode, string> = {
   invalid_request: '`detail` names the field and the cause.',
   unauthorized: 'The token is missing or not valid.',
-  forbidden: "A buyer's token may not do this.",
+  forbidden: "This token may not do this, or `buyerId` is not the token's.",
   not_eligible: "The buyer's token lacks the claim that the product `requires`.",
   unknown_product: 'There is no such product.',
   unknown_order: "There is no such order, or it is another buyer's.",
@@ -41,7 +41,7 @@ const MEANING_OF: Record<ErrorCode, string> = {
   internal_error: "The service's log has the cause under `requestId`.",
   busy: 'This request did nothing and never will. Try again.',
   outcome_unknown:
-    'It may have taken effect. Repeat it, with the same key, until the answer is a 2xx or a 409.',
+    'It may have taken effect. Repeat it, with the same key, until the answer is a 2xx, a 409, a 422 or an `unknown_…` 404.',
 };
 
 const CODES = Object.keys(STATUS_OF) as ErrorCode[];

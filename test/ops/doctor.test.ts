@@ -32,7 +32,7 @@ test("finds the running demo's Redis, and nothing wrong with it", async () => {
   const cwd = scratchFolder();
   expect(await runSeckill(['doctor'], { cwd })).toMatchObject({
     code: 1,
-    output: expect.stringMatching(/^There is no Redis to check. Set REDIS_URL, or start the demo.*\n$/),
+    output: expect.stringMatching(/^There is no store to check. Set STORE_URL, or start the demo.*\n$/),
   });
   const demo = startSeckill(['demo', '--ports', `${await freePort()}`], { cwd });
   started.push({ stop: () => demo.kill('SIGINT').then(() => rmSync(cwd, { recursive: true })) });

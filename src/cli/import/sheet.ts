@@ -4,7 +4,7 @@ import { figure } from '../wording.js';
 import { fieldOf, readHeader, type Field } from './columns.js';
 import { quoted, type Column, type Problems } from './problems.js';
 
-export const MAX_ROWS = 10_000;
+const MAX_ROWS = 10_000;
 /** A title and notes may stand above the header, down to this row. */
 const LAST_HEADER_ROW = 50;
 const DELIMITERS = [',', ';', '\t', '|'];

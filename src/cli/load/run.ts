@@ -18,7 +18,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
     }
     const measurements = await (plan.opening ? sendOpening : sendCrowd)(instances, plan, ledger, interrupted);
     if (interrupted.aborted)
-      console.error(`Checking the books of ${named(made)}. Ctrl-C again leaves it behind.`);
+      console.error(`Checking the orders of ${named(made)}. Ctrl-C again leaves it behind.`);
     const repeated = ledger.open.size;
     await settle(instances, ledger);
     const books = await onAny(instances, (shop) => checkBooks(shop, ledger));
@@ -50,7 +50,7 @@ async function requireOneDeployment(instances: Instances, productId: string): Pr
       if (!isUnknownProduct(error)) throw error;
       throw new Error(
         `${instance.url} does not see a product made on ${instances[0].url}. ` +
-          'Give every instance the same REDIS_URL and KEY_PREFIX.',
+          'Give every instance the same STORE_URL and KEY_PREFIX.',
       );
     });
   }

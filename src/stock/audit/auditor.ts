@@ -41,7 +41,7 @@ export class Auditor {
         if (damaged)
           findings.add(
             'keys',
-            "Damaged: the store has lost some of the product's keys, by eviction or by a DEL.",
+            "Damaged: the store has lost some of the product's data, such as an evicted key or an emptied table.",
           );
         if (!product) break;
       }
