@@ -32,7 +32,7 @@ export class Transport {
     // A try with no time to be answered would only turn a clear refusal into an unknown outcome.
     const shortestTryMs = Math.min(1000, timeoutMs / 5, tryTimeoutMs);
     /** The latest failure of a change that may have taken effect. */
-    let doubt: SeckillError | undefined;
+    let uncertainError: SeckillError | undefined;
 
     const tryOnce = async (url: string): Promise<Answer | Failure> => {
       const { token, fetch = globalThis.fetch } = this.#options;
@@ -67,18 +67,19 @@ export class Transport {
       if (!('error' in result)) return result as Answer<Body>;
       const { error, uncertain, temporary } = result;
       error.url = this.#urls[instance];
-      if (doubt && error.code === request.doneIf)
+      if (uncertainError && error.code === request.doneIf)
         return { body: undefined as Body, response: new Response() };
-      if (uncertain && request.method !== 'GET') doubt = error.orderId || !doubt?.orderId ? error : doubt;
+      if (uncertain && request.method !== 'GET')
+        uncertainError = error.orderId || !uncertainError?.orderId ? error : uncertainError;
       // A rate limit is shared by the instances, and an abort is no fault of this one.
       if (temporary && error.code !== 'rate_limited' && !signal?.aborted) {
         this.#current = (instance + 1) % this.#urls.length;
       }
 
       const waitMs = this.#waitMs(error, tries);
-      const mayRepeat = temporary && !(doubt && request.unrepeatable);
+      const mayRepeat = temporary && !(uncertainError && request.unrepeatable);
       if (!mayRepeat || tries >= maxTries || waitMs + shortestTryMs >= timeLeft() || signal?.aborted) {
-        throw finalError(error, doubt, request);
+        throw finalError(error, uncertainError, request);
       }
       await sleep(waitMs, signal);
     }
@@ -132,18 +133,22 @@ function settlesEarlierTries({ status, code }: SeckillError): boolean {
   return status === 409 || status === 422 || code.startsWith('unknown_');
 }
 
-function finalError(last: SeckillError, doubt: SeckillError | undefined, request: ApiRequest): SeckillError {
+function finalError(
+  last: SeckillError,
+  uncertainError: SeckillError | undefined,
+  request: ApiRequest,
+): SeckillError {
   const { idempotencyKey, unrepeatable } = request;
   const key = idempotencyKey === undefined ? {} : { idempotencyKey };
-  if (!doubt || settlesEarlierTries(last)) return Object.assign(last, key);
+  if (!uncertainError || settlesEarlierTries(last)) return Object.assign(last, key);
   const advice = unrepeatable
     ? 'read the product before you repeat it'
     : `repeat it${idempotencyKey === undefined ? '' : ` with the idempotencyKey ${JSON.stringify(idempotencyKey)}`}`;
   const detail = `This may have taken effect: ${advice}. The last try failed with: ${last.message}`;
   const facts = {
     ...key,
-    orderId: doubt.orderId,
-    requestId: doubt.requestId,
+    orderId: uncertainError.orderId,
+    requestId: uncertainError.requestId,
     retryAfter: last.retryAfter,
     url: last.url,
   };

@@ -14,7 +14,7 @@ export function logProductChange(context: ExecutionContext): void {
   const { id: productId, orderId } = request.params;
   if (productId === undefined || orderId !== undefined) return;
 
-  // No event would do: a response has no `finish` if the shop hangs up, and the change is made all the same.
+  // `end` is wrapped because `finish` is not emitted if the shop hangs up, although the change was made.
   const end = response.end.bind(response) as (...args: unknown[]) => Response;
   response.end = (...args: unknown[]): Response => {
     if (madeChange(response, context)) {

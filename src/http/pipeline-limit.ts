@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 /** How many requests may be under way on one connection behind the one that is answered next. */
 export const MAX_PIPELINED = 32;
 /** Node parses all that one read brings, up to 64 KiB, so pausing alone does not bound many connections. */
-export const MAX_HELD_BACK = 60_000;
+const MAX_HELD_BACK = 60_000;
 
 interface Pipeline {
   started: number;

@@ -9,7 +9,7 @@ import { TurnRunner } from '../stock/turn/turn-runner.js';
 /** So many tries a minute can be free, which is enough to repeat every second. Any more are a flood, and count. */
 const FREE_TRIES = 60;
 /** How long an answer waits for its try to be given back, so that the buyer's next try finds it there. */
-const REFUND_WAIT_MS = 250;
+const GIVE_BACK_WAIT_MS = 250;
 
 /** A command that a buyer sends. */
 export interface Attempt<C extends Command> {
@@ -50,12 +50,12 @@ export class RateLimit {
     const windowEnd = performance.now() + counted.resetsInMs;
     if (counted.count <= this.config.RATE_LIMIT_PER_MINUTE) {
       const result = await submit();
-      if (isReplay(result) || isTooEarly(result) || isOutage(result)) await this.refund(key, windowEnd);
+      if (isReplay(result) || isTooEarly(result) || isOutage(result)) await this.giveTryBack(key, windowEnd);
       return result;
     }
 
     // A refused try is given back too, or a burst of free tries would use up the allowance after all.
-    const isFree = await this.refund(key, windowEnd);
+    const isFree = await this.giveTryBack(key, windowEnd);
     const retryAfter = Math.max(1, Math.ceil(counted.resetsInMs / 1000));
     const limited = refuse('rate_limited', `Too many tries. Wait ${retryAfter} s.`, { retryAfter });
     if (!isFree && !('key' in command && command.key !== undefined)) return limited;
@@ -64,14 +64,14 @@ export class RateLimit {
   }
 
   /** Gives a try back to the allowance. It is false if the buyer has no free tries left, or the store failed. */
-  private refund(key: string, windowEnd: number): Promise<boolean> {
+  private giveTryBack(key: string, windowEnd: number): Promise<boolean> {
     const { rateCounter } = this.store;
-    const refunded = rateCounter.add(`free:${key}`, 1).then(async ({ count }) => {
+    const givenBack = rateCounter.add(`free:${key}`, 1).then(async ({ count }) => {
       if (count > FREE_TRIES) return false;
       if (performance.now() < windowEnd) await rateCounter.add(key, -1);
       return true;
     });
-    return withTimeout(REFUND_WAIT_MS, refunded, () => true).catch(() => false);
+    return withTimeout(GIVE_BACK_WAIT_MS, givenBack, () => true).catch(() => false);
   }
 }
 

@@ -63,6 +63,7 @@ export class StockSettings {
     this.queueLimit = options.queueLimit ?? DEFAULT_OPTIONS.queueLimit;
     this.minReplicas = options.minReplicas ?? DEFAULT_OPTIONS.minReplicas;
 
+    // These are taken before storeUrlName is set, since that is not an option.
     const names = Object.keys(this);
     this.storeUrlName = storeUrlName;
     for (const name of Object.keys(options)) {

@@ -78,7 +78,7 @@ export function refundCommand(
   key: string | undefined,
 ): Refund {
   if (items && quantity !== undefined && quantity !== sumOf(items)) throw invalidRequest(QUANTITY_WITH_ITEMS);
-  if (items) return { type: 'refund', orderId, items: linesOf(items), restock, key: key };
+  if (items) return { type: 'refund', orderId, items: linesOf(items), restock, key };
   return { type: 'refund', orderId, quantity, restock, key: quantity === undefined ? undefined : key };
 }
 

@@ -127,7 +127,7 @@ export class Ledger {
     if (type === 'order.partially_refunded') this.partlyRefunded.set(number, order);
     else this.partlyRefunded.delete(number);
 
-    // The first release does not see a reference that was added later, and leaves it out of its events.
+    // Release 1.0 does not see a reference that was added later, and leaves it out of its events.
     const reference =
       order.reference === null ? (before?.reference ?? NO_REFERENCE) : fingerprint(order.reference);
     const status = ORDER_STATUSES.indexOf(order.status) + 1;

@@ -1,5 +1,5 @@
 // What every query checks before it shows anything.
-import { busy, SeckillError } from '../../contract/errors.js';
+import { busy, invalidRequest, SeckillError } from '../../contract/errors.js';
 import { DAMAGED, UNKNOWN_PRODUCT } from '../rules/commands.js';
 import type { Product } from '../rules/model.js';
 import type { ProductMeta, StockStore } from '../store/store.js';
@@ -16,6 +16,10 @@ export function requireProduct({ productId, product, damaged }: ProductMeta): Pr
 /** Showing an order acknowledges it, so this throws unless the replicas have all that was read. */
 export async function requireDurable(store: StockStore, { productId, position }: ProductMeta): Promise<void> {
   if (store.waitsForReplicas && !(await store.awaitDurable(productId, position))) throw busy(NOT_REPLICATED);
+}
+
+export function cursorMalformed(): SeckillError {
+  return invalidRequest('cursor must be the `next` of an earlier page.');
 }
 
 export function cursorInvalid(): SeckillError {

@@ -1,6 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Coalescer } from '../../async/coalescer.js';
-import { invalidRequest } from '../../contract/errors.js';
 import type { EntryView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type EntriesQuery } from '../inputs.js';
 import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/commands.js';
@@ -9,7 +8,7 @@ import { isBeforeDraw, isListClosed, listDueAt } from '../rules/waiting-list.js'
 import { StockStore, type ProductMeta } from '../store/store.js';
 import { TurnRunner } from '../turn/turn-runner.js';
 import { entryView, errorOf, eventId, positionOf } from '../views.js';
-import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
+import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
 const ENTRIES_PER_READ = 100;
 /** A page looks at this many events at most, and then stops short. */
@@ -51,7 +50,7 @@ export class EntryQueries {
    */
   async page(productId: string, { cursor, limit, status }: EntriesQuery): Promise<Page<EntryView>> {
     let last = cursor === undefined ? { event: 0, commitId: '' } : positionOf(cursor);
-    if (!last) throw invalidRequest('cursor must be the `next` of an earlier page.');
+    if (!last) throw cursorMalformed();
     const items: EntryView[] = [];
     for (const start = last.event; items.length < limit && last.event - start < MAX_EXAMINED;) {
       const after: number = last.event;

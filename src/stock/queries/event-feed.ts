@@ -1,10 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { invalidRequest } from '../../contract/errors.js';
 import type { EventPage, EventView } from '../../contract/events.js';
 import type { PageQuery } from '../inputs.js';
 import { StockStore, type ProductMeta } from '../store/store.js';
 import { eventView, positionOf } from '../views.js';
-import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
+import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
 /** Reads a product's events in commit order. */
 @Injectable()
@@ -14,7 +13,7 @@ export class EventFeed {
   /** `next` is never null: it is the place to resume from. */
   async page(productId: string, { cursor, limit }: PageQuery): Promise<EventPage> {
     const last = cursor === undefined ? 0 : positionOf(cursor)?.event;
-    if (last === undefined) throw invalidRequest('cursor must be the `next` of an earlier page.');
+    if (last === undefined) throw cursorMalformed();
     const { items } = await this.range(productId, last, last + limit);
     if (cursor !== undefined && items.shift()?.id !== cursor) throw cursorInvalid();
     return { items, next: items.at(-1)?.id ?? cursor ?? '' };

@@ -1,5 +1,4 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { invalidRequest } from '../../contract/errors.js';
 import type { OrderView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type OrdersQuery } from '../inputs.js';
 import { UNKNOWN_ORDER } from '../rules/commands.js';
@@ -7,7 +6,7 @@ import { hasLapsed, orderNumber } from '../rules/model.js';
 import { StockStore, type OrderRange } from '../store/store.js';
 import { TurnRunner } from '../turn/turn-runner.js';
 import { errorOf, orderView } from '../views.js';
-import { cursorInvalid, requireDurable, requireProduct } from './checks.js';
+import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
 /** Status and reference have no index, so a page that filters by one looks at this many orders and then stops short. */
 const MAX_EXAMINED = 10_000;
@@ -34,8 +33,7 @@ export class OrderQueries {
     productId: string,
     { cursor, limit, buyerId, status, reference }: OrdersQuery,
   ): Promise<Page<OrderView>> {
-    if (cursor !== undefined && orderNumber(cursor) === 0)
-      throw invalidRequest('cursor must be the `next` of an earlier page.');
+    if (cursor !== undefined && orderNumber(cursor) === 0) throw cursorMalformed();
     const step = (status ?? reference) === undefined ? limit : MAX_PAGE;
     const items: OrderView[] = [];
     let next = cursor ?? null;

@@ -52,11 +52,11 @@ export function decide(state: State, commands: readonly Command[], now: Instant)
   }
 
   let results: Result[] = [];
-  let closed = false;
+  let deferRest = false;
   for (const command of commands) {
     // A commit either writes or erases, so an erasure that follows others leads the next batch.
-    if (command.type === 'erase' && results.length > 0) closed = true;
-    results.push(closed || draft.erased ? DEFERRED : apply(draft, command));
+    if (command.type === 'erase' && results.length > 0) deferRest = true;
+    results.push(deferRest || draft.erased ? DEFERRED : apply(draft, command));
   }
 
   let wants: WaitingQuery | undefined;

@@ -162,9 +162,7 @@ export function saleState(product: Product, now: Instant): SaleState {
   if (hasEnded(product, now)) return 'ended';
   if (product.paused) return 'paused';
   if (product.startsAt !== null && now < product.startsAt) return 'scheduled';
-  return product.available === 0 || product.variants?.every(({ available }) => available === 0)
-    ? 'sold_out'
-    : 'open';
+  return remaining(product) === 0 ? 'sold_out' : 'open';
 }
 
 /** The units that could be bought now: of one variant, or of the whole product. */

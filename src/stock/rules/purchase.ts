@@ -107,7 +107,7 @@ export function place(draft: Draft, product: Product, order: Order): void {
 }
 
 function basketOf(product: Product, { quantity, items, itemsFault, byShop }: Buy): Basket | Refusal {
-  // A storefront's form may always have sent these fields for its own use, so a buyer's are ignored.
+  // A storefront's form may use variantId or items for its own purposes, so without variants a buyer's are ignored.
   if (!product.variants) return items && byShop ? NO_VARIANTS : { quantity };
   if (!items)
     return refuse(

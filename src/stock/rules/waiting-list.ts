@@ -2,7 +2,7 @@
 import { createHmac, hash } from 'node:crypto';
 import { hasEnded, remaining, type EntryGroup, type Instant, type Product, type Variant } from './model.js';
 
-const RANK_LENGTH = 16;
+export const RANK_LENGTH = 16;
 
 export function seedHash(seed: string): string {
   return hash('sha256', seed);

@@ -2,7 +2,7 @@ import type { Commit, Verdict } from '../store.js';
 import { isBadData, sqlState, wasRolledBack, type Database } from './database.js';
 import { encodeCommit } from './rows.js';
 import { commaList, sql } from './sql.js';
-import { together } from './together.js';
+import { sharedCalls } from './shared-calls.js';
 
 const LATE = 'SK002';
 
@@ -10,7 +10,7 @@ const LATE = 'SK002';
 export type Outcome = Verdict | 'repeated';
 
 export function commitSender(database: Database): (commit: Commit) => Promise<Outcome> {
-  return together<Commit, Outcome>(async (group, mayWait) => {
+  return sharedCalls<Commit, Outcome>(async (group, mayWait) => {
     const rows = group.map((commit) => {
       const events = commit.changes.kind === 'write' ? commit.changes.events : null;
       return sql`(${encodeCommit(commit)}::jsonb, ${events}::json)`;

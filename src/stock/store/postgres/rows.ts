@@ -192,6 +192,7 @@ function encodeProduct(product: Product): object {
     details: JSON.stringify(details),
     // Infinity becomes null.
     listDueAt: listDueAt(product),
+    // The end time is left out here, because the SQL keeps it apart.
     hasUnitsLeft: isLive(product, -Infinity),
   };
 }

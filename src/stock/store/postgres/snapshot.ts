@@ -3,7 +3,7 @@ import type { Snapshot } from '../store.js';
 import { isBadData, type Database } from './database.js';
 import { decodeEntry, decodeMeta, decodeOrder, type EntryRow, type MetaRow, type OrderRow } from './rows.js';
 import { commaList, sql } from './sql.js';
-import { together } from './together.js';
+import { sharedCalls } from './shared-calls.js';
 
 interface SnapshotRow {
   meta: MetaRow;
@@ -16,7 +16,7 @@ interface SnapshotRow {
 }
 
 export function snapshotReader(database: Database): (readSet: ReadSet) => Promise<Snapshot> {
-  const readRow = together<ReadSet, SnapshotRow>(async (group, mayWait) => {
+  const readRow = sharedCalls<ReadSet, SnapshotRow>(async (group, mayWait) => {
     const requests = commaList(
       group.map((readSet) => sql`(${{ ...readSet, mostLapsed: LAPSED_PER_TURN }}::jsonb)`),
     );

@@ -1,9 +1,10 @@
 import { Script } from '../../../redis/script.js';
 import { MAX_ENTRY_QUANTITY } from '../../rules/model.js';
 import type { State, WaitingQuery } from '../../rules/read-set.js';
+import { RANK_LENGTH } from '../../rules/waiting-list.js';
 import type { StockStore } from '../store.js';
 import type { StoreConnection } from './connection.js';
-import { decodeEntry, decodeOrder, encodeWaiting, groupPrefix, RANK_LENGTH } from './format.js';
+import { decodeEntry, decodeOrder, encodeWaiting, groupPrefix } from './format.js';
 import { decodeMeta, type MetaReply } from './product-meta.js';
 
 type Texts = (string | null)[];

@@ -6,12 +6,10 @@ import { NewerFormatError } from '../errors.js';
 
 /** The newest version of everything in this file and in keys.ts. */
 const NEWEST_FORMAT = 2;
-/** The first release refuses to start on any other, so the deployment's own mark stays at this. */
+/** Release 1.0 refuses to start on any other, so the deployment's own mark stays at this. */
 export const FIRST_FORMAT = 1;
 
-export const RANK_LENGTH = 16;
-
-/** A product moves to format 2, for good, when it first uses something that the first release would not honour. */
+/** A product moves to format 2, for good, when it first uses something that release 1.0 would not honour. */
 export function needsFormat2({
   variants,
   waitingList,
@@ -74,7 +72,7 @@ export function encodeOrder(order: Order): string {
 }
 
 /**
- * The field, among the idempotency keys, of a reference that was added to a confirmed order. The first release's
+ * The field, among the idempotency keys, of a reference that was added to a confirmed order. Release 1.0's
  * audit demands that a row equals the order's last event, and adding a reference is no event of the order.
  */
 export function referenceField(number: number): string {

@@ -24,7 +24,7 @@ interface IndexedProduct {
  *
  * The indexes lie in another Cluster slot than the products, so they are written after each commit and are only
  * hints: every product in them is read before it is reported. A slow scan of the catalogue finds what they lack,
- * after a crash or a commit by the first release.
+ * after a crash or a commit by release 1.0.
  */
 export class ProductIndexes {
   private readonly keys: Record<DueWork | 'live', string>;

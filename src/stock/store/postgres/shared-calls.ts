@@ -8,7 +8,7 @@ const PRODUCTS_PER_CALL = 100;
  * delay the others or deadlock with another call. An item for which `send` gives no reply is sent again by itself,
  * and may then wait.
  */
-export function together<Item, Reply>(
+export function sharedCalls<Item, Reply>(
   send: (items: Item[], mayWait: boolean) => Promise<(Reply | null)[]>,
 ): (item: Item) => Promise<Reply> {
   const shared = new Coalescer<Item, Reply | null>((items) => send(items, false), PRODUCTS_PER_CALL);
