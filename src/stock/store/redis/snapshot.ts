@@ -80,6 +80,8 @@ function snapshotOf({ productId, keys, entrantIds, buyerIds }: ReadSet, reply: R
     keys: pairUp(keys, reply.remembered ?? []),
     buyers: pairUp(buyerIds.concat(reply.foundBuyerIds ?? []), reply.totals ?? []),
     entries,
+    // The warm-up compiles the rules for states of this very shape.
+    waiting: undefined,
     moreLapsed: reply.moreLapsed ?? false,
     damaged: meta.damaged,
   };
