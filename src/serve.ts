@@ -13,6 +13,7 @@ import { DocsController } from './openapi/docs.controller.js';
 import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from './stock/startup.service.js';
 import { StockService } from './stock/stock.service.js';
+import { keepHeapWarm } from './warm-up/keep-heap-warm.js';
 import { warmUp } from './warm-up/warm-up.js';
 
 type OnStopSignal = (stop: () => void) => void;
@@ -40,7 +41,10 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
     afterOpen: async () => config.DEMO && createDemoProduct(app.get(StockService), config.DEMO_STOCK),
     onNewerFormat: exitWith,
   });
-  if (config.WARM_UP) await warmUp(app, output);
+  if (config.WARM_UP) {
+    await warmUp(app, output);
+    keepHeapWarm();
+  }
   await http.open();
 
   const logger = new Logger('Service');
