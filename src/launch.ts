@@ -10,10 +10,10 @@ function v8Flags(): string[] {
     // V8 would let garbage reach three times the live heap, which thousands of waiting requests make large.
     '--heap-growing-percent=100',
   ];
-  // With more room for new objects, most requests end before a collection has to copy them. It costs about 40 MB.
+  // V8 would shrink the room for new objects. With all of it, most requests end before a collection has to copy them.
   const hasRoom = (process.constrainedMemory() || Infinity) > 300 * 2 ** 20;
   const isChosen = /semi[-_]space/.test([process.env.NODE_OPTIONS, ...process.execArgv].join());
-  return hasRoom && !isChosen ? [...flags, '--min-semi-space-size=32', '--max-semi-space-size=32'] : flags;
+  return hasRoom && !isChosen ? [...flags, '--min-semi-space-size=16', '--max-semi-space-size=16'] : flags;
 }
 
 /**
