@@ -5,6 +5,7 @@ import { Child } from '../support/child.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { allPages, buyerToken, crowd, JWT_SECRET, Shop, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
+import { metric } from './metric.js';
 
 let shop: Shop;
 beforeAll(async () => (shop = await Shop.start({ LOCK_WAIT_MS: '30000', BUYER_JWT_SECRET: JWT_SECRET })));
@@ -158,6 +159,24 @@ describe('a waiting list', () => {
       ),
     restocked: (id) => call('POST', `${id}/restock`, { delta: 1, variantId: 'M' }),
   };
+
+  test('gives a cancelled unit to the next entry, and not to a purchase in the very same batch', async () => {
+    const productId = await shop.product({ stock: 1, waitingList: true, holdSeconds: 600 });
+    const { order } = (await buy({ productId, buyerId: 'first' })).body;
+    await enter(productId, 'next');
+    const queued = (count: number) =>
+      until('the queue', async () => (await metric('seckill_queue_depth', shop.a)) === count);
+
+    await shop.store.lock(productId);
+    const cancelled = returns.cancelled!(productId, order.id);
+    await queued(1);
+    const script = buy({ productId, buyerId: 'script' });
+    await queued(2);
+    await shop.store.unlock(productId);
+    await cancelled;
+    expect((await script).body.code).toBe('sold_out');
+    expect(await winners(productId)).toEqual(['first', 'next']);
+  });
 
   test.each(Object.keys(returns))(
     'gives a unit that is %s to the next entry that it fits, and not to a purchase that races for it',
