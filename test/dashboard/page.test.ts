@@ -143,7 +143,7 @@ test('downloads the CSV, and runs the audit on sound and on damaged books', asyn
   await shows(card('rush'), 'Audit passed: 31 orders');
   await shop.redis.client.del('seckill:{rush}:buyers');
   await press(card('rush'), 'Audit');
-  await shows(card('rush'), /Audit failed.*lost some of the product's keys/s);
+  await shows(card('rush'), /Audit failed.*lost some of the product's data/s);
   await shows(operator.trouble, 'The audit of rush failed');
 });
 
