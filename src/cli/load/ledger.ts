@@ -23,7 +23,7 @@ export function increment(counts: Map<string, number>, name: string, by = 1): vo
   counts.set(name, (counts.get(name) ?? 0) + by);
 }
 
-/** The buyers' side of the books: what each numbered purchase was told. */
+/** What each numbered purchase was told, to be compared with the stored orders. */
 export class Ledger {
   readonly productIds: string[];
   /** Purchases that were sent and may or may not have bought. */

@@ -1,12 +1,12 @@
 import { commandLine } from '../installation.js';
 import { counted, figure, table } from '../wording.js';
-import type { Books } from './books.js';
 import type { Ending } from './crowd.js';
 import type { Measurements } from './meter.js';
 import type { Opening } from './opening.js';
+import type { Reconciliation } from './reconcile.js';
 
 /** What `--json` prints. */
-export interface Report extends Measurements, Books {
+export interface Report extends Measurements, Reconciliation {
   ok: boolean;
   urls: string[];
   /** The first of the products. */

@@ -1,9 +1,9 @@
 import { isUnknownProduct, type ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
-import { checkBooks } from './books.js';
 import { sendCrowd, type Plan } from './crowd.js';
 import { Ledger } from './ledger.js';
 import { sendOpening } from './opening.js';
+import { reconcile } from './reconcile.js';
 import type { Report } from './report.js';
 import { settle } from './settle.js';
 
@@ -21,9 +21,9 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
       console.error(`Checking the orders of ${named(made)}. Ctrl-C again leaves it behind.`);
     const repeated = ledger.open.size;
     await settle(instances, ledger);
-    const books = await onAny(instances, (shop) => checkBooks(shop, ledger));
+    const reconciled = await onAny(instances, (shop) => reconcile(shop, ledger));
     return {
-      ok: books.problems.length === 0,
+      ok: reconciled.problems.length === 0,
       urls: instances.map(({ url }) => url),
       productId: ledger.productIds[0]!,
       products: plan.products,
@@ -33,7 +33,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
       ...measurements,
       repeated,
       salesByInstance: Object.fromEntries([...ledger.salesByInstance].sort()),
-      ...books,
+      ...reconciled,
     };
   } finally {
     await erase(instances, made);

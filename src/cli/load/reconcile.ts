@@ -2,7 +2,7 @@ import { isUnknownProduct, type ShopClient } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
 import type { Ledger } from './ledger.js';
 
-export interface Books {
+export interface Reconciliation {
   ordersAcknowledged: number;
   ordersStored: number;
   unitsGone: number;
@@ -11,7 +11,7 @@ export interface Books {
 
 const MAX_PRODUCT_PROBLEMS = 20;
 
-export async function checkBooks(shop: ShopClient, ledger: Ledger): Promise<Books> {
+export async function reconcile(shop: ShopClient, ledger: Ledger): Promise<Reconciliation> {
   try {
     return await compare(shop, ledger);
   } catch (error) {
@@ -22,7 +22,7 @@ export async function checkBooks(shop: ShopClient, ledger: Ledger): Promise<Book
 }
 
 /** Compares what buyers were told with what is stored, order by order: equal counts could hide a swap. */
-async function compare(shop: ShopClient, ledger: Ledger): Promise<Books> {
+async function compare(shop: ShopClient, ledger: Ledger): Promise<Reconciliation> {
   const missing = new Set(ledger.orderIds);
   const productProblems: string[] = [];
   let [stored, unannounced, gone] = [0, 0, 0];
