@@ -1,5 +1,5 @@
 // What /docs fills in. A body that Swagger UI makes up from a schema would end a sale or be refused.
-import { DEMO_PRODUCT } from '../stock/inputs.js';
+import { DEMO_PRODUCT } from '../contract/demo.js';
 
 /** The examples that make, change or erase something do so on a product of their own. */
 const OWN_PRODUCT = 'docs-example';

@@ -3,11 +3,12 @@ import type { Request, Response } from 'express';
 import { buyerFor, callerOf, type Caller } from '../http/access.js';
 import { exampleCall } from '../http/body.js';
 import { idempotencyKeyOf, isKeyName } from '../http/idempotency-key.js';
+import { DEMO_PRODUCT } from '../contract/demo.js';
 import { invalidRequest, SeckillError } from '../contract/errors.js';
 import type { Applicant, Buy, Enter } from '../stock/rules/commands.js';
 import { buyCommand, enterCommand, readBasket, readPurchase } from '../stock/to-command.js';
 import { isEmpty, readDto } from '../validation/read-dto.js';
-import { DEMO_PRODUCT, EntryDto } from '../stock/inputs.js';
+import { EntryDto } from '../stock/inputs.js';
 import { rateKeyOf } from './rate-key.js';
 import type { Attempt } from './rate-limit.js';
 

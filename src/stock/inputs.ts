@@ -20,7 +20,6 @@ import { IsIds, IsListOf, IsMetadata, IsObjectOf } from '../validation/nested-fi
 import { MAX_ENTRY_QUANTITY, MAX_UNITS, MAX_VARIANTS } from './rules/model.js';
 
 export const MAX_PAGE = 1000;
-export const DEMO_PRODUCT = 'product001';
 export const MAX_AVAILABILITY_IDS = 200;
 const MAX_ITEMS = 20;
 const MAX_PRICE = Number.MAX_SAFE_INTEGER;

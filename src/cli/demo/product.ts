@@ -1,9 +1,8 @@
 import type { ProductView } from '../../client/index.js';
+import { DEMO_PRODUCT } from '../../contract/demo.js';
 import { commandLine } from '../installation.js';
 import type { ShopClient } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
-
-export const DEMO_PRODUCT = 'product001';
 
 /** The reset for a store that is not the demo's own, where everything else must stay. */
 export async function remakeProduct(shop: ShopClient, stock: number): Promise<void> {
