@@ -144,7 +144,7 @@ describe('in a Nest application, the lock', () => {
     await run(app, 'env', 'NODE_V8_COVERAGE=loaded', 'node', 'app.mjs', redis.url);
     const report = readFileSync(join(app, 'loaded', readdirSync(join(app, 'loaded'))[0]!), 'utf8');
     const ours = new Set(report.match(/(?<=nest-seckill\/dist\/)[^/"]+/g));
-    expect([...ours].sort()).toEqual(['async', 'lock', 'postgres', 'redis']);
+    expect([...ours].sort()).toEqual(['async', 'lock', 'postgres', 'redis', 'url']);
     expect(
       report.match(/node_modules\/(pg|node-zookeeper-client|express|pino|autocannon)\//)?.[0],
     ).toBeUndefined();
