@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { Child } from '../../test/support/child.js';
 import { RedisCluster } from '../../test/support/cluster.js';
@@ -9,8 +10,8 @@ import { releasedBuild } from '../../test/support/released.js';
 import { RedisSentinel } from '../../test/support/sentinel.js';
 import { STOCK_SESSIONS, ZooKeeperServer } from '../../test/support/zookeeper-server.js';
 import { figure, medianOf, percentile, printTable, spread, times } from '../measure/figures.js';
-import { interleave, isSelected, type Plan } from '../measure/rounds.js';
-import type { Keep } from '../measure/teardown.js';
+import { interleave, type Plan } from '../measure/rounds.js';
+import { withServers, type Keep } from '../measure/teardown.js';
 import { redisCounters } from '../measure/usage.js';
 import type { Job, JobResult } from '../peers/lock-worker.js';
 import { startProgram } from '../sales/peer.js';
@@ -37,8 +38,6 @@ const cells = (runs: LockRun[]): string[] => [
 
 /** The processes that use one lock. `redis` holds the counter that the lock protects. */
 class Workers {
-  private runs = 0;
-
   private constructor(
     readonly name: string,
     private readonly children: Child[],
@@ -60,7 +59,7 @@ class Workers {
   }
 
   async run(seconds: number): Promise<LockRun> {
-    const key = `${this.name}:${++this.runs}`;
+    const key = `${this.name}:${randomUUID()}`;
     const before = await redisCounters(this.redis.client);
     const alone = await ask(this.children[0]!, { key, seconds: seconds / 3 });
     const after = await redisCounters(this.redis.client);
@@ -98,12 +97,16 @@ async function ask(child: Child, job: Job): Promise<JobResult> {
 
 export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start());
-  const all = [await keep(Workers.start('nest-seckill', redis.url, redis))];
-  if (isSelected(RELEASED)) {
-    all.push(await keep(Workers.start(RELEASED, redis.url, redis, 2, await releasedBuild('lock/index.js'))));
-  }
-  for (const name of PEERS.filter(isSelected)) all.push(await keep(Workers.start(name, redis.url, redis)));
-  const results = await interleave(all, rounds, (workers) => workers.run(seconds));
+  const all = ['nest-seckill', RELEASED, ...PEERS].map((name) => ({ name }));
+  // Two processes of one build can differ by a tenth for as long as they live, so every round has new ones.
+  const results = await interleave(all, rounds, ({ name }) =>
+    withServers(async (keepOne) => {
+      const build = name === RELEASED ? [await releasedBuild('lock/index.js')] : [];
+      const workers = await keepOne(Workers.start(name, redis.url, redis, 2, ...build));
+      await workers.run(seconds);
+      return workers.run(seconds);
+    }),
+  );
   printTable(
     'The lock alone',
     ['Library', ...HEAD],
