@@ -50,7 +50,9 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   const tenth = Math.ceil(orders / 10);
   const small = await fill(service, SMALL);
   await weigh('its event, buyer and key', tenth, () => fill(service, tenth, { perBuyerLimit: 1 }));
+  const sellingSince = performance.now();
   const large = await weigh('a hold as well', orders, () => step('Selling', () => fill(service, orders)));
+  const secondsPerOrder = (performance.now() - sellingSince) / 1000 / orders;
 
   const costs = await step('Purchases and pages', () => compare(service, [small, SMALL], [large, orders]));
   printTable(
@@ -75,7 +77,9 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   await step('Deletion', () => service.erase(large));
   assert.deepEqual(await redis.client.keys(`seckill:{${large}}*`), [], 'Deletion left keys behind');
 
-  const expirySeconds = await step('Expiry', () => expireTogether(service, tenth));
+  // The holds must outlast their own sale, however slow the machine is.
+  const holdSeconds = Math.ceil(2 * tenth * secondsPerOrder) + 2;
+  const expirySeconds = await step('Expiry', () => expireTogether(service, tenth, holdSeconds));
   printTable(
     `${figure(orders)} orders on one product`,
     ['What', 'Measured'],
@@ -160,8 +164,7 @@ export async function exportedRows(service: Service, id: string): Promise<number
 }
 
 /** The instances are frozen until every hold is due, and then expire them with no request to prompt them. */
-async function expireTogether(service: Service, count: number): Promise<number> {
-  const holdSeconds = Math.ceil(count / 4000) + 2;
+async function expireTogether(service: Service, count: number, holdSeconds: number): Promise<number> {
   const id = await fill(service, count, { ...FULL_TERMS, holdSeconds });
   assert.equal((await service.counters(id)).held, count, 'Holds lapsed before the last one was sold');
   for (const { child } of service.instances) child.freeze();
