@@ -205,6 +205,22 @@ test('a waiter whose place lapsed gets it back, ahead of a later one', async () 
   );
 });
 
+test.each([
+  { leaseMs: 100, keptMs: 750 },
+  { leaseMs: 900, keptMs: 900 },
+  { leaseMs: 30_000, keptMs: 1500 },
+])('a waiter with a lease of $leaseMs ms keeps its place for $keptMs ms', async ({ leaseMs, keptMs }) => {
+  await (await direct()).acquire('a');
+  await queueFor(await direct(), 'a', { leaseMs });
+  const [[, [, lapsesAt]], [, hashExpiresAt]] = (await redis.client
+    .multi()
+    .call('HGETALL', '__lock:{a}a:lapses')
+    .pexpiretime('__lock:{a}a:lapses')
+    .exec()) as any;
+  // The hash always lasts 1.5 s, so its expiry tells when the waiter last asked, by Redis's own clock.
+  expect(Math.abs(lapsesAt - (hashExpiresAt - 1500) - keptMs)).toBeLessThan(50);
+});
+
 test('it starts while Redis is down, survives a restart that forgets everything, and tokens grow', async () => {
   await redis.kill();
   const locks = await direct({ leaseMs: 2000 });

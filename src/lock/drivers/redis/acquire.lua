@@ -6,10 +6,11 @@
 --         its readers (owner by end of lease); its last token
 -- ARGV    the start of the wake-up channels' names; then for each claim: its owner, which starts with "r" for
 --         a reader; the lease in ms; its ticket ("" takes no place, "0" a new one)
--- Result  the first of 16 tokens, or {ticket, ms until the lock lapses}, which ends with the key's type if the
---         key contains something that this script did not write. For several claims, a list of those.
+-- Result  the first of 16 tokens, or {ticket, ms until the lock or the first place in line lapses}, which ends with
+--         the key's type if the key contains something that this script did not write. For several claims, a list.
 local channels = ARGV[1]
-local TOKENS, TOKEN_KEPT_MS, PLACE_KEPT_MS, SHARED = 16, '10000', 1500, 'shared'
+local TOKENS, TOKEN_KEPT_MS, SHARED = 16, '10000', 'shared'
+local MIN_PLACE_MS, MAX_PLACE_MS = 750, 1500
 
 local time = redis.call('TIME')
 local nowUs = time[1] * 1000000 + time[2]
@@ -30,9 +31,11 @@ local function acquire(lock, line, lapses, readers, lastToken, owner, leaseMs, t
         -- A waiter that was paused, or outlived a restart, gets its old place back with its ticket.
         if ticket == '0' then ticket = string.format('%d', nowUs) end
         redis.call('ZADD', line, 'NX', ticket, owner)
-        redis.call('HSET', lapses, owner, nowMs + PLACE_KEPT_MS)
-        redis.call('PEXPIRE', line, PLACE_KEPT_MS)
-        redis.call('PEXPIRE', lapses, PLACE_KEPT_MS)
+        -- A dead waiter should stall the others no longer than a dead holder, but a place must outlast a few polls.
+        local placeMs = math.max(MIN_PLACE_MS, math.min(tonumber(leaseMs), MAX_PLACE_MS))
+        redis.call('HSET', lapses, owner, nowMs + placeMs)
+        redis.call('PEXPIRE', line, MAX_PLACE_MS)
+        redis.call('PEXPIRE', lapses, MAX_PLACE_MS)
       end
       if holder and not sharing then
         local ours = holder == SHARED or string.find(holder, '^w[%w_-]+:%d+$')
@@ -45,7 +48,7 @@ local function acquire(lock, line, lapses, readers, lastToken, owner, leaseMs, t
         redis.call('HDEL', lapses, first)
         if first == owner then first = nil else first = redis.call('ZRANGE', line, 0, 0)[1] end
       end
-      if first then return { ticket, -1 } end
+      if first then return { ticket, redis.call('HGET', lapses, first) - nowMs } end
 
       local following = reading and redis.call('ZRANGE', line, 0, 0)[1]
       if following and string.sub(following, 1, 1) == 'r' then

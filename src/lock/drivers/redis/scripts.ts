@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Script } from '../../../redis/script.js';
 
-/** A token, or the waiter's ticket, the ms until the lock lapses, and the type of a value that is not a lock. */
+/** A token, or the waiter's ticket, the ms until what blocks it lapses, and the type of a value that is not a lock. */
 export type AcquireReply = number | [ticket: string, lapsesInMs: number, foreignType?: string];
 
 // The build replaces each readFileSync in src/lock by the file's text, so that the lock survives a bundler.
