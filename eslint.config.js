@@ -3,29 +3,7 @@ import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
 /** The folders of src, top to bottom. A folder imports only from those below it. */
-const layers = [
-  'cli',
-  'dashboard',
-  'warm-up',
-  'crowd',
-  'openapi',
-  'metrics',
-  'doctor',
-  'routes',
-  'webhooks',
-  'http',
-  'config',
-  'stock',
-  'validation',
-  'client',
-  'contract',
-  'logging',
-  'lock',
-  'redis',
-  'postgres',
-  'url',
-  'async',
-];
+const layers = ['cli', 'dashboard', 'server', 'stores', 'stock', 'client', 'contract', 'lock', 'backends'];
 
 const forbid = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
 
@@ -43,20 +21,14 @@ const servers = {
   },
 };
 
-function patternsOf(layer, knownServers = []) {
+function patternsOf(layer, { knownServers = [], mayImport = [] } = {}) {
   const depth = layers.indexOf(layer);
-  const upward = {
-    regex: `^(\\.\\./)+(${layers.slice(0, depth).join('|')})/`,
-    message: `${layer}/ imports downward only.`,
-  };
-  const root = {
-    regex: '^(\\.\\./)+(main|app\\.module|serve)\\.js$',
-    message: 'Only cli/ starts the service.',
-  };
+  const above = layers.slice(0, depth).filter((name) => !mayImport.includes(name));
+  const upward = { regex: `^(\\.\\./)+(${above.join('|')})/`, message: `${layer}/ imports downward only.` };
   const belowLock = depth >= layers.indexOf('lock');
   const unknownServers = Object.keys(servers).filter((name) => !knownServers.includes(name));
   return [
-    ...(depth === 0 ? [] : [upward, root]),
+    ...(depth === 0 ? [] : [upward]),
     ...(belowLock ? [] : [lockInternals, ...unknownServers.map((name) => servers[name])]),
   ];
 }
@@ -76,8 +48,13 @@ export default defineConfig(
   },
   forbid(['src/*.ts'], Object.values(servers)),
   ...layers.map((layer) => forbid([`src/${layer}/**`], patternsOf(layer))),
-  ...Object.keys(servers).map((name) => forbid([`src/stock/store/${name}/**`], patternsOf('stock', [name]))),
-  forbid(['src/stock/store/stores.ts'], patternsOf('stock', Object.keys(servers))),
+  ...Object.keys(servers).map((name) =>
+    forbid([`src/stores/${name}/**`], patternsOf('stores', { knownServers: [name] })),
+  ),
+  forbid(['src/stores/stores.ts'], patternsOf('stores', { knownServers: Object.keys(servers) })),
+  // These put a module together, and so choose its store or its parts.
+  forbid(['src/stock/*.ts'], patternsOf('stock', { mayImport: ['stores'] })),
+  forbid(['src/server/app.module.ts'], patternsOf('server', { mayImport: ['dashboard'] })),
   forbid(
     ['src/stock/rules/**'],
     [

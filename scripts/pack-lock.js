@@ -80,7 +80,7 @@ function addEsmCopies(files, options) {
   }
 }
 
-/** The lock shares src/redis and src/postgres with the service, whose dependencies this package does not have. */
+/** The lock shares src/backends with the service, whose dependencies this package does not have. */
 function checkImports({ fileName, text }) {
   for (const { fileName: specifier } of ts.preProcessFile(text, true, true).importedFiles) {
     const name = /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];

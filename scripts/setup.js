@@ -41,7 +41,7 @@ async function serversFor(purpose) {
   if (['chaos', 'bench'].includes(purpose)) return ['redis-server', 'postgresql', 'pgbouncer'];
   if (['test:redis', 'test:upgrade'].includes(purpose)) return ['redis-server'];
   if (purpose !== 'start') return [];
-  const { readEnvironment } = await import('../dist/config/environment.js');
+  const { readEnvironment } = await import('../dist/server/config/environment.js');
   const { STORE_URL, REDIS_URL } = readEnvironment();
   return STORE_URL || REDIS_URL ? [] : ['redis-server'];
 }

@@ -1,3 +1,3 @@
-import { launch } from './launch.js';
+import { launch } from './server/launch.js';
 
 await launch();

@@ -2,8 +2,8 @@
 // then gets the moment of the opening and answers with the Outcomes.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import type { Source } from '../../src/crowd/connection.js';
-import { OpenLoopCrowd } from '../../src/crowd/open-loop.js';
+import type { Source } from '../../src/server/crowd/connection.js';
+import { OpenLoopCrowd } from '../../src/server/crowd/open-loop.js';
 
 export interface CrowdJob {
   urls: string[];

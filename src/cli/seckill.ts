@@ -1,13 +1,13 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { archiveCommand } from './archive.js';
-import { auditCommand } from './audit.js';
-import { demoCommand } from './demo.js';
-import { doctorCommand } from './doctor.js';
-import { importCommand } from './import.js';
+import { archiveCommand } from './archive/command.js';
+import { auditCommand } from './audit/command.js';
+import { demoCommand } from './demo/command.js';
+import { doctorCommand } from './doctor/command.js';
+import { importCommand } from './import/command.js';
 import { version } from './installation.js';
-import { loadCommand } from './load.js';
-import { serveCommand } from './serve.js';
+import { loadCommand } from './load/command.js';
+import { serveCommand } from './serve/command.js';
 import { explain } from './shop-client.js';
 
 const program = new Command('seckill')

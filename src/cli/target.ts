@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { Option } from 'commander';
-import { readEnvironment } from '../config/environment.js';
+import { readEnvironment } from '../server/config/environment.js';
 import { baseUrl } from './arguments.js';
 import { runningDemo } from './demo/folder.js';
 import { commandLine } from './installation.js';

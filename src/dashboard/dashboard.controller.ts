@@ -1,9 +1,9 @@
 import { Controller, Get, Header, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { SeckillError } from '../contract/errors.js';
-import { CalledBy, OpenTo, type Caller } from '../http/access.js';
-import { Describe } from '../http/describe.js';
-import { sendPageFile } from '../http/page-file.js';
+import { CalledBy, OpenTo, type Caller } from '../server/http/access.js';
+import { Describe } from '../server/http/describe.js';
+import { sendPageFile } from '../server/http/page-file.js';
 import { DashboardService, type DashboardState } from './dashboard.service.js';
 
 const PAGE = new URL('./page/', import.meta.url);

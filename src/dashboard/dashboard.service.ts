@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import { Config } from '../config/config.js';
+import { Config } from '../server/config/config.js';
 import type { SaleState } from '../contract/views.js';
-import { DoctorService, type ServerFinding } from '../doctor/doctor.service.js';
-import { ProductOverview, type ProductSummary } from '../metrics/product-overview.js';
-import { asId } from '../validation/fields.js';
+import { DoctorService, type ServerFinding } from '../server/monitoring/doctor.service.js';
+import { ProductOverview, type ProductSummary } from '../server/monitoring/product-overview.js';
+import { asId } from '../stock/input/fields.js';
 import { Heartbeat } from './heartbeat.js';
 import { instancesOf, trafficOf, type InstanceView, type Traffic } from './heartbeat-stats.js';
 

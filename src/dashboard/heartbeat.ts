@@ -1,10 +1,10 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { Config } from '../config/config.js';
+import { Config } from '../server/config/config.js';
 import { STATUS_OF, type ErrorCode } from '../contract/errors.js';
-import { AnswerMeter } from '../metrics/answer-meter.js';
-import { onProductLock } from '../metrics/product-lock.js';
+import { AnswerMeter } from '../server/monitoring/answer-meter.js';
+import { onProductLock } from '../server/monitoring/product-lock.js';
 import { TurnEvents } from '../stock/turn/turn-events.js';
-import { withTimeout } from '../async/timeout.js';
+import { withTimeout } from '../backends/timeout.js';
 import { randomId } from '../stock/random-id.js';
 import { StockStore } from '../stock/store/store.js';
 import { TurnRunner } from '../stock/turn/turn-runner.js';

@@ -1,4 +1,4 @@
-import { withTimeout } from '../async/timeout.js';
+import { withTimeout } from '../backends/timeout.js';
 import type { Frame } from './core/call-chain.js';
 import type { HeldLease, Work } from './core/held-lease.js';
 import { LockTable, shutdownError } from './core/lock-table.js';

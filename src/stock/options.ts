@@ -1,5 +1,5 @@
 import { checkLockUrl } from '../lock/index.js';
-import { checkStoreUrl } from './store/stores.js';
+import { checkStoreUrl } from '../stores/stores.js';
 
 export interface StockModuleOptions {
   /** Where stock and orders live: a Redis or PostgreSQL URL, or `memory:` for tests. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, Logger, type OnApplicationShutdown, type OnModuleDestroy } from '@nestjs/common';
-import { withTimeout } from '../async/timeout.js';
-import { ThrottledLogger } from '../logging/throttled-logger.js';
+import { withTimeout } from '../backends/timeout.js';
+import { ThrottledLogger } from '../backends/throttled-logger.js';
 import { NewerFormatError } from './store/errors.js';
 import { StockStore } from './store/store.js';
 

@@ -10,7 +10,7 @@ import { ProductQueries } from './queries/product-queries.js';
 import { StartupService } from './startup.service.js';
 import { StockService } from './stock.service.js';
 import { StockStore } from './store/store.js';
-import { createStore } from './store/stores.js';
+import { createStore } from '../stores/stores.js';
 import { Sweeper } from './sweeper.js';
 import { TurnEvents } from './turn/turn-events.js';
 import { TurnRunner } from './turn/turn-runner.js';

@@ -11,9 +11,9 @@ import type {
   PurchaseView,
   Replayable,
 } from '../contract/views.js';
-import { readDto, readId, readIdempotencyKey, readNewId } from '../validation/read-dto.js';
+import { readDto, readId, readIdempotencyKey, readNewId } from './input/read-dto.js';
 import { Auditor } from './audit/auditor.js';
-import * as Dto from './inputs.js';
+import * as Dto from './input/inputs.js';
 import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
@@ -27,7 +27,7 @@ import {
   readPurchase,
   refundCommand,
   updateCommand,
-} from './to-command.js';
+} from './input/to-command.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf, orderView, productView } from './views.js';
 

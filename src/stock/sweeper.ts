@@ -1,5 +1,5 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { ThrottledLogger } from '../logging/throttled-logger.js';
+import { ThrottledLogger } from '../backends/throttled-logger.js';
 import { pollDueWork } from './due-work.js';
 import { StockStore } from './store/store.js';
 import { TurnRunner } from './turn/turn-runner.js';

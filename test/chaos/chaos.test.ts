@@ -42,7 +42,7 @@ test(
       for (const name of ['dist', 'package.json'])
         await cp(join(ROOT, name), join(folder, name), { recursive: true });
       await symlink(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
-      const file = join(folder, 'dist/stock/store/redis/lua/commit.lua');
+      const file = join(folder, 'dist/stores/redis/lua/commit.lua');
       // The log refuses an event number that it has seen, which is the same check once more.
       const broken = (await readFile(file, 'utf8'))
         .replace("(stored[1] or '') ~= batch.versionRead", 'false')

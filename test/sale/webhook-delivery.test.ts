@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Webhook } from 'standardwebhooks';
 import type { EventView } from '../../src/contract/events.js';
-import { batchMessage, MAX_BODY_BYTES } from '../../src/webhooks/message.js';
+import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/message.js';
 import { Instance } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
 import { allPages, crowd } from '../support/shop.js';

@@ -14,7 +14,7 @@ import {
   restock,
   update,
   withdraw,
-} from '../rules/commands.js';
+} from '../stock/rules/commands.js';
 import { isUnsettled, type Fleet } from './fleet.js';
 import type { Scheduler } from './scheduler.js';
 

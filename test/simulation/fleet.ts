@@ -5,7 +5,7 @@ import { TurnEvents } from '../../src/stock/turn/turn-events.js';
 import { TurnRunner } from '../../src/stock/turn/turn-runner.js';
 import { Turn } from '../../src/stock/turn/turn.js';
 import type { Dice } from '../chaos/dice.js';
-import { SWEEP } from '../rules/commands.js';
+import { SWEEP } from '../stock/rules/commands.js';
 import type { LockServer } from './lock-server.js';
 import type { Faults } from './network.js';
 import type { Process, Scheduler } from './scheduler.js';

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../../src/stock/rules/commands.js';
 import type { Order, Product, SaleEvent } from '../../src/stock/rules/model.js';
-import { LogCheck, type LoggedEvent } from '../rules/model/log-check.js';
+import { LogCheck, type LoggedEvent } from '../stock/rules/model/log-check.js';
 import { isUnsettled, type Attempt } from './fleet.js';
 
 /** All that happened to one product. */

@@ -1,8 +1,8 @@
 import { Logger } from '@nestjs/common';
 import { Auditor } from '../../src/stock/audit/auditor.js';
 import { Dice } from '../chaos/dice.js';
-import { buy, create, enter, inDrawOrder } from '../rules/commands.js';
-import { StoredProduct } from '../rules/stored-product.js';
+import { buy, create, enter, inDrawOrder } from '../stock/rules/commands.js';
+import { StoredProduct } from '../stock/rules/stored-product.js';
 import { Fleet } from './fleet.js';
 import { LockServer } from './lock-server.js';
 import { Faults, Network } from './network.js';

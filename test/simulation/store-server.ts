@@ -1,5 +1,5 @@
 import { StoreUnavailableError } from '../../src/stock/store/errors.js';
-import { MemoryStore } from '../../src/stock/store/memory/memory-store.js';
+import { MemoryStore } from '../../src/stores/memory/memory-store.js';
 import type { Commit, StockStore, Verdict } from '../../src/stock/store/store.js';
 import type { CallFailed, Faults, Network } from './network.js';
 import type { Process } from './scheduler.js';

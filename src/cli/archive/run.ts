@@ -1,5 +1,5 @@
 import { SeckillError, type SeckillClient } from '../../client/index.js';
-import { describeAudit } from '../audit.js';
+import { describeAudit } from '../audit/command.js';
 import { explain, isUnknownProduct } from '../shop-client.js';
 import { counted, table } from '../wording.js';
 import { endSale, pendingWork, waitUntilSettled } from './close-sale.js';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { loadConfig } from '../../config/config.js';
-import { readEnvironment } from '../../config/environment.js';
+import { loadConfig } from '../../server/config/config.js';
+import { readEnvironment } from '../../server/config/environment.js';
 import { commandLine } from '../installation.js';
 import { watchForInterruption } from '../interruption.js';
 import { ShopClient } from '../shop-client.js';

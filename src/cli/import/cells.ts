@@ -1,6 +1,6 @@
 // Turns the text of a cell into the value of its field, and holds that to the API's own rule for the field.
-import { CreateProductDto } from '../../stock/inputs.js';
-import { asId, ID_RULE, kindsOf } from '../../validation/fields.js';
+import { CreateProductDto } from '../../stock/input/inputs.js';
+import { asId, ID_RULE, kindsOf } from '../../stock/input/fields.js';
 import type { Field } from './columns.js';
 import { readCount, readPrice, type DecimalMark } from './numbers.js';
 import { CellError } from './problems.js';

@@ -1,11 +1,11 @@
 // Makes one product of the rows that share an id.
 import { SeckillError, type CreateProductInput } from '../../client/index.js';
-import { BODY_LIMIT_BYTES } from '../../http/body.js';
-import { CreateProductDto } from '../../stock/inputs.js';
+import { BODY_LIMIT_BYTES } from '../../server/http/body.js';
+import { CreateProductDto } from '../../stock/input/inputs.js';
 import { MAX_VARIANTS } from '../../stock/rules/model.js';
 import { faultOfCreate } from '../../stock/rules/product-changes.js';
-import { createCommand } from '../../stock/to-command.js';
-import { readDto } from '../../validation/read-dto.js';
+import { createCommand } from '../../stock/input/to-command.js';
+import { readDto } from '../../stock/input/read-dto.js';
 import { readCell, type CellOptions, type Value } from './cells.js';
 import type { Field } from './columns.js';
 import { markShownBy } from './numbers.js';

@@ -1,10 +1,10 @@
 import type { ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
-import { headerOf, type Failure, type Reply } from '../../crowd/connection.js';
+import { headerOf, type Failure, type Reply } from '../../server/crowd/connection.js';
 import { STALL_SECONDS, type Ending, type Plan } from './crowd.js';
 import { readAnswer, type Ledger } from './ledger.js';
 import { Meter, type Measurements } from './meter.js';
-import { OpenLoopCrowd } from '../../crowd/open-loop.js';
+import { OpenLoopCrowd } from '../../server/crowd/open-loop.js';
 
 /** Times are from `startsAt`. */
 export interface Opening {

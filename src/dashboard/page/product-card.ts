@@ -1,5 +1,5 @@
 import type { ProductView, VariantView } from '../../contract/views.js';
-import type { ProductSummary } from '../../metrics/product-overview.js';
+import type { ProductSummary } from '../../server/monitoring/product-overview.js';
 import { act, type Action } from './actions.js';
 import { button, element, fill, find, setBadge, setText } from './dom.js';
 import { openEntries, openWinners } from './entries.js';

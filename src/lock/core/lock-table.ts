@@ -26,7 +26,7 @@
  *
  * CallChain knows which leases the running code is inside, and ReentryMutex orders the calls that re-enter one.
  */
-import { withTimeout } from '../../async/timeout.js';
+import { withTimeout } from '../../backends/timeout.js';
 import type { Claim, LockDriver } from '../driver.js';
 import { LockUnavailableError } from '../errors.js';
 import type { CallTerms } from '../options.js';

@@ -1,8 +1,8 @@
-import { parseRedisUrl } from '../../redis/redis-url.js';
+import { parseRedisUrl } from '../../backends/redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
 import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
-import { checkPostgresUrl } from '../../postgres/postgres-url.js';
+import { checkPostgresUrl } from '../../backends/postgres/postgres-url.js';
 import { PROCESS_WARNINGS, warnOnce } from '../warnings.js';
 import { parseRedlockUrl } from './redlock/redlock-url.js';
 import { parseZooKeeperUrl } from './zookeeper/zookeeper-url.js';

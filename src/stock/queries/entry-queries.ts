@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Coalescer } from '../../async/coalescer.js';
+import { Coalescer } from '../../backends/coalescer.js';
 import type { EntryView, Page } from '../../contract/views.js';
-import { MAX_PAGE, type EntriesQuery } from '../inputs.js';
+import { MAX_PAGE, type EntriesQuery } from '../input/inputs.js';
 import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/commands.js';
 import { hasLapsed } from '../rules/model.js';
 import { isBeforeDraw, isListClosed, listDueAt } from '../rules/waiting-list.js';

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { EventPage, EventView } from '../../contract/events.js';
-import type { PageQuery } from '../inputs.js';
+import type { PageQuery } from '../input/inputs.js';
 import { StockStore, type ProductMeta } from '../store/store.js';
 import { eventView, positionOf } from '../views.js';
 import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';

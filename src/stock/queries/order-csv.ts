@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { stringify } from 'csv-stringify/sync';
 import { toDecimal } from '../../contract/money.js';
 import type { OrderView } from '../../contract/views.js';
-import { MAX_PAGE, type ExportQuery } from '../inputs.js';
+import { MAX_PAGE, type ExportQuery } from '../input/inputs.js';
 import { StockStore } from '../store/store.js';
 import { requireProduct } from './checks.js';
 import { JobLimit } from './job-limit.js';

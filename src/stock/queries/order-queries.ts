@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { OrderView, Page } from '../../contract/views.js';
-import { MAX_PAGE, type OrdersQuery } from '../inputs.js';
+import { MAX_PAGE, type OrdersQuery } from '../input/inputs.js';
 import { UNKNOWN_ORDER } from '../rules/commands.js';
 import { hasLapsed, orderNumber } from '../rules/model.js';
 import { StockStore, type OrderRange } from '../store/store.js';

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Coalescer } from '../../async/coalescer.js';
+import { Coalescer } from '../../backends/coalescer.js';
 import type { Page, ProductView } from '../../contract/views.js';
-import { MAX_AVAILABILITY_IDS, type PageQuery } from '../inputs.js';
+import { MAX_AVAILABILITY_IDS, type PageQuery } from '../input/inputs.js';
 import { StockStore, type ProductMeta } from '../store/store.js';
 import { listedProductView } from '../views.js';
 import { requireProduct } from './checks.js';

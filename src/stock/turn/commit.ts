@@ -1,4 +1,4 @@
-import { withDeadline } from '../../async/timeout.js';
+import { withDeadline } from '../../backends/timeout.js';
 import { SeckillError } from '../../contract/errors.js';
 import { randomId } from '../random-id.js';
 import type { Changes } from '../rules/decide.js';

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { ThrottledLogger } from '../../logging/throttled-logger.js';
+import { ThrottledLogger } from '../../backends/throttled-logger.js';
 
 /**
  * - `batch`: how many commands one commit served.

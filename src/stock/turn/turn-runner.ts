@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Locked, LockLostError, LockTimeoutError } from '../../lock/index.js';
-import { ThrottledLogger } from '../../logging/throttled-logger.js';
+import { ThrottledLogger } from '../../backends/throttled-logger.js';
 import { StockSettings } from '../options.js';
 import { refuse, type Command, type Refusal, type SuccessOf } from '../rules/commands.js';
 import { CommandQueue, MAX_BATCH } from './command-queue.js';

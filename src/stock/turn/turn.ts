@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Coalescer } from '../../async/coalescer.js';
-import { withDeadline } from '../../async/timeout.js';
+import { Coalescer } from '../../backends/coalescer.js';
+import { withDeadline } from '../../backends/timeout.js';
 import { SeckillError } from '../../contract/errors.js';
-import { ThrottledLogger } from '../../logging/throttled-logger.js';
+import { ThrottledLogger } from '../../backends/throttled-logger.js';
 import { refuse, type Command, type Refusal } from '../rules/commands.js';
 import { decide, decideReadOnly, type Decision } from '../rules/decide.js';
 import { assertInvariants } from '../rules/invariants.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Client, QueryResult } from 'pg';
-import { Coalescer } from '../../../async/coalescer.js';
-import { PostgresPool } from '../../../postgres/pool.js';
+import { Coalescer } from '../../../backends/coalescer.js';
+import { PostgresPool } from '../../../backends/postgres/pool.js';
 import { LockUsageError } from '../../errors.js';
 
 export const SCHEMA = 'nest_lock_v1';

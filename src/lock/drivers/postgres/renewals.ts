@@ -1,4 +1,4 @@
-import { Coalescer } from '../../../async/coalescer.js';
+import { Coalescer } from '../../../backends/coalescer.js';
 import { ANSWER_MS, byKey, bytes, type Database } from './database.js';
 
 const MAX_BATCH = 500;

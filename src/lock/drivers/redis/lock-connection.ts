@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
-import { withTimeout } from '../../../async/timeout.js';
-import type { RedisClient } from '../../../redis/connection.js';
+import { withTimeout } from '../../../backends/timeout.js';
+import type { RedisClient } from '../../../backends/redis/connection.js';
 
 const CONNECTING_MS = 2000;
 const SILENCE_MS = 2000;

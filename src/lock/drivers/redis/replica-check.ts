@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
-import { Coalescer } from '../../../async/coalescer.js';
-import { masterOfSlot } from '../../../redis/cluster.js';
-import { slotOf } from '../../../redis/slot.js';
+import { Coalescer } from '../../../backends/coalescer.js';
+import { masterOfSlot } from '../../../backends/redis/cluster.js';
+import { slotOf } from '../../../backends/redis/slot.js';
 import { LockUnavailableError } from '../../errors.js';
 import type { LockConnection } from './lock-connection.js';
 import { RENEW } from './scripts.js';

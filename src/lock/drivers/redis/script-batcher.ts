@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers';
-import { Coalescer } from '../../../async/coalescer.js';
-import type { RedisClient } from '../../../redis/connection.js';
-import { inOneWrite } from '../../../redis/one-write.js';
-import { ScriptMerger, type ScriptCall } from '../../../redis/script-merger.js';
-import type { Script } from '../../../redis/script.js';
+import { Coalescer } from '../../../backends/coalescer.js';
+import type { RedisClient } from '../../../backends/redis/connection.js';
+import { inOneWrite } from '../../../backends/redis/one-write.js';
+import { ScriptMerger, type ScriptCall } from '../../../backends/redis/script-merger.js';
+import type { Script } from '../../../backends/redis/script.js';
 import { ACQUIRE, RELEASE } from './scripts.js';
 
 /** One claim's call of acquire.lua or release.lua. */

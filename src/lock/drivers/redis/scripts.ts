@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Script } from '../../../redis/script.js';
+import { Script } from '../../../backends/redis/script.js';
 
 /** A token, or the waiter's ticket, the ms until what blocks it lapses, and the type of a value that is not a lock. */
 export type AcquireReply = number | [ticket: string, lapsesInMs: number, foreignType?: string];

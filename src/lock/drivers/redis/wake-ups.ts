@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { RedisClient } from '../../../redis/connection.js';
+import type { RedisClient } from '../../../backends/redis/connection.js';
 import type { LockMode } from '../../driver.js';
 
 /** Gives owner ids to this process's claims, and wakes a claim when Redis publishes that it is first in line. */

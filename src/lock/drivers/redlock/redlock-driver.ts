@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { connectRedis } from '../../../redis/connection.js';
-import { Script } from '../../../redis/script.js';
+import { connectRedis } from '../../../backends/redis/connection.js';
+import { Script } from '../../../backends/redis/script.js';
 import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';

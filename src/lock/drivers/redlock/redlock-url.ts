@@ -1,6 +1,6 @@
-import type { RedisTarget } from '../../../redis/redis-url.js';
-import { parseServerUrl } from '../../../url/server-url.js';
-import { readSocketOptions } from '../../../redis/socket-options.js';
+import type { RedisTarget } from '../../../backends/redis/redis-url.js';
+import { parseServerUrl } from '../../../backends/server-url.js';
+import { readSocketOptions } from '../../../backends/redis/socket-options.js';
 
 /** Reads `redlock://user:password@h1:p,h2:p,h3:p/db` as one target for each node. `redlocks` turns on TLS. */
 export function parseRedlockUrl(text: string): RedisTarget[] {

@@ -1,7 +1,7 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
 import type { Client, createClient, Exception } from 'node-zookeeper-client';
-import { withTimeout } from '../../../async/timeout.js';
+import { withTimeout } from '../../../backends/timeout.js';
 import { attach, seenZxid } from './client-internals.js';
 
 const CLOSE_WAIT_MS = 500;

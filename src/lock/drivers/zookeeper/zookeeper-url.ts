@@ -1,4 +1,4 @@
-import { parseServerUrl } from '../../../url/server-url.js';
+import { parseServerUrl } from '../../../backends/server-url.js';
 
 const TLS_FILES = { sslrootcert: 'ca', sslcert: 'cert', sslkey: 'key' };
 

@@ -1,0 +1,77 @@
+import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
+import type { Request, Response } from 'express';
+import { Config } from '../config/config.js';
+import { SeckillError } from '../../contract/errors.js';
+import { BuyerTokens, type Claims } from './buyer-tokens.js';
+import { logProductChange } from './change-log.js';
+import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
+
+/**
+ * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
+ * `customers` are buyers where buyer tokens are on, and anyone where they are off.
+ */
+export type Audience = 'anyone' | 'customers' | 'buyers' | 'shop';
+
+export const OpenTo = Reflector.createDecorator<Audience>();
+
+/** A `reader` holds READ_TOKEN. It may GET whatever the shop may, and nothing else. */
+export type Caller =
+  | { role: 'nobody' | 'reader' | 'shop'; buyerId?: undefined; claims?: undefined }
+  | { role: 'buyer'; buyerId: string; claims: Claims };
+
+const NOBODY: Caller = { role: 'nobody' };
+
+export function callerOf(response: Response): Caller {
+  return (response.locals.caller as Caller | undefined) ?? NOBODY;
+}
+
+export const CalledBy = createParamDecorator((_: unknown, context: ExecutionContext) =>
+  callerOf(context.getArgByIndex<Response>(1)),
+);
+
+/** The buyer that a request is about: the token's, which a named one must match. */
+export function buyerFor(caller: Caller, named: string | undefined): string | undefined {
+  if (caller.role !== 'buyer' || named === undefined || named === caller.buyerId)
+    return caller.buyerId ?? named;
+  throw new SeckillError('forbidden', "buyerId differs from the token's buyer.");
+}
+
+@Injectable()
+export class AccessGuard implements CanActivate {
+  private readonly shopTokens: ShopTokens;
+
+  constructor(
+    config: Config,
+    private readonly tokens: BuyerTokens,
+    private readonly reflector: Reflector,
+  ) {
+    this.shopTokens = new ShopTokens(config);
+  }
+
+  canActivate(context: ExecutionContext): boolean | Promise<boolean> {
+    const audience = this.reflector.get(OpenTo, context.getHandler()) ?? 'shop';
+    if (audience === 'anyone') return true;
+
+    const [request, response] = context.getArgs<[Request, Response]>();
+    const token = bearerTokenOf(request.headers);
+    const role = this.shopTokens.roleOf(token);
+    if (role !== undefined) {
+      const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
+      if (isWrite && role === 'reader') throw new SeckillError('forbidden', 'This token may only read.');
+      if (isWrite && audience === 'shop') logProductChange(context);
+      response.locals.caller = { role } satisfies Caller;
+      return true;
+    }
+    if (audience === 'customers' && !this.tokens.enabled) return true;
+    if (token === undefined)
+      throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
+    if (!this.tokens.enabled) throw new SeckillError('unauthorized', 'The token is not the admin token.');
+
+    return this.tokens.buyerOf(token).then((buyer) => {
+      if (audience === 'shop') throw new SeckillError('forbidden', 'Only the shop may do this.');
+      response.locals.caller = buyer satisfies Caller;
+      return true;
+    });
+  }
+}

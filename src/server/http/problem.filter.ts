@@ -1,0 +1,99 @@
+import { STATUS_CODES } from 'node:http';
+import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { describeCause } from '../../backends/throttled-logger.js';
+import { BODY_LIMIT_BYTES } from './body.js';
+import { requestIdOf } from './request-id.js';
+import { allowingForEarlierTry } from './resent.js';
+import { RetryAfter } from './retry-after.js';
+import { invalidRequest, SeckillError } from '../../contract/errors.js';
+
+const logger = new Logger('Http');
+const backOff = new RetryAfter();
+
+/** Turns whatever was thrown into RFC 9457 problem details. */
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    const [request, response] = host.getArgs<[Request, Response]>();
+    sendProblem(response, asSeckillError(error, request));
+  }
+}
+
+/** The one place where an error becomes an HTTP answer. */
+export function sendProblem(response: Response, problem: SeckillError): void {
+  const request = response.req;
+  const error = allowingForEarlierTry(problem, request);
+  const {
+    status,
+    code,
+    retryAfter = status === 503 ? backOff.seconds() : undefined,
+    allow,
+    ...facts
+  } = error;
+  const requestId = requestIdOf(request);
+  const detail = error.message;
+
+  const line = { msg: detail, requestId, code, method: request.method, url: request.originalUrl };
+  if (code === 'internal_error')
+    logger.error({
+      ...line,
+      cause: describeCause(error.cause),
+      stack: (error.cause as Error | undefined)?.stack,
+    });
+  else if (code === 'outcome_unknown') logger.warn({ ...line, ...facts });
+  else logger.debug(line);
+
+  // Halfway through a download, only a broken connection tells the client that it is incomplete.
+  if (response.headersSent) return void response.destroy();
+  const body = JSON.stringify({ title: STATUS_CODES[status], status, code, detail, ...facts, requestId });
+  response.locals.code = code;
+  if (retryAfter !== undefined) response.setHeader('Retry-After', retryAfter);
+  if (allow) response.setHeader('Allow', allow.join(', '));
+  if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  response.writeHead(status, {
+    'Content-Type': 'application/problem+json',
+    'Content-Length': Buffer.byteLength(body),
+  });
+  response.end(body);
+}
+
+export function methodNotAllowed(allow: string[], hint = ''): SeckillError {
+  return new SeckillError('method_not_allowed', `Use ${allow.join(' or ')}. ${hint}`.trim(), { allow });
+}
+
+function asSeckillError(error: unknown, request: Request): SeckillError {
+  if (error instanceof SeckillError) return error;
+  if (!(error instanceof HttpException) || error.getStatus() >= 500) {
+    return new SeckillError(
+      'internal_error',
+      'The service failed. Its log has the cause under this requestId.',
+      undefined,
+      { cause: error },
+    );
+  }
+  switch (error.getStatus()) {
+    case 404:
+      return noRoute(request);
+    case 413:
+      return new SeckillError('too_large', `The body must be at most ${BODY_LIMIT_BYTES} bytes.`);
+    case 415:
+      return new SeckillError('unsupported_media_type', `Send uncompressed UTF-8: ${error.message}.`);
+    default:
+      return invalidRequest(error.message);
+  }
+}
+
+interface RouteLayer {
+  route?: { methods: Record<string, boolean> };
+  match(path: string): boolean;
+}
+
+function noRoute(request: Request): SeckillError {
+  const layers = request.app.router.stack as unknown as RouteLayer[];
+  const methods = layers.flatMap((layer) =>
+    layer.route && layer.match(request.path) ? Object.keys(layer.route.methods) : [],
+  );
+  if (methods.length > 0) return methodNotAllowed(methods.map((method) => method.toUpperCase()));
+  return new SeckillError('not_found', 'There is no such route. /docs lists them.');
+}

@@ -1,0 +1,84 @@
+import { Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
+import type { Response } from 'express';
+import type { EntryView, Page } from '../../contract/views.js';
+import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
+import { Describe } from '../http/describe.js';
+import { sendProblem } from '../http/problem.filter.js';
+import { EntriesQuery, EntryDto } from '../../stock/input/inputs.js';
+import { EntryQueries } from '../../stock/queries/entry-queries.js';
+import type { Enter } from '../../stock/rules/commands.js';
+import { StockService } from '../../stock/stock.service.js';
+import { TurnRunner } from '../../stock/turn/turn-runner.js';
+import { errorOf } from '../../stock/views.js';
+import { pageOf } from '../../stock/input/schema.js';
+import { EntryOf } from './purchase-request.js';
+import { RateLimit, type Attempt } from './rate-limit.js';
+import { ENTRY, ENTRY_REFUSALS } from './schemas.js';
+
+@Controller('products/:id/entries')
+export class EntriesController {
+  constructor(
+    private readonly stock: StockService,
+    private readonly turns: TurnRunner,
+    private readonly entries: EntryQueries,
+    private readonly rateLimit: RateLimit,
+  ) {}
+
+  // A crowd calls this route, so it sends its own answers, as POST /seckill does.
+  @Post()
+  @OpenTo('customers')
+  @Describe(
+    'Enter the draw or the waiting list',
+    { 201: ENTRY, 200: ENTRY },
+    { fields: EntryDto, problems: ENTRY_REFUSALS },
+  )
+  async enter(
+    @Param('id') id: string,
+    @EntryOf() attempt: Attempt<Enter>,
+    @Res() response: Response,
+  ): Promise<void> {
+    const result = await this.rateLimit.admit(attempt, () =>
+      this.turns.submit(id, attempt.command, attempt.isGone),
+    );
+    if (result.kind === 'refused') return sendProblem(response, errorOf(id, result));
+    response.status(result.repeated ? 200 : 201).json(await this.entries.viewOf(id, result));
+  }
+
+  @Get()
+  @OpenTo('shop')
+  @Describe(
+    'List entries, oldest first',
+    { 200: pageOf(ENTRY) },
+    { problems: ['no_waiting_list', 'cursor_invalid'] },
+  )
+  list(@Param('id') id: string, @Query() query: EntriesQuery): Promise<Page<EntryView>> {
+    return this.stock.listEntries(id, query);
+  }
+
+  @Get(':buyerId')
+  @OpenTo('customers')
+  @Describe("Read a buyer's entry", { 200: ENTRY }, { problems: ['no_waiting_list', 'unknown_entry'] })
+  find(
+    @Param('id') id: string,
+    @Param('buyerId') buyerId: string,
+    @CalledBy() caller: Caller,
+  ): Promise<EntryView> {
+    return this.stock.getEntry(id, buyerFor(caller, buyerId)!);
+  }
+
+  @Delete(':buyerId')
+  @OpenTo('customers')
+  @Describe(
+    'Withdraw a waiting entry',
+    { 204: null },
+    { problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended'] },
+  )
+  @HttpCode(204)
+  withdraw(
+    @Param('id') id: string,
+    @Param('buyerId') buyerId: string,
+    @CalledBy() caller: Caller,
+  ): Promise<void> {
+    return this.stock.withdraw(id, buyerFor(caller, buyerId)!);
+  }
+}

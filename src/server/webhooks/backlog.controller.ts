@@ -1,0 +1,44 @@
+import { Body, Controller, Get, Param, Put, Query } from '@nestjs/common';
+import type { Page } from '../../contract/views.js';
+import type { BacklogView, WebhookCursorInput } from '../../contract/webhooks.js';
+import { OpenTo } from '../http/access.js';
+import { Describe } from '../http/describe.js';
+import { PageQuery } from '../../stock/input/inputs.js';
+import { IsId } from '../../stock/input/fields.js';
+import { COUNT, orNull, pageOf, shape, TEXT } from '../../stock/input/schema.js';
+import { BacklogService } from './backlog.service.js';
+
+const BACKLOG = shape<BacklogView>('Backlog', {
+  productId: TEXT,
+  undelivered: COUNT,
+  nextEventId: { ...orNull(TEXT), description: 'The first event that awaits delivery.' },
+  lastError: { ...orNull(TEXT), description: 'Why the last try to deliver it failed.' },
+});
+
+class WebhookCursorDto implements WebhookCursorInput {
+  @IsId({ nullable: true })
+  after!: string | null;
+}
+
+@Controller()
+export class BacklogController {
+  constructor(private readonly service: BacklogService) {}
+
+  @Get('webhooks/backlog')
+  @OpenTo('shop')
+  @Describe("Count each product's events that await delivery", { 200: pageOf(BACKLOG) })
+  backlog(@Query() query: PageQuery): Promise<Page<BacklogView>> {
+    return this.service.page(query);
+  }
+
+  @Put('products/:id/webhook-cursor')
+  @OpenTo('shop')
+  @Describe(
+    'Skip or repeat webhooks: go on after this event, or from the start if it is null',
+    { 200: BACKLOG },
+    { problems: ['unknown_product', 'cursor_invalid'] },
+  )
+  setCursor(@Param('id') id: string, @Body() { after }: WebhookCursorDto): Promise<BacklogView> {
+    return this.service.setCursor(id, after);
+  }
+}

@@ -1,0 +1,77 @@
+// What the doctor asks the server. Any role may ask all of it, and none of it needs the store's schema.
+import type { PostgresPool } from '../../../backends/postgres/pool.js';
+import { sql, type Sql } from '../sql.js';
+
+/** A role without pg_monitor gets null for all but the name. */
+export interface Standby {
+  name: string;
+  state: string | null;
+  syncState: string | null;
+  lagBytes: number | null;
+  lagSeconds: number | null;
+}
+
+export interface ServerFacts {
+  settings: Record<(typeof SETTINGS)[number], string>;
+  isStandby: boolean;
+  role: string;
+  /** Such as `INSERT on orders`. */
+  lackingRights: string[];
+  /** How many more connections this role could open. */
+  spareConnections: number;
+}
+
+const SETTINGS = [
+  'server_version',
+  'server_encoding',
+  'fsync',
+  'full_page_writes',
+  'synchronous_commit',
+  'synchronous_standby_names',
+  'default_transaction_read_only',
+  'autovacuum',
+  'max_connections',
+] as const;
+
+/** An expression for the rights that the store needs and this role lacks. An empty schema has yet to be set up. */
+export function lackingRights(schema: string): Sql {
+  return sql`ARRAY(
+    WITH own AS (SELECT oid FROM pg_namespace WHERE nspname = ${schema}),
+      relations AS (
+        SELECT oid, relname, relkind FROM pg_class
+        WHERE relnamespace = (SELECT oid FROM own) AND relkind IN ('r', 'v') AND relname !~ '_v[0-9]+$')
+    SELECT 'CREATE on the database' WHERE NOT EXISTS (SELECT FROM own) AND NOT has_database_privilege(current_database(), 'CREATE')
+    UNION ALL SELECT 'USAGE on the schema' FROM own WHERE NOT has_schema_privilege(oid, 'USAGE')
+    UNION ALL SELECT 'CREATE on the schema' FROM own WHERE NOT EXISTS (SELECT FROM relations) AND NOT has_schema_privilege(oid, 'CREATE')
+    UNION ALL SELECT needed || ' on ' || relname FROM relations, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS needed
+      WHERE (relkind = 'r' OR needed = 'SELECT') AND NOT has_table_privilege(oid, needed))`;
+}
+
+export async function readServerFacts(pool: PostgresPool, schema: string): Promise<ServerFacts> {
+  const { text } = sql`
+    SELECT
+      (SELECT json_object_agg(name, current_setting(name)) FROM json_array_elements_text(${SETTINGS}) AS name) AS settings,
+      pg_is_in_recovery() AS "isStandby", rolname AS role, ${lackingRights(schema)} AS "lackingRights",
+      least(
+        current_setting('max_connections')::integer - current_setting('superuser_reserved_connections')::integer - used.in_all,
+        nullif(rolconnlimit, -1) - used.by_role,
+        nullif(datconnlimit, -1) - used.in_database)::integer AS "spareConnections"
+    FROM pg_roles, pg_database, (
+      SELECT count(*) AS in_all, count(*) FILTER (WHERE usename = session_user) AS by_role,
+             count(*) FILTER (WHERE datname = current_database()) AS in_database
+      FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL) used
+    WHERE rolname = session_user AND datname = current_database()`;
+  return (await pool.query(text)).rows[0] as ServerFacts;
+}
+
+/** Backups and logical subscribers are left out, since nobody can promote them. */
+export async function readStandbys(pool: PostgresPool): Promise<Standby[]> {
+  const { rows } = await pool.query(`
+    SELECT concat_ws('@', application_name, host(client_addr)) AS name, state, sync_state AS "syncState",
+      CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - flush_lsn)::float8 END AS "lagBytes",
+      CASE WHEN state IS NOT NULL THEN coalesce(date_part('epoch', flush_lag), 0) END AS "lagSeconds"
+    FROM pg_stat_replication
+    WHERE application_name NOT IN ('pg_basebackup', 'pg_receivewal')
+      AND pid NOT IN (SELECT active_pid FROM pg_replication_slots WHERE slot_type = 'logical' AND active)`);
+  return rows as Standby[];
+}

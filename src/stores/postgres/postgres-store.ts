@@ -1,0 +1,142 @@
+import { Coalescer } from '../../backends/coalescer.js';
+import type { ReadSet } from '../../stock/rules/read-set.js';
+import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
+import type {
+  AuditPage,
+  Commit,
+  DeliveryUpdate,
+  DueWork,
+  OrderRange,
+  Position,
+  ProductList,
+  ProductMeta,
+  Snapshot,
+  StockStore,
+  StoreOptions,
+  Verdict,
+} from '../../stock/store/store.js';
+import { auditPages } from './audit-pages.js';
+import { commitSender, type Outcome } from './commit.js';
+import { Database } from './database.js';
+import { lackingRights } from './doctor/facts.js';
+import { getEntries } from './entries.js';
+import { readEvents, saveDelivery } from './event-log.js';
+import { listOrders } from './orders.js';
+import { postgresMonitor, postgresRateCounter } from './postgres-services.js';
+import { Products } from './products.js';
+import { Purger } from './purger.js';
+import { snapshotReader } from './snapshot.js';
+import { sql } from './sql.js';
+import { Standbys } from './standbys.js';
+
+/** The store on PostgreSQL. docs/stores.md describes its tables. */
+export class PostgresStore implements StockStore {
+  readonly name = 'PostgreSQL';
+  readonly rateCounter: RateCounter;
+  readonly monitor: StoreMonitor;
+  private readonly readSnapshot: (readSet: ReadSet) => Promise<Snapshot>;
+  private readonly sendCommit: (commit: Commit) => Promise<Outcome>;
+  private readonly products: Products;
+  private readonly standbys: Standbys;
+  private readonly purger: Purger;
+  /** Anyone may ask whether an instance is ready, so all who ask share one connection. */
+  private readonly checks = new Coalescer<void, void>((asked) => this.tryWrite().then(() => asked));
+
+  private constructor(private readonly database: Database) {
+    this.readSnapshot = snapshotReader(database);
+    this.sendCommit = commitSender(database);
+    this.products = new Products(database);
+    this.standbys = new Standbys(database);
+    this.purger = new Purger(database);
+    this.rateCounter = postgresRateCounter(database);
+    this.monitor = postgresMonitor(database);
+  }
+
+  static async create(options: StoreOptions): Promise<PostgresStore> {
+    return new PostgresStore(await Database.create(options));
+  }
+
+  get waitsForReplicas(): boolean {
+    return this.database.hasSynchronousStandbys;
+  }
+
+  open(): Promise<void> {
+    return this.database.migrate();
+  }
+
+  check(): Promise<void> {
+    return this.checks.add();
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+
+  read(readSets: ReadSet[]): Promise<Snapshot>[] {
+    return readSets.map(this.readSnapshot);
+  }
+
+  commit(commits: Commit[]): Promise<Verdict>[] {
+    const sentAt = performance.now();
+    return commits.map(async (commit) => {
+      const { id, changes } = commit;
+      const outcome = await this.sendCommit(commit);
+      if (changes.kind === 'erase') this.purger.runSoon();
+      else if (outcome === 'applied' && this.waitsForReplicas)
+        this.standbys.confirm(id, performance.now() - sentAt);
+      return outcome === 'repeated' ? 'applied' : outcome;
+    });
+  }
+
+  async awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
+    return !this.waitsForReplicas || this.standbys.awaitDurable(productId, position, unusedKeys);
+  }
+
+  getProducts(productIds: string[]): Promise<ProductMeta>[] {
+    return this.products.get(productIds);
+  }
+
+  listProducts(afterId: string | null, limit: number): Promise<ProductList> {
+    return this.products.page(afterId, limit);
+  }
+
+  listLiveProducts(limit: number): Promise<ProductMeta[]> {
+    return this.products.live(limit);
+  }
+
+  listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
+    return listOrders(this.database, productId, range);
+  }
+
+  getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+    return getEntries(this.database, productId, buyerIds);
+  }
+
+  readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+    return readEvents(this.database, productId, first, last);
+  }
+
+  auditPages(productId: string): AsyncIterable<AuditPage> {
+    return auditPages(this.database, productId);
+  }
+
+  dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+    // Every running instance polls this, and a command that only looks at the store never does.
+    this.purger.runIfDue();
+    return this.products.due(kind, limit);
+  }
+
+  saveDelivery(productId: string, update: DeliveryUpdate): Promise<boolean> {
+    return saveDelivery(this.database, productId, update);
+  }
+
+  /** It does not wait for a standby: while one is away, every instance would go unready, and even reads would stop. */
+  private async tryWrite(): Promise<void> {
+    const { database } = this;
+    const [row] = await database.query<{ lacking: string[] }>(
+      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`,
+      { durable: false },
+    );
+    if (row!.lacking.length > 0) database.fail(new Error(`The role lacks ${row!.lacking.join(', ')}`));
+  }
+}

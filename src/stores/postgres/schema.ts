@@ -1,0 +1,69 @@
+import { hash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import type { PostgresPool } from '../../backends/postgres/pool.js';
+import { NewerFormatError } from '../../stock/store/errors.js';
+import { identifier, Sql, sql } from './sql.js';
+
+/** The files of each migration, in the order in which they run. A migration that was released never changes. */
+const MIGRATIONS = [['001-tables.sql', '001-reads.sql', '001-commit.sql']];
+const MIGRATION_MS = 60_000;
+const BASE_NAME = 'nest_seckill';
+const MAX_NAME_BYTES = 63;
+const UNIQUE_VIOLATION = '23505';
+
+export const SCHEMA_VERSION = MIGRATIONS.length;
+
+/** Each key prefix has a schema of its own, so that deployments in one database are also upgraded apart. */
+export function schemaName(keyPrefix: string): string {
+  if (keyPrefix === '') return BASE_NAME;
+  const name = `${BASE_NAME}_${keyPrefix}`;
+  const fits = Buffer.byteLength(name) <= MAX_NAME_BYTES && !/\p{Cc}/u.test(name);
+  return fits ? name : `${BASE_NAME}_${hash('sha256', keyPrefix).slice(0, 32)}`;
+}
+
+/** The start of every message to the store's schema. A default of repeatable read would hide what a lock waited for. */
+export function enterSchema(schema: string): Sql {
+  return sql`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = ${identifier(schema)}, pg_temp;`;
+}
+
+export function newerSchemaError(found: number | string): NewerFormatError {
+  return new NewerFormatError('PostgreSQL', `${found}`, SCHEMA_VERSION);
+}
+
+/** The last migration that has run: 0 for an empty schema, and null if there is no schema. */
+export async function storedVersion(pool: PostgresPool, schema: string): Promise<number | null> {
+  const ask = async <Row>({ text }: Sql): Promise<Row | undefined> => (await pool.query(text)).rows[0] as Row;
+  const found = await ask<{ migrated: boolean }>(sql`
+    SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'migrations') AS migrated
+    FROM pg_namespace n WHERE nspname = ${schema}`);
+  if (!found?.migrated) return found ? 0 : null;
+  const last = sql`SELECT coalesce(max(version), 0) AS version FROM ${identifier(schema)}.migrations`;
+  return (await ask<{ version: number }>(last))!.version;
+}
+
+/** Runs the migrations that are missing, each as one transaction. Any number of instances may do so at once. */
+export async function migrate(pool: PostgresPool, schema: string): Promise<void> {
+  const found = await storedVersion(pool, schema);
+  if (found !== null && found > SCHEMA_VERSION) throw newerSchemaError(found);
+  for (let version = (found ?? 0) + 1; version <= SCHEMA_VERSION; version++) {
+    // Even with IF NOT EXISTS, this needs a right that the owner of a ready-made schema may lack.
+    const createSchema = found === null ? sql`CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};` : sql``;
+    const { text } = sql`
+      ${enterSchema(schema)}
+      SET LOCAL lock_timeout = 0;
+      SELECT pg_advisory_xact_lock(hashtextextended(${schema}, 0));
+      ${createSchema}
+      CREATE TABLE IF NOT EXISTS migrations (version integer PRIMARY KEY, at timestamptz NOT NULL DEFAULT now());
+      INSERT INTO migrations (version) VALUES (${version});
+      ${new Sql(MIGRATIONS[version - 1]!.map(readMigration).join('\n'))}`;
+    await pool.query(text, MIGRATION_MS).catch((cause: Error & { code?: string; table?: string }) => {
+      // Another instance ran it while this one waited for the lock.
+      if (cause.code === UNIQUE_VIOLATION && cause.table === 'migrations') return;
+      throw new Error(`The schema ${schema} could not be set up`, { cause });
+    });
+  }
+}
+
+function readMigration(file: string): string {
+  return readFileSync(new URL(`./migrations/${file}`, import.meta.url), 'utf8');
+}

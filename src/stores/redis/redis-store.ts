@@ -1,0 +1,148 @@
+import type { ReadSet } from '../../stock/rules/read-set.js';
+import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
+import type {
+  AuditPage,
+  Commit,
+  DeliveryUpdate,
+  DueWork,
+  OrderRange,
+  Position,
+  ProductList,
+  ProductMeta,
+  Snapshot,
+  StockStore,
+  StoreOptions,
+  Verdict,
+} from '../../stock/store/store.js';
+import { auditPages } from './audit-pages.js';
+import { Catalogue } from './catalogue.js';
+import { incarnationOf, sendErasure, sendWrites } from './commit.js';
+import { StoreConnection } from './connection.js';
+import { getEntries } from './entries.js';
+import { readEvents, saveDelivery } from './event-log.js';
+import { checkFormat, FIRST_FORMAT } from './format.js';
+import { listOrders } from './orders.js';
+import { ProductIndexes } from './product-indexes.js';
+import { ReadinessProbe } from './readiness.js';
+import { redisMonitor, redisRateCounter } from './redis-services.js';
+import { Replicas } from './replicas.js';
+import { readSnapshots } from './snapshot.js';
+
+const CONNECT_MS = 1000;
+
+/** The store on Redis, Sentinel or Cluster. docs/architecture.md describes its keys. */
+export class RedisStore implements StockStore {
+  readonly name = 'Redis';
+  readonly waitsForReplicas: boolean;
+  readonly rateCounter: RateCounter;
+  readonly monitor: StoreMonitor;
+  private readonly redis: StoreConnection;
+  private readonly catalogue: Catalogue;
+  private readonly indexes: ProductIndexes;
+  private readonly readiness: ReadinessProbe;
+  private readonly replicas: Replicas | undefined;
+
+  constructor(options: StoreOptions) {
+    this.redis = new StoreConnection(options);
+    this.catalogue = new Catalogue(this.redis);
+    this.indexes = new ProductIndexes(this.redis, this.catalogue);
+    this.waitsForReplicas = options.minReplicas > 0;
+    this.replicas = this.waitsForReplicas ? new Replicas(this.redis, options) : undefined;
+    this.readiness = new ReadinessProbe(this.redis, options.minReplicas);
+    this.rateCounter = redisRateCounter(this.redis);
+    this.monitor = redisMonitor(this.redis, options.minReplicas);
+  }
+
+  async open(): Promise<void> {
+    const { client, namespace } = this.redis;
+    await this.redis.ready(CONNECT_MS);
+    // Read first, because a Redis that is full refuses even a SET that would change nothing.
+    const key = `${namespace}format`;
+    checkFormat((await client.get(key)) ?? (await client.set(key, FIRST_FORMAT, 'NX', 'GET')));
+  }
+
+  async check(): Promise<void> {
+    await this.readiness.check().catch(this.redis.fail);
+  }
+
+  close(): Promise<void> {
+    this.replicas?.close();
+    this.redis.client.disconnect();
+    return Promise.resolve();
+  }
+
+  read(readSets: ReadSet[]): Promise<Snapshot>[] {
+    return readSnapshots(this.redis, readSets);
+  }
+
+  commit(commits: Commit[]): Promise<Verdict>[] {
+    const isUpdate = ({ base, changes }: Commit): boolean => changes.kind === 'write' && !!base.product;
+    const updates = sendWrites(this.redis, commits.filter(isUpdate));
+    let next = 0;
+    return commits.map((commit) =>
+      (isUpdate(commit) ? updates[next++]! : this.createOrErase(commit)).then((verdict) =>
+        this.updateLists(commit, verdict),
+      ),
+    );
+  }
+
+  async awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
+    return this.replicas?.awaitDurable(productId, position, unusedKeys) ?? true;
+  }
+
+  getProducts(productIds: string[]): Promise<ProductMeta>[] {
+    return this.redis.together(
+      productIds,
+      async (id) => (await this.redis.readAtomic(this.redis.keysOf(id)))[0],
+    );
+  }
+
+  listProducts(afterId: string | null, limit: number): Promise<ProductList> {
+    return this.catalogue.page(afterId, limit);
+  }
+
+  listLiveProducts(limit: number): Promise<ProductMeta[]> {
+    return this.indexes.live(limit);
+  }
+
+  listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
+    return listOrders(this.redis, productId, range);
+  }
+
+  getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+    return getEntries(this.redis, productId, buyerIds);
+  }
+
+  readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+    return readEvents(this.redis, productId, first, last);
+  }
+
+  auditPages(productId: string): AsyncIterable<AuditPage> {
+    return auditPages(this.redis, productId);
+  }
+
+  dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+    return this.indexes.due(kind, limit);
+  }
+
+  async saveDelivery(productId: string, update: DeliveryUpdate): Promise<boolean> {
+    const saved = await saveDelivery(this.redis, productId, update);
+    // Only an update with no expectation can have moved the cursor back, and so made new work.
+    if (saved && update.expected === undefined) await this.indexes.refresh([productId]);
+    return saved;
+  }
+
+  private async createOrErase(commit: Commit): Promise<Verdict> {
+    if (commit.changes.kind === 'erase') return sendErasure(this.redis, commit);
+    await this.catalogue.add(commit.base.productId, incarnationOf(commit));
+    return sendWrites(this.redis, [commit])[0]!;
+  }
+
+  private updateLists(commit: Commit, verdict: Verdict): Verdict {
+    if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
+    if (verdict !== 'applied') return verdict;
+    if (commit.changes.kind === 'erase') this.catalogue.remove(commit.base.productId, incarnationOf(commit));
+    else this.catalogue.relist(commit.base.productId, incarnationOf(commit));
+    return verdict;
+  }
+}
