@@ -67,8 +67,9 @@ function queryString(query: object = {}): string {
   if (typeof query !== 'object' || query === null) throw invalidRequest('The fields must be an object.');
   const pairs = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) {
-    if (value !== undefined && value !== null)
-      for (const item of [value].flat()) pairs.append(name, String(item));
+    // Left out, these filters would match every order. Sent empty, they are refused.
+    const absent = name === 'buyerId' || name === 'reference' ? '' : [];
+    for (const item of [value ?? absent].flat()) pairs.append(name, String(item));
   }
   return pairs.toString().replace(/^./, '?$&');
 }

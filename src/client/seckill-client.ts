@@ -302,12 +302,13 @@ export class SeckillClient {
   }
 }
 
-/** An owner that is misspelt or null is refused, since it would otherwise let any buyer through. */
+/** An owner that is misspelt or empty is refused, since it would otherwise let any buyer through. */
 function readOwner(owner: Input.OwnerInput): string | undefined {
   const { buyerId, ...others } = typeof owner === 'object' && owner !== null ? owner : { buyerId: null };
   if (Object.keys(others).length === 0) {
-    if (buyerId === undefined) return undefined;
-    if (typeof buyerId === 'string' || Number.isSafeInteger(buyerId)) return String(buyerId);
+    if (buyerId === undefined && !('buyerId' in owner)) return undefined;
+    if ((typeof buyerId === 'string' && buyerId !== '') || Number.isSafeInteger(buyerId))
+      return String(buyerId);
   }
   throw invalidRequest('The owner must be { buyerId }, with an id.');
 }

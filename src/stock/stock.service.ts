@@ -1,4 +1,4 @@
-import { Injectable, type Type } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
 import type { EventPage } from '../contract/events.js';
 import type {
@@ -139,12 +139,12 @@ export class StockService {
   }
 
   async listOrders(productId: string, search: Input.OrdersInput = {}): Promise<Page<OrderView>> {
-    return await this.#orders.page(readId('productId', productId), readSearch(Dto.OrdersQuery, search));
+    return await this.#orders.page(readId('productId', productId), readDto(Dto.OrdersQuery, search));
   }
 
   /** The orders as CSV, in pieces. A refusal comes before the first piece. */
   async *exportOrders(productId: string, input: Input.ExportInput = {}): AsyncGenerator<string> {
-    yield* this.#csv.chunks(readId('productId', productId), readSearch(Dto.ExportQuery, input));
+    yield* this.#csv.chunks(readId('productId', productId), readDto(Dto.ExportQuery, input));
   }
 
   async confirm(productId: string, orderId: string, input: Input.ConfirmInput = {}): Promise<OrderView> {
@@ -225,11 +225,4 @@ function splitKey(
 ): [fields: Record<string, unknown>, key: string | undefined] {
   const { idempotencyKey, ...fields } = input ?? {};
   return [fields, readIdempotencyKey('idempotencyKey', idempotencyKey)];
-}
-
-/** An empty buyerId is refused: a host that passes its user's id would otherwise show that user everyone's orders. */
-function readSearch<Query extends object>(type: Type<Query>, search: { buyerId?: string }): Query {
-  const query = readDto(type, search);
-  readDto(Dto.OwnerDto, { buyerId: search.buyerId });
-  return query;
 }

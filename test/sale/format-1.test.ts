@@ -66,7 +66,9 @@ test('data in format 1 opens whole, and its sale goes on', async () => {
     ]);
 
     const purchase = { productId: 'a{b', buyerId: '张三', quantity: 2 };
-    expect((await app.buy(purchase, { key: 'k' })).body.order.id).toBe('o1-00000000000000a1');
+    expect((await app.shop('POST', '/seckill', purchase, { key: 'k' })).body.order.id).toBe(
+      'o1-00000000000000a1',
+    );
     expect((await app.buy(purchase)).body.code).toBe('limit_reached');
     expect((await app.shop('POST', `${path}/restock`, { delta: 2 }, { key: 'k' })).body.total).toBe(7);
     expect((await app.shop('POST', `${path}/orders/o2-00000000000000a2/cancel`)).body.status).toBe(

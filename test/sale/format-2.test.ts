@@ -38,7 +38,9 @@ test('data in format 2 opens whole, and its sale goes on', async () => {
       { buyerId: 'ed', position: 2 },
     ]);
     const items = [{ variantId: '42' }, { variantId: '43', quantity: 2 }];
-    const { order } = (await app.buy({ productId: 'shoe', buyerId: 'di', items }, { key: 'k' })).body;
+    const { order } = (
+      await app.shop('POST', '/seckill', { productId: 'shoe', buyerId: 'di', items }, { key: 'k' })
+    ).body;
     expect(order).toMatchObject({
       amount: 35700,
       refundedAmount: 12900,

@@ -15,11 +15,16 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([app.stop(), store.stop()]));
 
-/** Makes a product, and returns a way to click on it as a buyer of the same name. */
+/** The address is only ever text in a header. */
+const from = (address: string) => ({ 'x-forwarded-for': address });
+let sales = 0;
+
+/** Makes a product, and returns a way to click on it as a buyer of the same name, from an address of their own. */
 async function sale(id: string, terms = {}) {
   await app.shop('PUT', `/products/${id}`, { stock: 1000, ...terms });
+  const headers = from(`198.51.100.${++sales}`);
   return async (times: number, key?: string, atOnce = 1) =>
-    tally(await crowd(times, atOnce, () => app.buy({ productId: id, buyerId: id }, { key })));
+    tally(await crowd(times, atOnce, () => app.buy({ productId: id, buyerId: id }, { key, headers })));
 }
 
 test('clicks before the start and during a pause leave the whole allowance', async () => {
@@ -40,6 +45,22 @@ test('503s and replays leave the allowance', async () => {
   expect(await click(8)).toEqual({ 201: LIMIT - 1, rate_limited: 4 });
 });
 
+test('a name with no token is limited by its address too, and leaves the allowance of the real buyer', async () => {
+  await sale('names', { draw: true, startsAt: LATER });
+  const enter = (buyerId: string, address: string) =>
+    app.call('POST', '/products/names/entries', { body: { buyerId }, headers: from(address) });
+  expect(tally(await crowd(8, 1, (i) => enter(`name-${i}`, '203.0.113.1')))).toEqual({
+    201: LIMIT,
+    rate_limited: 3,
+  });
+
+  await sale('one-name');
+  const purchase = { productId: 'one-name', buyerId: 'ann' };
+  const tries = await crowd(8, 1, (i) => app.buy(purchase, { headers: from(`203.0.113.1${i}`) }));
+  expect(tally(tries)).toEqual({ 201: LIMIT, rate_limited: 3 });
+  expect((await app.shop('POST', '/seckill', purchase)).status).toBe(201);
+});
+
 test('a flood is limited even before the start', async () => {
   const click = await sale('flood', { startsAt: LATER });
   expect(await click(FREE_TRIES + LIMIT + 10, 'mine')).toEqual({
@@ -51,7 +72,12 @@ test('a flood is limited even before the start', async () => {
 onRedis(() => {
   test('a winner is answered past the limit and while the store is full, and a new key is not', async () => {
     const click = await sale('winner', { holdSeconds: 600 });
-    const { order } = (await app.buy({ productId: 'winner', buyerId: 'winner' }, { key: 'won' })).body;
+    const { order } = (
+      await app.buy(
+        { productId: 'winner', buyerId: 'winner' },
+        { key: 'won', headers: from(`198.51.100.${sales}`) },
+      )
+    ).body;
     expect(await click(80, undefined, 10)).toEqual({ 201: LIMIT - 1, rate_limited: 76 });
     expect(await click(2, 'won')).toEqual({ 201: 2 });
     expect(await click(2, 'new')).toEqual({ rate_limited: 2 });

@@ -110,7 +110,7 @@ test('in an update, null clears a term and an empty value never does', async () 
     holdSeconds: null,
     perBuyerLimit: 2,
   });
-  expect((await app.shop('GET', '/products/terms/orders?buyerId=&status=&limit=&cursor=')).status).toBe(200);
+  expect((await app.shop('GET', '/products/terms/orders?status=&limit=&cursor=')).status).toBe(200);
 });
 
 test.each(['.', '..', '%2E%2e'])('a product named %s is not made, but is still looked for', async (id) => {

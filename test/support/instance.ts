@@ -97,7 +97,9 @@ export class Instance {
   }
 
   private spawn() {
-    const env = { PATH: process.env.PATH, PORT: `${this.port}`, ADMIN_TOKEN, WARM_UP: 'false', ...this.env };
+    // Most tests are about the sale and not about who may call, so their buyers only give a name.
+    const usual = { ADMIN_TOKEN, OPEN_SALE: 'true', WARM_UP: 'false' };
+    const env = { PATH: process.env.PATH, PORT: `${this.port}`, ...usual, ...this.env };
     // Away from the checkout, so that a developer's .env has no say.
     this.child = new Child(process.execPath, [this.main], { env, cwd: tmpdir() });
   }

@@ -54,7 +54,7 @@ describe.each<[Build, Build]>([
   let app: Instance;
 
   const buy = (buyerId: string, quantity: number, key?: string) =>
-    app.buy({ productId, buyerId, quantity }, { key });
+    app.shop('POST', '/seckill', { productId, buyerId, quantity }, { key });
 
   beforeAll(async () => {
     const first = await start(writer);

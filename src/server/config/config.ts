@@ -53,6 +53,8 @@ export abstract class Config {
   abstract readonly LOG_LEVEL: (typeof LOG_LEVELS)[number];
   abstract readonly LOG_FORMAT: 'json' | 'pretty';
   abstract readonly WARM_UP: boolean;
+  /** It has no effect while buyer tokens are on. */
+  abstract readonly OPEN_SALE: boolean;
   abstract readonly DEMO: boolean;
   abstract readonly DEMO_STOCK: number;
   abstract readonly INSTANCE_NAME: string;
@@ -64,6 +66,7 @@ export function loadConfig(environment: Environment): Config {
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
   const store = readStore(read);
   const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? store.STORE_URL;
+  const DEMO = read.flag('DEMO') ?? false;
   const token = (name: string): string | undefined =>
     read.matching(name, HEADER_TEXT, 'must be at most 512 ASCII characters');
   const config: Config = {
@@ -95,7 +98,8 @@ export function loadConfig(environment: Environment): Config {
     LOG_LEVEL: read.oneOf('LOG_LEVEL', LOG_LEVELS) ?? 'info',
     LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty']) ?? 'json',
     WARM_UP: read.flag('WARM_UP') ?? true,
-    DEMO: read.flag('DEMO') ?? false,
+    OPEN_SALE: read.flag('OPEN_SALE') ?? DEMO,
+    DEMO,
     DEMO_STOCK: read.integer('DEMO_STOCK', 0, 1e9) ?? 100,
     INSTANCE_NAME:
       read.matching('INSTANCE_NAME', HEADER_TEXT, 'goes in a header, so it must be ASCII') ??

@@ -3,24 +3,39 @@ import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { Config } from '../config/config.js';
 import { SeckillError } from '../../contract/errors.js';
+import type { OrderView } from '../../contract/views.js';
+import { TOKEN_NEEDED } from '../../stock/rules/admission.js';
 import { BuyerTokens, type Claims } from './buyer-tokens.js';
 import { logProductChange } from './change-log.js';
 import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 
 /**
  * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
- * `customers` are buyers where buyer tokens are on, and anyone where they are off.
+ * `customers` are buyers where buyer tokens are on, and anyone where they are off. `entrants` are the same, but
+ * a caller with no token is one only with OPEN_SALE.
  */
-export type Audience = 'anyone' | 'customers' | 'buyers' | 'shop';
+export type Audience = 'anyone' | 'customers' | 'entrants' | 'buyers' | 'shop';
 
 export const OpenTo = Reflector.createDecorator<Audience>();
 
-/** A `reader` holds READ_TOKEN. It may GET whatever the shop may, and nothing else. */
+/** A `reader` holds READ_TOKEN. It may GET whatever the shop may, and nothing else. A `guest` has no token, in
+ * a sale with OPEN_SALE. */
 export type Caller =
-  | { role: 'nobody' | 'reader' | 'shop'; buyerId?: undefined; claims?: undefined }
+  | { role: 'nobody' | 'guest' | 'reader' | 'shop'; buyerId?: undefined; claims?: undefined }
   | { role: 'buyer'; buyerId: string; claims: Claims };
 
 const NOBODY: Caller = { role: 'nobody' };
+const GUEST: Caller = { role: 'guest' };
+
+export function hasToken({ role }: Caller): boolean {
+  return role !== 'nobody' && role !== 'guest';
+}
+
+/** What the shop attached to an order is kept from a caller who has only named its buyer. */
+export function shownTo(caller: Caller, order: OrderView): OrderView {
+  if (hasToken(caller) || (order.reference ?? order.metadata) === undefined) return order;
+  return { ...order, reference: undefined, metadata: undefined };
+}
 
 export function callerOf(response: Response): Caller {
   return (response.locals.caller as Caller | undefined) ?? NOBODY;
@@ -42,7 +57,7 @@ export class AccessGuard implements CanActivate {
   private readonly shopTokens: ShopTokens;
 
   constructor(
-    config: Config,
+    private readonly config: Config,
     private readonly tokens: BuyerTokens,
     private readonly reflector: Reflector,
   ) {
@@ -63,15 +78,27 @@ export class AccessGuard implements CanActivate {
       response.locals.caller = { role } satisfies Caller;
       return true;
     }
-    if (audience === 'customers' && !this.tokens.enabled) return true;
-    if (token === undefined)
-      throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
-    if (!this.tokens.enabled) throw new SeckillError('unauthorized', 'The token is not the admin token.');
+    if (token === undefined) {
+      response.locals.caller = this.callerWithoutToken(audience, request);
+      return true;
+    }
+    if (!this.tokens.enabled)
+      throw new SeckillError('unauthorized', 'The token is not the admin token, and buyer tokens are off.');
 
     return this.tokens.buyerOf(token).then((buyer) => {
       if (audience === 'shop') throw new SeckillError('forbidden', 'Only the shop may do this.');
       response.locals.caller = buyer satisfies Caller;
       return true;
     });
+  }
+
+  private callerWithoutToken(audience: Audience, { headers }: Request): Caller {
+    // A header that lost its token or its scheme was meant as one. Basic belongs to a proxy in front.
+    const meantToken = headers.authorization !== undefined && !/^Basic /i.test(headers.authorization);
+    if (meantToken || this.tokens.enabled || audience === 'shop' || audience === 'buyers')
+      throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
+    if (this.config.OPEN_SALE) return GUEST;
+    if (audience === 'entrants') throw new SeckillError('unauthorized', TOKEN_NEEDED.detail);
+    return NOBODY;
   }
 }

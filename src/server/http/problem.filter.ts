@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { describeCause } from '../../backends/throttled-logger.js';
+import { callerOf, shownTo } from './access.js';
 import { BODY_LIMIT_BYTES } from './body.js';
 import { requestIdOf } from './request-id.js';
 import { allowingForEarlierTry } from './resent.js';
@@ -31,6 +32,7 @@ export function sendProblem(response: Response, problem: SeckillError): void {
     allow,
     ...facts
   } = error;
+  facts.order &&= shownTo(callerOf(response), facts.order);
   const requestId = requestIdOf(request);
   const detail = error.message;
 

@@ -20,10 +20,10 @@ export class StrayFieldsGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean {
     const [request, response] = context.getArgs<[Request, Response]>();
     const handler = context.getHandler();
-    // A purchase reads both places itself.
     const { role } = callerOf(response);
-    if (role === 'buyer' || role === 'nobody' || this.reflector.get(OpenTo, handler) === 'customers')
-      return true;
+    if (role !== 'shop' && role !== 'reader') return true;
+    // A purchase and an entry read both places themselves.
+    if (['customers', 'entrants'].includes(this.reflector.get(OpenTo, handler))) return true;
     if (request.method === 'PATCH') refuseIfAllEmpty(request.body as object);
 
     const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, context.getClass(), handler.name) as unknown;

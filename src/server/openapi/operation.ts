@@ -22,6 +22,7 @@ export interface Route extends Description {
 const SECURITY: Record<Audience, Operation['security']> = {
   anyone: [],
   customers: [{}, { buyer: [] }, { shop: [] }],
+  entrants: [{}, { buyer: [] }, { shop: [] }],
   buyers: [{ buyer: [] }, { shop: [] }],
   shop: [{ shop: [] }],
 };

@@ -1,7 +1,7 @@
 import { Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import type { EntryView, Page } from '../../contract/views.js';
-import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
+import { buyerFor, CalledBy, callerOf, OpenTo, shownTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { sendProblem } from '../http/problem.filter.js';
 import { EntriesQuery, EntryDto } from '../../stock/input/inputs.js';
@@ -26,7 +26,7 @@ export class EntriesController {
 
   // A crowd calls this route, so it sends its own answers, as POST /seckill does.
   @Post()
-  @OpenTo('customers')
+  @OpenTo('entrants')
   @Describe(
     'Enter the draw or the waiting list',
     { 201: ENTRY, 200: ENTRY },
@@ -41,7 +41,8 @@ export class EntriesController {
       this.turns.submit(id, attempt.command, attempt.isGone),
     );
     if (result.kind === 'refused') return sendProblem(response, errorOf(id, result));
-    response.status(result.repeated ? 200 : 201).json(await this.entries.viewOf(id, result));
+    const entry = await this.entries.viewOf(id, result);
+    response.status(result.repeated ? 200 : 201).json(entryShownTo(callerOf(response), entry));
   }
 
   @Get()
@@ -56,29 +57,39 @@ export class EntriesController {
   }
 
   @Get(':buyerId')
-  @OpenTo('customers')
+  @OpenTo('entrants')
   @Describe("Read a buyer's entry", { 200: ENTRY }, { problems: ['no_waiting_list', 'unknown_entry'] })
-  find(
+  async find(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,
     @CalledBy() caller: Caller,
   ): Promise<EntryView> {
-    return this.stock.getEntry(id, buyerFor(caller, buyerId)!);
+    return entryShownTo(caller, await this.stock.getEntry(id, buyerFor(caller, buyerId)!));
   }
 
   @Delete(':buyerId')
-  @OpenTo('customers')
+  @OpenTo('entrants')
   @Describe(
     'Withdraw a waiting entry',
     { 204: null },
-    { problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended'] },
+    { problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'] },
   )
   @HttpCode(204)
-  withdraw(
+  async withdraw(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,
     @CalledBy() caller: Caller,
   ): Promise<void> {
-    return this.stock.withdraw(id, buyerFor(caller, buyerId)!);
+    const byBuyer = caller.role !== 'shop';
+    const result = await this.turns.submit(id, {
+      type: 'withdraw',
+      buyerId: buyerFor(caller, buyerId)!,
+      byBuyer,
+    });
+    if (result.kind === 'refused') throw errorOf(id, result);
   }
+}
+
+function entryShownTo(caller: Caller, entry: EntryView): EntryView {
+  return { ...entry, order: entry.order && shownTo(caller, entry.order) };
 }

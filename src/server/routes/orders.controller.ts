@@ -3,6 +3,7 @@ import type { Request, Response } from 'express';
 import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
+import type { OwnerInput } from '../../contract/inputs.js';
 import type { OrderView, Page } from '../../contract/views.js';
 import { ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../../stock/input/inputs.js';
 import { StockService } from '../../stock/stock.service.js';
@@ -22,7 +23,8 @@ export class OrdersController {
     @Query() query: OrdersQuery,
     @CalledBy() caller: Caller,
   ): Promise<Page<OrderView>> {
-    return this.stock.listOrders(id, { ...query, buyerId: buyerFor(caller, query.buyerId) });
+    query.buyerId = buyerFor(caller, query.buyerId);
+    return this.stock.listOrders(id, query);
   }
 
   @Get('orders.csv')
@@ -40,7 +42,7 @@ export class OrdersController {
     @Param('orderId') orderId: string,
     @CalledBy() caller: Caller,
   ): Promise<OrderView> {
-    return this.stock.getOrder(id, orderId, { buyerId: caller.buyerId });
+    return this.stock.getOrder(id, orderId, ownerOf(caller));
   }
 
   @Post('orders/:orderId/confirm')
@@ -57,14 +59,18 @@ export class OrdersController {
 
   @Post('orders/:orderId/cancel')
   @OpenTo('buyers')
-  @Describe('Cancel a held order', { 200: ORDER }, unless('held', 'cancelled', 'expired'))
+  @Describe(
+    'Cancel a held order',
+    { 200: ORDER },
+    { problems: [...unless('held', 'cancelled', 'expired').problems, 'limit_reached'] },
+  )
   @HttpCode(200)
   cancel(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
     @CalledBy() caller: Caller,
   ): Promise<OrderView> {
-    return this.stock.cancel(id, orderId, { buyerId: caller.buyerId });
+    return this.stock.cancel(id, orderId, ownerOf(caller));
   }
 
   @Post('orders/:orderId/extend')
@@ -97,4 +103,8 @@ export class OrdersController {
     const idempotencyKey = (body.quantity ?? body.items) ? callersKeyOf(request) : undefined;
     return this.stock.refund(id, orderId, { ...body, idempotencyKey });
   }
+}
+
+function ownerOf({ role, buyerId }: Caller): OwnerInput {
+  return role === 'buyer' ? { buyerId } : {};
 }

@@ -9,7 +9,7 @@ import type { Applicant, Buy, Enter } from '../../stock/rules/commands.js';
 import { buyCommand, enterCommand, readBasket, readPurchase } from '../../stock/input/to-command.js';
 import { isEmpty, readDto } from '../../stock/input/read-dto.js';
 import { EntryDto } from '../../stock/input/inputs.js';
-import { rateKeyOf } from './rate-key.js';
+import { rateKeysOf } from './rate-key.js';
 import type { Attempt } from './rate-limit.js';
 
 export type Purchase = Attempt<Buy>;
@@ -56,13 +56,14 @@ function attemptOf<C extends Buy | Enter>(
   return {
     productId,
     command,
-    rateKey: () => rateKeyOf(request, caller, command.buyerId),
+    rateKeys: () => rateKeysOf(request, caller, command.buyerId),
     isGone: () => !request.socket.writable,
   };
 }
 
 function applicantOf({ role, claims }: Caller): Applicant {
-  return { byShop: role === 'shop', claims };
+  const withoutToken = role === 'nobody' ? 'plain' : role === 'guest' ? 'any' : undefined;
+  return { byShop: role === 'shop', claims, withoutToken };
 }
 
 /** A product without variants ignores a buyer's variantId and items, so a fault in them is left for the rules to judge. */

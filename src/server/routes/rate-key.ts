@@ -1,14 +1,17 @@
 import type { Request } from 'express';
 import ipaddr from 'ipaddr.js';
-import type { Caller } from '../http/access.js';
+import { hasToken, type Caller } from '../http/access.js';
 
 /** Some balancers forward the caller's port too, as in `192.0.2.1:5000` or `[2001:db8::1]:5000`. */
 const WITH_PORT = /^(?:\[(.+)\]|([\d.]+))(?::\d+)?$/;
 
-/** Whom the rate limit counts a request against. A request by the shop that names no buyer is not counted. */
-export function rateKeyOf(request: Request, caller: Caller, buyerId: string | null): string | undefined {
-  if (buyerId !== null) return `buyer:${buyerId}`;
-  return caller.role === 'shop' ? undefined : `address:${subscriberOf(request.ip ?? '')}`;
+/**
+ * Whom the rate limit counts a request against. A name that nobody verified costs nothing to change, so the address
+ * counts too. It is also counted apart, or a stranger could use up the allowance of the shop's buyer.
+ */
+export function rateKeysOf(request: Request, caller: Caller, buyerId: string | null): string[] {
+  const named = buyerId === null ? [] : [`${hasToken(caller) ? 'buyer' : 'name'}:${buyerId}`];
+  return hasToken(caller) ? named : [`address:${subscriberOf(request.ip ?? '')}`, ...named];
 }
 
 /** One spelling for an IPv4 address, and one for a whole IPv6 /64, which is what a household is given. */

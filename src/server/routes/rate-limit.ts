@@ -21,8 +21,8 @@ const GIVE_BACK_WAIT_MS = 250;
 export interface Attempt<C extends Command> {
   productId: string;
   command: C;
-  /** See `rateKeyOf`. It is called only if the limit is on. */
-  rateKey: () => string | undefined;
+  /** See `rateKeysOf`. It is called only if the limit is on. */
+  rateKeys: () => string[];
   isGone?: () => boolean;
 }
 
@@ -39,8 +39,13 @@ export class RateLimit {
 
   /** Calls `submit`, which runs the attempt's command, unless its buyer has tried too often. */
   admit<C extends Command>(attempt: Attempt<C>, submit: Submit<C>): Promise<SuccessOf<C> | Refusal> {
-    const key = this.config.RATE_LIMIT_PER_MINUTE > 0 ? attempt.rateKey() : undefined;
-    return key === undefined ? submit() : this.submitCounted(key, attempt, submit);
+    if (this.config.RATE_LIMIT_PER_MINUTE === 0) return submit();
+    // A key is counted only once those before it have passed, so a flood of names leaves no counters.
+    const counted =
+      (next: Submit<C>, key: string): Submit<C> =>
+      () =>
+        this.submitCounted(key, attempt, next);
+    return attempt.rateKeys().reduceRight(counted, submit)();
   }
 
   /** A try is counted first and given back later. Counted afterwards, any number could get in at once. */
@@ -56,7 +61,8 @@ export class RateLimit {
     const windowEnd = performance.now() + counted.resetsInMs;
     if (counted.count <= this.config.RATE_LIMIT_PER_MINUTE) {
       const result = await submit();
-      if (isReplay(result) || isTooEarly(result) || isOutage(result)) await this.giveTryBack(key, windowEnd);
+      if (isReplay(result) || isTooEarly(result) || wasNotTried(result))
+        await this.giveTryBack(key, windowEnd);
       return result;
     }
 
@@ -95,6 +101,6 @@ function isTooEarly(result: Result): boolean {
   return result.kind === 'refused' && (result.code === 'not_started' || result.code === 'paused');
 }
 
-function isOutage(result: Result): boolean {
-  return result.kind === 'refused' && STATUS_OF[result.code] === 503;
+function wasNotTried(result: Result): boolean {
+  return result.kind === 'refused' && [429, 503].includes(STATUS_OF[result.code]);
 }

@@ -13,7 +13,7 @@ import {
   UseGuards,
 } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { OpenTo } from '../http/access.js';
+import { callerOf, OpenTo, shownTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { methodNotAllowed, sendProblem } from '../http/problem.filter.js';
 import { Locked } from '../../lock/index.js';
@@ -44,7 +44,8 @@ export class StockController {
     const result = await this.rateLimit.admit(purchase, () => this.turns.submit(productId, command, isGone));
     if (result.kind === 'refused') return sendProblem(response, errorOf(productId, result));
     if (result.repeated) response.setHeader('Idempotent-Replayed', 'true');
-    response.json({ order: orderView(productId, result.order), remaining: result.remaining });
+    const order = shownTo(callerOf(response), orderView(productId, result.order));
+    response.json({ order, remaining: result.remaining });
   }
 
   @All('seckill')

@@ -41,6 +41,7 @@ export class RehearsalSale {
       ...issuer.settings,
       STORE_URL: 'memory:',
       LOCK_URL: 'memory:',
+      OPEN_SALE: true,
       REDIS_MIN_REPLICAS: 0,
       // The limit is checked if it is on, but the rehearsal's few buyers never reach it.
       RATE_LIMIT_PER_MINUTE: real.RATE_LIMIT_PER_MINUTE && 1e9,

@@ -20,6 +20,8 @@ export interface Presence {
   nullable?: boolean;
   /** An empty value is refused, for a field whose absence would skip a check. */
   neverEmpty?: boolean;
+  /** The field narrows what is seen or done. Even `undefined` is refused, which `user?.id` gives for a stranger. */
+  narrows?: boolean;
 }
 
 const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();

@@ -26,6 +26,7 @@ const MAX_PRICE = Number.MAX_SAFE_INTEGER;
 const MAX_HOLD_SECONDS = 30 * 24 * 3600;
 
 const OPTIONAL = { optional: true };
+const NARROWS = { optional: true, narrows: true };
 const CLEARABLE = { optional: true, nullable: true };
 
 export class PurchaseDto {
@@ -165,29 +166,29 @@ export class PageQuery {
 }
 
 export class OwnerDto {
-  @IsId({ optional: true, neverEmpty: true })
+  @IsId(NARROWS)
   buyerId?: string;
 }
 
 export class OrdersQuery extends PageQuery {
-  @IsId(OPTIONAL)
+  @IsId(NARROWS)
   buyerId?: string;
 
   @IsOneOf(ORDER_STATUSES, OPTIONAL)
   status?: OrderStatus;
 
-  @IsId(OPTIONAL)
+  @IsId(NARROWS)
   reference?: string;
 }
 
 export class ExportQuery {
-  @IsId(OPTIONAL)
+  @IsId(NARROWS)
   buyerId?: string;
 
   @IsOneOf(ORDER_STATUSES, OPTIONAL)
   status?: OrderStatus;
 
-  @IsId(OPTIONAL)
+  @IsId(NARROWS)
   reference?: string;
 
   @IsTimeZone(OPTIONAL)

@@ -19,9 +19,12 @@ export function readDto<Dto extends object>(type: Type<Dto>, fields: unknown): D
   const kinds = kindsOf(type)!;
   const dto = new type();
   for (const [name, raw] of Object.entries(fields)) {
-    if (raw === undefined) continue;
     const kind = kinds.get(name);
+    // A DTO that was read before has each absent field as undefined.
+    if (raw === undefined && (!kind?.narrows || fields instanceof type)) continue;
     if (!kind) throw unknownField(type, name);
+    if (kind.narrows && isEmpty(raw ?? null))
+      throw invalidRequest(`${name} is empty. Give one, or leave the field out to mean any.`);
     if (Array.isArray(raw) && !kind.isList) throw invalidRequest(`${name} must be one value, given once.`);
     if (isEmpty(raw) && !kind.neverEmpty && !(raw === null && kind.nullable)) continue;
     (dto as Record<string, unknown>)[name] = kind.read(raw);

@@ -40,7 +40,7 @@ export function readBasket(
 
 export function buyCommand(
   { quantity, items, buyerId, metadata }: Omit<CheckedPurchase, 'productId'>,
-  { byShop, claims }: Applicant = {},
+  { byShop, claims, withoutToken }: Applicant = {},
   key?: string,
 ): Buy {
   return {
@@ -51,23 +51,20 @@ export function buyCommand(
     metadata,
     byShop,
     claims,
+    withoutToken,
     key,
     nonce: randomId(),
   };
 }
 
-export function enterCommand(
-  { buyerId, variantId, quantity }: EntryDto,
-  { byShop, claims }: Applicant,
-): Enter {
+export function enterCommand({ buyerId, variantId, quantity }: EntryDto, applicant: Applicant): Enter {
   if (buyerId === undefined) throw invalidRequest('buyerId is required.');
   return {
     type: 'enter',
     buyerId: readNewId('buyerId', buyerId),
     variantId: variantId ?? null,
     quantity,
-    byShop,
-    claims,
+    ...applicant,
   };
 }
 

@@ -1,7 +1,43 @@
 // The checks that a purchase, an entry and a late payment have in common. Each gives a refusal, or undefined.
-import { refuse, type Applicant, type Line, type Refusal } from './commands.js';
+import {
+  MAX_UNDOS,
+  refuse,
+  undoKeys,
+  type Applicant,
+  type Command,
+  type Line,
+  type Refusal,
+} from './commands.js';
 import type { Draft } from './draft.js';
 import { remaining, type Instant, type Product } from './model.js';
+
+export const TOKEN_NEEDED = refuse(
+  'unauthorized',
+  'Without a token, only a product with no limit, hold, price or waiting list can be bought. Send the admin token ' +
+    "from the shop's back end, or set BUYER_JWT_SECRET or BUYER_JWKS_URL and send a buyer's token. " +
+    'To let anyone act under any buyerId, set OPEN_SALE=true.',
+);
+const TOO_MANY_UNDOS = refuse(
+  'limit_reached',
+  `This buyer has cancelled or withdrawn ${MAX_UNDOS} times for this product. Only the shop can do it again.`,
+);
+
+/** With any of these terms it matters who the buyer is, and a name that nobody verified does not say. */
+export function needsToken(product: Product, { withoutToken }: Applicant): Refusal | undefined {
+  if (withoutToken !== 'plain') return undefined;
+  const { perBuyerLimit, holdSeconds, waitingList, price, variants } = product;
+  // Either every variant has a price or none has.
+  const term = perBuyerLimit ?? holdSeconds ?? waitingList ?? price ?? variants?.[0]?.price ?? null;
+  return term === null ? undefined : TOKEN_NEEDED;
+}
+
+/** Counts a buyer's own cancellation or withdrawal, or refuses it. Call it last, before the change is recorded. */
+export function countUndo(draft: Draft, command: Command): Refusal | undefined {
+  const keys = undoKeys(command);
+  const unused = keys.find((key) => draft.remembered(key) === undefined);
+  draft.remember(unused, 0);
+  return keys.length > 0 && unused === undefined ? TOO_MANY_UNDOS : undefined;
+}
 
 export function notStarted({ startsAt }: Product, now: Instant): Refusal | undefined {
   if (startsAt === null || now >= startsAt) return undefined;

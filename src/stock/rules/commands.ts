@@ -8,11 +8,13 @@ export interface Line {
   quantity: number;
 }
 
-/** Who asks, as far as `requires` cares. */
+/** Who asks, as far as the rules care. */
 export interface Applicant {
   byShop?: boolean;
   /** Those of the buyer's token. */
   claims?: Record<string, unknown>;
+  /** Set for a caller with no token: which products it may buy. See `needsToken`. */
+  withoutToken?: 'plain' | 'any';
 }
 
 export interface Buy extends Applicant {
@@ -61,7 +63,7 @@ export type Enter = Applicant & {
   variantId: string | null;
   quantity: number;
 };
-export type Withdraw = { type: 'withdraw'; buyerId: string };
+export type Withdraw = { type: 'withdraw'; buyerId: string; byBuyer?: boolean };
 
 export type Command =
   Buy | OrderCommand | Create | Update | Restock | SetVariant | Erase | Sweep | Enter | Withdraw;
@@ -135,8 +137,22 @@ export const DAMAGED = refuse(
 /** A command's idempotency key within its product. No id has a line break, so no two scopes meet. */
 export function scopedKey(command: Command): string | undefined {
   if (!('key' in command) || command.key === undefined) return undefined;
-  if (command.type === 'buy') return `buy\n${command.buyerId ?? ''}\n${command.key}`;
+  // Anyone can name any buyer without a token, so such callers share no key with the shop or a verified buyer.
+  if (command.type === 'buy')
+    return `${command.withoutToken ? 'open' : 'buy'}\n${command.buyerId ?? ''}\n${command.key}`;
   return command.type === 'refund' ? `refund\n${command.orderId}\n${command.key}` : `restock\n${command.key}`;
+}
+
+/** How often a buyer may cancel or withdraw on one product. Each time, the store keeps more for ever. */
+export const MAX_UNDOS = 10;
+
+/** The keys that count a buyer's own cancellations and withdrawals. A key is written once, so each has its own. */
+export function undoKeys(command: Command): string[] {
+  const buyerId =
+    command.type === 'cancel'
+      ? command.onlyFor
+      : command.type === 'withdraw' && command.byBuyer && command.buyerId;
+  return buyerId ? Array.from({ length: MAX_UNDOS }, (_, i) => `undo\n${buyerId}\n${i}`) : [];
 }
 
 /** A number by which a key remembers a request. It is larger than any delta or order number. */

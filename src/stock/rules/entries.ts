@@ -1,4 +1,4 @@
-import { notEligible, notStarted, overLimit } from './admission.js';
+import { countUndo, notEligible, notStarted, overLimit } from './admission.js';
 import {
   DEFERRED,
   DONE,
@@ -21,7 +21,7 @@ const OTHER_ENTRY = refuse(
   'already_entered',
   'This buyer has an entry for another variant or quantity. Withdraw it first.',
 );
-const LIST_FULL = refuse('waiting_list_full', `The list already has ${MAX_WAITING} waiting entries.`);
+const LIST_FULL = refuse('waiting_list_full', `The list already has ${MAX_WAITING} entries.`);
 
 export function enter(draft: Draft, product: Product, command: Enter): Result {
   const list = product.waitingList;
@@ -42,7 +42,8 @@ export function enter(draft: Draft, product: Product, command: Enter): Result {
   if (notAdmitted) return notAdmitted;
   const limitReached = overLimit(draft, product, buyerId, quantity);
   if (limitReached) return draft.state.moreLapsed ? DEFERRED : limitReached;
-  if (waitingCount(product) >= MAX_WAITING) return LIST_FULL;
+  // A caller with no token has any number of names, so for it the withdrawn entries count too.
+  if ((command.withoutToken ? list.entryCount : waitingCount(product)) >= MAX_WAITING) return LIST_FULL;
 
   const number = ++list.entryCount;
   const inDraw = isBeforeDraw(product);
@@ -66,12 +67,14 @@ export function enter(draft: Draft, product: Product, command: Enter): Result {
   };
 }
 
-export function withdraw(draft: Draft, product: Product, { buyerId }: Withdraw): Result {
+export function withdraw(draft: Draft, product: Product, command: Withdraw): Result {
   if (!product.waitingList) return NO_WAITING_LIST;
-  const entry = draft.entry(buyerId);
+  const entry = draft.entry(command.buyerId);
   if (!entry) return UNKNOWN_ENTRY;
   if (entry.orderNumber !== null) return HAS_WON;
   if (isListClosed(product, draft.now)) return ENDED;
+  const tooOften = countUndo(draft, command);
+  if (tooOften) return tooOften;
   draft.recordEntry(product, entry, undefined);
   draft.events.push({ type: 'entry.withdrawn', entry: requestOf(entry) });
   return DONE;

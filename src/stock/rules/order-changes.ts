@@ -1,4 +1,4 @@
-import { outOfStock } from './admission.js';
+import { countUndo, outOfStock } from './admission.js';
 import { DEFERRED, refuse, refuseAsItStands, UNKNOWN_ORDER } from './commands.js';
 import type { Cancel, Confirm, Deferred, Extend, OrderCommand, Refusal, Result } from './commands.js';
 import type { Draft } from './draft.js';
@@ -72,10 +72,12 @@ function addReference(draft: Draft, order: Order, reference: string | null): Ord
   return referenced;
 }
 
-function cancel(draft: Draft, product: Product, order: Order, { onlyFor }: Cancel): Order | Refusal {
-  if (onlyFor !== undefined && onlyFor !== order.buyerId) return UNKNOWN_ORDER;
+function cancel(draft: Draft, product: Product, order: Order, command: Cancel): Order | Refusal {
+  if (command.onlyFor !== undefined && command.onlyFor !== order.buyerId) return UNKNOWN_ORDER;
   if (order.status === 'held')
-    return draft.record(product, { ...order, status: 'cancelled', expiresAt: null });
+    return (
+      countUndo(draft, command) ?? draft.record(product, { ...order, status: 'cancelled', expiresAt: null })
+    );
   return order.status === 'cancelled' || order.status === 'expired' ? order : refuseAsItStands(order);
 }
 

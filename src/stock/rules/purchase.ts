@@ -1,4 +1,4 @@
-import { notEligible, notStarted, outOfStock, overLimit } from './admission.js';
+import { needsToken, notEligible, notStarted, outOfStock, overLimit } from './admission.js';
 import {
   basketText,
   DEFERRED,
@@ -45,6 +45,8 @@ export function buy(draft: Draft, product: Product, command: Buy): Result {
   const earlier = draft.order(draft.remembered(key) ?? 0);
   if (earlier) return replay(product, earlier, basket);
 
+  const tokenNeeded = needsToken(product, command);
+  if (tokenNeeded) return tokenNeeded;
   const unknown = basket.items?.find(({ variantId }) => !draft.variant(variantId));
   if (unknown) return unknownVariant(unknown.variantId);
   if (hasEnded(product, draft.now)) return ENDED;

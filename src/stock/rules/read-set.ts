@@ -1,4 +1,4 @@
-import { scopedKey, type Command } from './commands.js';
+import { scopedKey, undoKeys, type Command } from './commands.js';
 import { orderNumber, type Entry, type Order, type Product } from './model.js';
 
 /** How many lapsed holds one turn expires. */
@@ -49,6 +49,7 @@ export function readSetOf(productId: string, commands: readonly Command[]): Read
   for (const command of commands) {
     const key = scopedKey(command);
     if (key !== undefined) readSet.keys.push(key);
+    else readSet.keys.push(...undoKeys(command));
     if ('orderId' in command) readSet.orderNumbers.push(orderNumber(command.orderId));
     if ('buyerId' in command && command.buyerId !== null) readSet.buyerIds.push(command.buyerId);
     if (command.type === 'enter' || command.type === 'withdraw') readSet.entrantIds.push(command.buyerId);

@@ -13,8 +13,15 @@ local function unless_empty(list)
   return list[1] ~= nil and list or nil
 end
 
+-- Lua's unpack fails at 8,000 values, and a batch can name more.
 local function get(hash, fields)
-  return fields[1] and redis.call('HMGET', hash, unpack(fields)) or nil
+  if #fields <= 4000 then return fields[1] and redis.call('HMGET', hash, unpack(fields)) or nil end
+  local values = {}
+  for first = 1, #fields, 4000 do
+    local part = redis.call('HMGET', hash, unpack(fields, first, math.min(first + 3999, #fields)))
+    for i, value in ipairs(part) do values[first + i - 1] = value end
+  end
+  return values
 end
 
 local function read(index)
