@@ -34,7 +34,7 @@ function patternsOf(layer, { knownServers = [], mayImport = [] } = {}) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', 'coverage', '.seckill', '.bench', '.released'] },
+  { ignores: ['dist', 'coverage', '.seckill', '.bench'] },
   js.configs.recommended,
   {
     files: ['**/*.ts'],

@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
+import { resolve } from 'node:path';
 import { Argument, InvalidArgumentError, program } from 'commander';
 import { selection, type Plan } from './measure/rounds.js';
 import { withServers } from './measure/teardown.js';
+import { compare } from './sections/compare.js';
 import { balancer, crowd, fairness } from './sections/crowd.js';
 import { draw } from './sections/draw.js';
 import { finishedProducts } from './sections/finished-products.js';
@@ -16,14 +18,13 @@ import { overload } from './sections/overload.js';
 import { postgresMillion, postgresSoak } from './sections/postgres-growth.js';
 import { postgres, postgresOpening } from './sections/postgres.js';
 import { products } from './sections/products.js';
-import { released } from './sections/released.js';
 import { slotMove } from './sections/slot-move.js';
 import { webhooks } from './sections/webhooks.js';
 import { variants } from './sections/variants.js';
 
 const SECTIONS = {
   http,
-  released,
+  compare,
   'first-second': firstSecond,
   idle,
   crowd,
@@ -70,6 +71,7 @@ program
     1_000_000,
   )
   .option('--finished <n>', 'finished products to store', whole(1000, 1_000_000), 100_000)
+  .option('--against <dist>', 'another build, to measure by turns with this one', (path) => resolve(path))
   .option('--chart <file>', 'write the chart of the http section, as SVG')
   .action(async (asked: typeof NAMES, plan: Plan & Partial<typeof selection>) => {
     selection.warmUps = plan.warmUps!;

@@ -1,5 +1,5 @@
 // Readies a checkout, doing only what is still to do: dependencies, the build, and the servers for
-// `start`, `bench`, `chaos`, `test`, `test:redis` or `test:upgrade`.
+// `start`, `bench`, `chaos`, `test` or `test:redis`.
 // It runs before anything is installed, so it imports nothing from node_modules.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
@@ -39,7 +39,7 @@ function isBuilt() {
 async function serversFor(purpose) {
   if (purpose === 'test') return ['all'];
   if (['chaos', 'bench'].includes(purpose)) return ['redis-server', 'postgresql', 'pgbouncer'];
-  if (['test:redis', 'test:upgrade'].includes(purpose)) return ['redis-server'];
+  if (purpose === 'test:redis') return ['redis-server'];
   if (purpose !== 'start') return [];
   const { readEnvironment } = await import('../dist/server/config/environment.js');
   const { STORE_URL, REDIS_URL } = readEnvironment();

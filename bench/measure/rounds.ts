@@ -1,4 +1,6 @@
 export interface Plan {
+  /** The dist folder of another build, which then runs beside this one. */
+  against?: string;
   rounds: number;
   /** The measured part of one run. */
   seconds: number;

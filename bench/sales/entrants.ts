@@ -1,5 +1,5 @@
+import { join } from 'node:path';
 import type { RedisServer } from '../../test/support/redis-server.js';
-import { releasedBuild } from '../../test/support/released.js';
 import { isSelected } from '../measure/rounds.js';
 import type { Keep } from '../measure/teardown.js';
 import type { SellerName } from '../peers/server.js';
@@ -16,12 +16,12 @@ export interface Entrant {
 let started = 0;
 
 /** Who runs through the open-loop sections, as far as `--only` selects them. */
-export function entrants(redis: RedisServer): Entrant[] {
-  const build = (name: string, main?: () => Promise<string>): Entrant => ({
+export function entrants(redis: RedisServer, against?: string): Entrant[] {
+  const build = (name: string, main?: string): Entrant => ({
     name,
     async start(keep, instances) {
       const env = { KEY_PREFIX: `run${++started}:` };
-      const service = await keep(Service.start(redis.url, instances, env, await main?.()));
+      const service = await keep(Service.start(redis.url, instances, env, main));
       return { ...service.selling(name), service };
     },
   });
@@ -31,7 +31,7 @@ export function entrants(redis: RedisServer): Entrant[] {
   });
   return [
     build('nest-seckill'),
-    build('Release 1.0.0', releasedBuild),
+    ...(against ? [build('The other build', join(against, 'main.js'))] : []),
     peer('Lua script, no lock', 'lua'),
     peer('redis-semaphore per request', 'semaphore'),
   ].filter(({ name }) => isSelected(name));

@@ -27,8 +27,7 @@ export class Service {
     env: Record<string, string> = {},
     main?: string,
   ): Promise<Service> {
-    // The released build knows only this variable, and today's takes any store's URL in it.
-    const start = () => Instance.start({ REDIS_URL: storeUrl, WARM_UP: 'true', ...env }, main);
+    const start = () => Instance.start({ STORE_URL: storeUrl, WARM_UP: 'true', ...env }, main);
     return new Service(await Promise.all(Array.from({ length: count }, start)));
   }
 

@@ -70,7 +70,7 @@ export async function crowd({ rounds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await keep(Crowds.start());
   const rows: string[][] = [];
-  for (const entrant of entrants(redis)) {
+  for (const entrant of entrants(redis, plan.against)) {
     for (const connected of [true, false]) {
       console.error(`${entrant.name}, ${connected ? 'open' : 'new'} connections`);
       const cells = await withServers(async (keepOne) =>
@@ -108,7 +108,7 @@ export async function fairness({ rounds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await keep(Crowds.start());
   const rows: string[][] = [];
-  for (const entrant of entrants(redis)) {
+  for (const entrant of entrants(redis, plan.against)) {
     console.error(entrant.name);
     const runs: ReturnType<typeof summarise>[] = [];
     while (runs.length < rounds) {

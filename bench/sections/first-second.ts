@@ -30,7 +30,9 @@ function row(name: string, connections: number, runs: Run[]): string[] {
 /** The crowd's own code must be compiled before it measures anyone else's. */
 async function startWarmCrowd(redis: RedisServer, keep: Keep): Promise<Crowds> {
   const crowds = await keep(Crowds.start());
-  await withServers(async (keepOne) => crowds.rate(await entrants(redis)[0]!.start(keepOne, 1), 2, 2000));
+  await withServers(async (keepOne) =>
+    crowds.rate(await entrants(redis, plan.against)[0]!.start(keepOne, 1), 2, 2000),
+  );
   return crowds;
 }
 
@@ -39,7 +41,7 @@ export async function firstSecond({ rounds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await startWarmCrowd(redis, keep);
   const rows: string[][] = [];
-  for (const entrant of entrants(redis)) {
+  for (const entrant of entrants(redis, plan.against)) {
     for (const connections of CONNECTIONS) {
       console.error(`${entrant.name}, ${connections} connections`);
       const runs: Run[] = [];
@@ -62,7 +64,7 @@ export async function firstSecond({ rounds }: Plan, keep: Keep): Promise<void> {
 export async function idle({ rounds, idleSeconds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const groups = [];
-  for (const entrant of entrants(redis)) {
+  for (const entrant of entrants(redis, plan.against)) {
     for (const connections of CONNECTIONS) {
       const instances: Contender[] = [];
       while (instances.length < rounds) instances.push(await entrant.start(keep, 1));

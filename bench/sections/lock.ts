@@ -6,7 +6,6 @@ import { RedisCluster } from '../../test/support/cluster.js';
 import { PostgresServer } from '../../test/support/postgres-server.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { RedlockNodes } from '../../test/support/redlock.js';
-import { releasedBuild } from '../../test/support/released.js';
 import { RedisSentinel } from '../../test/support/sentinel.js';
 import { STOCK_SESSIONS, ZooKeeperServer } from '../../test/support/zookeeper-server.js';
 import { figure, medianOf, percentile, printTable, spread, times } from '../measure/figures.js';
@@ -24,7 +23,7 @@ const HEAD = [
   'Contended p99 wait, ms',
   '1,000 keys, cycles/s',
 ];
-const RELEASED = 'nest-seckill 1.0.0';
+const OTHER_BUILD = 'nest-seckill, the other build';
 const PEERS = ['redis-semaphore', '@sesamecare-oss/redlock', '@verrou/core'];
 
 type LockRun = Record<'cycles' | 'roundTrips' | 'sections' | 'p99' | 'manyKeys', number>;
@@ -95,13 +94,13 @@ async function ask(child: Child, job: Job): Promise<JobResult> {
   return reply[0] as JobResult;
 }
 
-export async function lock({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
+export async function lock({ rounds, seconds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start());
-  const all = ['nest-seckill', RELEASED, ...PEERS].map((name) => ({ name }));
+  const all = ['nest-seckill', ...(against ? [OTHER_BUILD] : []), ...PEERS].map((name) => ({ name }));
   // Two processes of one build can differ by a tenth for as long as they live, so every round has new ones.
   const results = await interleave(all, rounds, ({ name }) =>
     withServers(async (keepOne) => {
-      const build = name === RELEASED ? [await releasedBuild('lock/index.js')] : [];
+      const build = name === OTHER_BUILD ? [`${against}/lock/index.js`] : [];
       const workers = await keepOne(Workers.start(name, redis.url, redis, 2, ...build));
       await workers.run(seconds);
       return workers.run(seconds);

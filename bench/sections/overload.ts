@@ -16,7 +16,7 @@ export async function overload({ rounds, seconds }: Plan, keep: Keep): Promise<v
   const crowds = await keep(Crowds.start());
   const stopMs = seconds * 2000;
   const rows: string[][] = [];
-  for (const entrant of entrants(redis)) {
+  for (const entrant of entrants(redis, plan.against)) {
     console.error(entrant.name);
     await withServers(async (keepOne) => {
       const instance = await entrant.start(keepOne, 1);
