@@ -66,11 +66,11 @@ export async function openings(
 }
 
 /** 18,000 buyers click at once, at one instance. */
-export async function crowd({ rounds }: Plan, keep: Keep): Promise<void> {
+export async function crowd({ rounds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await keep(Crowds.start());
   const rows: string[][] = [];
-  for (const entrant of entrants(redis, plan.against)) {
+  for (const entrant of entrants(redis, against)) {
     for (const connected of [true, false]) {
       console.error(`${entrant.name}, ${connected ? 'open' : 'new'} connections`);
       const cells = await withServers(async (keepOne) =>
@@ -104,11 +104,11 @@ export async function balancer({ rounds }: Plan, keep: Keep): Promise<void> {
 }
 
 /** 3,000 buyers come within a second, on new connections, to two new instances by turns. */
-export async function fairness({ rounds }: Plan, keep: Keep): Promise<void> {
+export async function fairness({ rounds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await keep(Crowds.start());
   const rows: string[][] = [];
-  for (const entrant of entrants(redis, plan.against)) {
+  for (const entrant of entrants(redis, against)) {
     console.error(entrant.name);
     const runs: ReturnType<typeof summarise>[] = [];
     while (runs.length < rounds) {

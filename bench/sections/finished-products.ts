@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { until } from '../../test/support/until.js';
-import { Receiver } from '../../test/upgrade/receiver.js';
+import { SECRET as WEBHOOK_SECRET, WebhookReceiver } from '../../test/sale/webhook-receiver.js';
 import { figure, printTable, spread } from '../measure/figures.js';
 import { fire, post } from '../measure/load.js';
 import type { Plan } from '../measure/rounds.js';
@@ -11,7 +11,6 @@ import { withServers, type Keep } from '../measure/teardown.js';
 import { cpuUs } from '../measure/usage.js';
 import { Service } from '../sales/service.js';
 
-const WEBHOOK_SECRET = `whsec_${Buffer.from('a key of thirty-two bytes, or so').toString('base64')}`;
 const CONNECTIONS = 200;
 const PATIENCE_MS = 600_000;
 
@@ -23,8 +22,7 @@ interface Event {
 
 /** What finished products cost a live one: how late its webhooks and expiries come, and the CPU used when idle. */
 export async function finishedProducts({ rounds, seconds, finished }: Plan, keep: Keep): Promise<void> {
-  const receiver = await Receiver.start();
-  await keep(Promise.resolve({ stop: () => Promise.resolve(receiver.stop()) }));
+  const receiver = await keep(WebhookReceiver.start());
   const rows: string[][] = [];
   for (const count of [10, finished]) {
     await withServers(async (keepOne) => {
@@ -81,13 +79,13 @@ async function makeFinished(service: Service, redis: RedisServer, count: number)
   assert.equal(await redis.client.del('seckill:index:{products}:webhooks'), 1);
 }
 
-async function lateness(service: Service, receiver: Receiver) {
+async function lateness(service: Service, receiver: WebhookReceiver) {
   const productId = await service.create({ stock: 1, holdSeconds: 1 });
   await service.shop('POST', '/seckill', { productId });
   const received = (type: string) =>
     until(
       type,
-      () => (receiver.eventsOf(productId) as Event[]).find((event) => event.type === type),
+      () => (receiver.accepted(productId) as Event[]).find((event) => event.type === type),
       PATIENCE_MS,
     );
   const held = await received('order.held');

@@ -31,17 +31,17 @@ function row(name: string, connections: number, runs: Run[]): string[] {
 async function startWarmCrowd(redis: RedisServer, keep: Keep): Promise<Crowds> {
   const crowds = await keep(Crowds.start());
   await withServers(async (keepOne) =>
-    crowds.rate(await entrants(redis, plan.against)[0]!.start(keepOne, 1), 2, 2000),
+    crowds.rate(await entrants(redis)[0]!.start(keepOne, 1), 2, 2000),
   );
   return crowds;
 }
 
 /** One instance that has just become ready. */
-export async function firstSecond({ rounds }: Plan, keep: Keep): Promise<void> {
+export async function firstSecond({ rounds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await startWarmCrowd(redis, keep);
   const rows: string[][] = [];
-  for (const entrant of entrants(redis, plan.against)) {
+  for (const entrant of entrants(redis, against)) {
     for (const connections of CONNECTIONS) {
       console.error(`${entrant.name}, ${connections} connections`);
       const runs: Run[] = [];
@@ -61,10 +61,10 @@ export async function firstSecond({ rounds }: Plan, keep: Keep): Promise<void> {
 }
 
 /** Instances that became ready and then had no request. They all wait together, so this takes one wait. */
-export async function idle({ rounds, idleSeconds }: Plan, keep: Keep): Promise<void> {
+export async function idle({ rounds, idleSeconds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const groups = [];
-  for (const entrant of entrants(redis, plan.against)) {
+  for (const entrant of entrants(redis, against)) {
     for (const connections of CONNECTIONS) {
       const instances: Contender[] = [];
       while (instances.length < rounds) instances.push(await entrant.start(keep, 1));

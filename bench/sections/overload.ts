@@ -11,12 +11,12 @@ import { DURABLE_AND_STEADY } from './http.js';
 const CONNECTIONS = 18_000;
 
 /** One instance is offered three times the orders that it can serve. */
-export async function overload({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
+export async function overload({ rounds, seconds, against }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const crowds = await keep(Crowds.start());
   const stopMs = seconds * 2000;
   const rows: string[][] = [];
-  for (const entrant of entrants(redis, plan.against)) {
+  for (const entrant of entrants(redis, against)) {
     console.error(entrant.name);
     await withServers(async (keepOne) => {
       const instance = await entrant.start(keepOne, 1);

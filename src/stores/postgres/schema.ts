@@ -4,8 +4,10 @@ import type { PostgresPool } from '../../backends/postgres/pool.js';
 import { NewerFormatError } from '../../stock/store/errors.js';
 import { identifier, Sql, sql } from './sql.js';
 
-/** The files of each migration, in the order in which they run. A migration that was released never changes. */
-const MIGRATIONS = [['001-tables.sql', '001-reads.sql', '001-commit.sql']];
+/** A migration that was released never changes. */
+const MIGRATIONS = ['migrations/001.sql', 'migrations/002.sql'];
+/** These hold no data, so they are replaced whole after the last migration. A change to them needs a new migration. */
+const FUNCTIONS = ['functions/reads.sql', 'functions/commit.sql'];
 const MIGRATION_MS = 60_000;
 const BASE_NAME = 'nest_seckill';
 const MAX_NAME_BYTES = 63;
@@ -41,29 +43,31 @@ export async function storedVersion(pool: PostgresPool, schema: string): Promise
   return (await ask<{ version: number }>(last))!.version;
 }
 
-/** Runs the migrations that are missing, each as one transaction. Any number of instances may do so at once. */
+/** Runs the migrations that are missing, as one transaction. Any number of instances may do so at once. */
 export async function migrate(pool: PostgresPool, schema: string): Promise<void> {
   const found = await storedVersion(pool, schema);
+  if (found === SCHEMA_VERSION) return;
   if (found !== null && found > SCHEMA_VERSION) throw newerSchemaError(found);
-  for (let version = (found ?? 0) + 1; version <= SCHEMA_VERSION; version++) {
-    // Even with IF NOT EXISTS, this needs a right that the owner of a ready-made schema may lack.
-    const createSchema = found === null ? sql`CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};` : sql``;
-    const { text } = sql`
-      ${enterSchema(schema)}
-      SET LOCAL lock_timeout = 0;
-      SELECT pg_advisory_xact_lock(hashtextextended(${schema}, 0));
-      ${createSchema}
-      CREATE TABLE IF NOT EXISTS migrations (version integer PRIMARY KEY, at timestamptz NOT NULL DEFAULT now());
-      INSERT INTO migrations (version) VALUES (${version});
-      ${new Sql(MIGRATIONS[version - 1]!.map(readMigration).join('\n'))}`;
-    await pool.query(text, MIGRATION_MS).catch((cause: Error & { code?: string; table?: string }) => {
-      // Another instance ran it while this one waited for the lock.
-      if (cause.code === UNIQUE_VIOLATION && cause.table === 'migrations') return;
-      throw new Error(`The schema ${schema} could not be set up`, { cause });
-    });
-  }
+  // Even with IF NOT EXISTS, this needs a right that the owner of a ready-made schema may lack.
+  const createSchema = found === null ? sql`CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};` : sql``;
+  // Every call reads `migrations` first. Without its lock, an older instance's commit could wait behind the
+  // migration, and then write into the new schema.
+  const { text } = sql`
+    ${enterSchema(schema)}
+    SET LOCAL lock_timeout = 0;
+    SELECT pg_advisory_xact_lock(hashtextextended(${schema}, 0));
+    ${createSchema}
+    CREATE TABLE IF NOT EXISTS migrations (version integer PRIMARY KEY, at timestamptz NOT NULL DEFAULT now());
+    LOCK TABLE migrations;
+    INSERT INTO migrations (version) SELECT generate_series(${(found ?? 0) + 1}, ${SCHEMA_VERSION});
+    ${new Sql([...MIGRATIONS.slice(found ?? 0), ...FUNCTIONS].map(readSql).join('\n'))}`;
+  await pool.query(text, MIGRATION_MS).catch((cause: Error & { code?: string; table?: string }) => {
+    // Another instance migrated while this one waited for the lock, perhaps to another version.
+    if (cause.code === UNIQUE_VIOLATION && cause.table === 'migrations') return migrate(pool, schema);
+    throw new Error(`The schema ${schema} could not be set up`, { cause });
+  });
 }
 
-function readMigration(file: string): string {
-  return readFileSync(new URL(`./migrations/${file}`, import.meta.url), 'utf8');
+function readSql(file: string): string {
+  return readFileSync(new URL(`./${file}`, import.meta.url), 'utf8');
 }

@@ -6,18 +6,18 @@ import { freePort } from '../../support/ports.js';
 import { RedisServer } from '../../support/redis-server.js';
 import { buyerToken, JWT_SECRET } from '../../support/shop.js';
 import { until } from '../../support/until.js';
-import { Receiver } from '../../upgrade/receiver.js';
+import { SECRET, WebhookReceiver } from '../../sale/webhook-receiver.js';
 
 const keyServer = createServer();
 let redis: RedisServer;
-let receiver: Receiver;
+let receiver: WebhookReceiver;
 let publishedKeyToken: string;
 let apps: Record<'no tokens' | 'a secret' | 'published keys', Instance>;
 /** Every command that the instances sent, or that their scripts ran, before they were ready. */
 const commands: string[][] = [];
 
 beforeAll(async () => {
-  [redis, receiver] = await Promise.all([RedisServer.start(), Receiver.start()]);
+  [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
   const { publicKey, privateKey } = await generateKeyPair('ES256');
   const keys = JSON.stringify({ keys: [await exportJWK(publicKey)] });
   const port = await freePort();
@@ -38,7 +38,7 @@ beforeAll(async () => {
       LOG_LEVEL: 'trace',
       RATE_LIMIT_PER_MINUTE: '2',
       WEBHOOK_URL: receiver.url,
-      WEBHOOK_SECRET: `whsec_${Buffer.from('a key of thirty-two bytes, or so').toString('base64')}`,
+      WEBHOOK_SECRET: SECRET,
       ...env,
     });
   // One at a time, since a warm-up that gets too little CPU sends nothing.
@@ -54,7 +54,7 @@ beforeAll(async () => {
   monitor.disconnect();
 });
 afterAll(async () => {
-  receiver?.stop();
+  await receiver?.stop();
   keyServer.close().closeAllConnections();
   await Promise.all([...Object.values(apps ?? {}), redis].map((server) => server?.stop()));
 });
@@ -91,7 +91,7 @@ describe('the warm-up leaves no trace', () => {
 
   test('in the logs or the webhooks', () => {
     for (const { child } of Object.values(apps)) expect(child.output).not.toMatch(/warm|rehears|sold_out/i);
-    expect(receiver.accepted).toEqual([]);
+    expect(receiver.deliveries).toEqual([]);
   });
 });
 
@@ -110,6 +110,6 @@ test.each([
     expect(await redis.client.hlen(`seckill:{${productId}}:orders`)).toBe(1);
     expect((await app.shop('GET', '/metrics')).body).toMatch(/route="\/seckill",code="sold_out"} 1\n/);
     await app.child.printed(/sold_out/);
-    await until('its webhooks', () => receiver.eventsOf(productId).length === 2);
+    await until('its webhooks', () => receiver.accepted(productId).length === 2);
   },
 );

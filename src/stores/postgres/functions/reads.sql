@@ -1,18 +1,18 @@
 -- What every call starts with, and the snapshot that a turn reads. A time travels as milliseconds since 1970.
 
-CREATE FUNCTION time_of(ms bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE AS
+CREATE OR REPLACE FUNCTION time_of(ms bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE AS
   $$ SELECT to_timestamp(ms / 1000::float8) $$;
 
-CREATE FUNCTION ms_of(at timestamptz) RETURNS bigint LANGUAGE sql STABLE AS
+CREATE OR REPLACE FUNCTION ms_of(at timestamptz) RETURNS bigint LANGUAGE sql STABLE AS
   $$ SELECT round(date_part('epoch', at) * 1000)::bigint $$;
 
-CREATE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql AS
+CREATE OR REPLACE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql AS
   $$ SELECT ms_of(date_trunc('milliseconds', clock_timestamp())) $$;
 
 -- Refuses a caller or a server that must not be used, and overrides for this transaction the settings that could
 -- harm it. Older instances call it too, so its signature never changes.
 -- Result: whether commits wait for a synchronous standby.
-CREATE FUNCTION begin_call(known_version integer, durable boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION begin_call(known_version integer, durable boolean) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   stored_version integer;
 BEGIN
@@ -41,13 +41,13 @@ BEGIN
 END $$;
 
 -- The advisory lock that a commit holds from before it looks at the clock until it is visible.
-CREATE FUNCTION commit_lock(product_id text) RETURNS bigint LANGUAGE sql STABLE AS
+CREATE OR REPLACE FUNCTION commit_lock(product_id text) RETURNS bigint LANGUAGE sql STABLE AS
   $$ SELECT hashtextextended(current_schema() || '/' || product_id, 0) $$;
 
 -- Waits for the product's commit in flight, if any, and returns the time. A commit whose deadline is before that
 -- time is now either visible or refused for good, however long the disk or a standby took.
 -- Result: null if there is such a commit and `may_wait` is false.
-CREATE FUNCTION settled_time(product_id text, may_wait boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION settled_time(product_id text, may_wait boolean) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   now_ms bigint;
 BEGIN
@@ -64,7 +64,7 @@ EXCEPTION WHEN SQLSTATE 'SK000' THEN
 END $$;
 
 -- How many tables have rows of the product. Fewer than its last commit left means that one was emptied.
-CREATE FUNCTION tables_in_use(product bigint) RETURNS integer LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION tables_in_use(product bigint) RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN EXISTS (SELECT FROM commits WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM variants WHERE product_ref = product)::integer
@@ -76,7 +76,7 @@ BEGIN
 END $$;
 
 -- The id of the commit that holds this event, or of the last one before it. '' if there is none.
-CREATE FUNCTION commit_at(product bigint, event bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION commit_at(product bigint, event bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN coalesce(
     (SELECT id FROM commits WHERE product_ref = product AND first_event <= event ORDER BY first_event DESC LIMIT 1), '');
@@ -84,11 +84,11 @@ END $$;
 
 -- The prefix under which waiting_counts has a rank at level 1 or 2. A draw's ranks differ in their first
 -- characters. The ranks of later arrivals, which start with z, differ in their last.
-CREATE FUNCTION rank_prefix(rank text, level integer) RETURNS text LANGUAGE sql IMMUTABLE AS
+CREATE OR REPLACE FUNCTION rank_prefix(rank text, level integer) RETURNS text LANGUAGE sql IMMUTABLE AS
   $$ SELECT left(rank, CASE WHEN left(rank, 1) = 'z' THEN 10 ELSE 0 END + 2 * level) $$;
 
 -- This function and the two views give rows as rows.ts decodes them.
-CREATE FUNCTION meta_json(p products, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION meta_json(p products, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
   IF p.ref IS NULL THEN RETURN json_build_object('now', now_ms); END IF;
   RETURN json_build_object('now', now_ms, 'stored', json_build_object(
@@ -104,7 +104,7 @@ BEGIN
       FROM (SELECT id, price, total, available, held, sold FROM variants WHERE product_ref = p.ref ORDER BY position) v)));
 END $$;
 
-CREATE VIEW order_json AS
+CREATE OR REPLACE VIEW order_json AS
 SELECT product_ref, number, buyer_id, status, expires_at, json_build_array(
   id, number, buyer_id, quantity, status, ms_of(created_at), ms_of(expires_at), reference,
   CASE WHEN has_items THEN array_to_json(ARRAY(
@@ -113,14 +113,14 @@ SELECT product_ref, number, buyer_id, status, expires_at, json_build_array(
   amount, currency, ms_of(confirmed_at), refunded_quantity, written_off_quantity, metadata, entry_number) AS body
 FROM orders o;
 
-CREATE VIEW entry_json AS
+CREATE OR REPLACE VIEW entry_json AS
 SELECT product_ref, buyer_id, coalesce(variant_id, '') AS variant_key, quantity, rank, order_number,
        json_build_array(number, buyer_id, variant_id, quantity, rank, ms_of(entered_at), order_number) AS body
 FROM entries;
 
 -- One snapshot of all that a batch touches. `request` is a ReadSet with `mostLapsed`.
 -- Each LIMIT 1 keeps the planner from turning a list of index lookups into a scan of the product's rows.
-CREATE FUNCTION snapshot_json(request jsonb, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION snapshot_json(request jsonb, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
   most_lapsed CONSTANT integer := request->'mostLapsed';
   p products;
@@ -186,7 +186,7 @@ BEGIN
 END $$;
 
 -- Result: the snapshot, or null if a commit is in flight and `may_wait` is false.
-CREATE FUNCTION read_product(request jsonb, may_wait boolean) RETURNS json LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION read_product(request jsonb, may_wait boolean) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
   now_ms CONSTANT bigint := settled_time(request->>'productId', may_wait);
 BEGIN

@@ -1,7 +1,7 @@
 -- Writes what the rules have decided. Nothing here decides anything but whether a commit still applies.
 
 -- Result: the earliest deadline among the held orders that it wrote.
-CREATE FUNCTION write_orders(product bigint, changed jsonb) RETURNS timestamptz LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION write_orders(product bigint, changed jsonb) RETURNS timestamptz LANGUAGE plpgsql AS $$
 DECLARE
   earliest timestamptz;
   any_items boolean;
@@ -39,7 +39,7 @@ BEGIN
 END $$;
 
 -- Replaces entries. `removed` has them as they are stored, and `added` as they are to be.
-CREATE FUNCTION write_entries(product bigint, removed jsonb, added jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION write_entries(product bigint, removed jsonb, added jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   DELETE FROM entries WHERE ctid = ANY (ARRAY(
     SELECT (SELECT ctid FROM entries WHERE product_ref = product AND buyer_id = entry->>'buyerId')
@@ -61,7 +61,7 @@ BEGIN
 END $$;
 
 -- `change` is what encodeCommit in rows.ts makes. A list that would be empty is absent.
-CREATE FUNCTION write_changes(p products, change jsonb, events json) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION write_changes(p products, change jsonb, events json) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   product CONSTANT jsonb := change->'product';
   first_hold timestamptz := p.first_hold_at;
@@ -120,7 +120,7 @@ END $$;
 -- Applies one commit if its product is still as it was read. Safe to run twice. With no events, it deletes the product.
 -- Result: 'applied'; 'repeated' if an earlier copy was applied, perhaps on no standby; 'conflict'; 'late'; or null if
 -- it would have to wait for the product and `may_wait` is false.
-CREATE FUNCTION apply_commit(change jsonb, events json, may_wait boolean) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION apply_commit(change jsonb, events json, may_wait boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   product_id CONSTANT text := change->>'productId';
   not_after CONSTANT bigint := change->'notAfter';
@@ -165,7 +165,7 @@ BEGIN
 END $$;
 
 -- Makes this transaction wait for the synchronous standbys. A standby that has it has every earlier commit too.
-CREATE FUNCTION probe_standbys() RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION probe_standbys() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   probe tid;
 BEGIN

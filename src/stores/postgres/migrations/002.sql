@@ -1,0 +1,1 @@
+-- The tables of version 2.0. No row is reshaped here: a product of 1.1 gets its new shape in its next commit.
