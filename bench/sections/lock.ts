@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import type { Child } from '../../test/support/child.js';
 import { RedisCluster } from '../../test/support/cluster.js';
 import { PostgresServer } from '../../test/support/postgres-server.js';
-import { RedisServer } from '../../test/support/redis-server.js';
+import { RedisServer, VOLATILE } from '../../test/support/redis-server.js';
 import { RedlockNodes } from '../../test/support/redlock.js';
 import { RedisSentinel } from '../../test/support/sentinel.js';
 import { STOCK_SESSIONS, ZooKeeperServer } from '../../test/support/zookeeper-server.js';
@@ -95,7 +95,7 @@ async function ask(child: Child, job: Job): Promise<JobResult> {
 }
 
 export async function lock({ rounds, seconds, against }: Plan, keep: Keep): Promise<void> {
-  const redis = await keep(RedisServer.start());
+  const redis = await keep(RedisServer.start(VOLATILE));
   const all = ['nest-seckill', ...(against ? [OTHER_BUILD] : []), ...PEERS].map((name) => ({ name }));
   // Two processes of one build can differ by a tenth for as long as they live, so every round has new ones.
   const results = await interleave(all, rounds, ({ name }) =>
@@ -127,11 +127,11 @@ Round trips to acquire and release: ${figure(medianOf(own, 'roundTrips'))}`);
 }
 
 export async function backends({ rounds, seconds }: Plan, keep: Keep): Promise<void> {
-  const redis = await keep(RedisServer.start());
+  const redis = await keep(RedisServer.start(VOLATILE));
   const urls = {
-    Redis: (await keep(RedisServer.start())).url,
-    'Sentinel, with a replica': (await keep(RedisSentinel.start())).url,
-    'Cluster of 3': (await keep(RedisCluster.start())).url,
+    Redis: (await keep(RedisServer.start(VOLATILE))).url,
+    'Sentinel, with a replica': (await keep(RedisSentinel.start({ args: VOLATILE }))).url,
+    'Cluster of 3': (await keep(RedisCluster.start({ args: VOLATILE }))).url,
     'Redlock on 3': (await keep(RedlockNodes.start())).url,
     PostgreSQL: (await keep(PostgresServer.start())).url,
     ZooKeeper: (await keep(ZooKeeperServer.start(STOCK_SESSIONS))).url,

@@ -14,8 +14,10 @@ export interface StockModuleOptions {
   lockWaitMs?: number;
   /** How many purchases may wait for one product in this process. */
   queueLimit?: number;
-  /** How many Redis replicas must have a change before it is acknowledged. The default is 0. */
+  /** How many Redis replicas must have a change before it is acknowledged. The default is all of them. */
   minReplicas?: number;
+  /** Sells from a store that can lose acknowledged orders, or that cannot show that it will not. */
+  skipDurabilityCheck?: boolean;
 }
 
 /** The least and the most that each number may be. */
@@ -27,7 +29,7 @@ export const OPTION_RANGES = {
 } as const;
 
 /** The queue is as long as the server's limit on connections, so it refuses nobody whom a later turn could answer. */
-export const DEFAULT_OPTIONS = { keyPrefix: '', lockWaitMs: 5000, queueLimit: 20_000, minReplicas: 0 };
+export const DEFAULT_OPTIONS = { keyPrefix: '', lockWaitMs: 5000, queueLimit: 20_000 };
 
 export const KEY_PREFIX = {
   pattern: /^[^{}]{0,128}$/,
@@ -51,7 +53,8 @@ export class StockSettings {
   readonly lockLeaseMs: number | undefined;
   readonly lockWaitMs: number;
   readonly queueLimit: number;
-  readonly minReplicas: number;
+  readonly minReplicas: number | undefined;
+  readonly skipDurabilityCheck: boolean;
   readonly storeUrlName: string;
 
   constructor(options: StockModuleOptions, storeUrlName = 'storeUrl') {
@@ -61,7 +64,8 @@ export class StockSettings {
     this.lockLeaseMs = options.lockLeaseMs ?? defaultLeaseMs(this.lockUrl);
     this.lockWaitMs = options.lockWaitMs ?? DEFAULT_OPTIONS.lockWaitMs;
     this.queueLimit = options.queueLimit ?? DEFAULT_OPTIONS.queueLimit;
-    this.minReplicas = options.minReplicas ?? DEFAULT_OPTIONS.minReplicas;
+    this.minReplicas = options.minReplicas;
+    this.skipDurabilityCheck = options.skipDurabilityCheck ?? false;
 
     // These are taken before storeUrlName is set, since that is not an option.
     const names = Object.keys(this);
@@ -71,6 +75,9 @@ export class StockSettings {
     }
     if (typeof this.keyPrefix !== 'string' || !KEY_PREFIX.pattern.test(this.keyPrefix))
       refuseOption('keyPrefix', KEY_PREFIX.rule);
+    // The text 'false', as an environment variable gives it, must not accept the risk.
+    if (typeof this.skipDurabilityCheck !== 'boolean')
+      refuseOption('skipDurabilityCheck', 'must be true or false');
     for (const [name, [min, max]] of Object.entries(OPTION_RANGES)) {
       const value = this[name as keyof typeof OPTION_RANGES] ?? min;
       if (!Number.isInteger(value) || value < min || value > max)

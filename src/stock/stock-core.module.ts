@@ -21,12 +21,13 @@ export const CORE_PROVIDERS: Provider[] = [
   {
     provide: StockStore,
     inject: [StockSettings, TurnEvents],
-    useFactory: ({ storeUrl, storeUrlName, keyPrefix, minReplicas }: StockSettings, events: TurnEvents) =>
+    useFactory: (settings: StockSettings, events: TurnEvents) =>
       createStore({
-        url: storeUrl,
-        urlName: storeUrlName,
-        keyPrefix,
-        minReplicas,
+        url: settings.storeUrl,
+        urlName: settings.storeUrlName,
+        keyPrefix: settings.keyPrefix,
+        minReplicas: settings.minReplicas,
+        skipDurabilityCheck: settings.skipDurabilityCheck,
         onReplicaWait: (ms) => events.emit('replicaWait', ms),
       }),
   },

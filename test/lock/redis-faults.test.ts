@@ -9,7 +9,7 @@ import {
 } from '../../src/lock/index.js';
 import { RedisCluster } from '../support/cluster.js';
 import { FaultProxy } from '../support/proxy.js';
-import { RedisServer } from '../support/redis-server.js';
+import { RedisServer, VOLATILE } from '../support/redis-server.js';
 import { until } from '../support/until.js';
 import { aborted, failure, gate, queueFor, Services } from './support.js';
 
@@ -19,7 +19,7 @@ let redis: RedisServer;
 let proxy: FaultProxy;
 
 beforeEach(async () => {
-  redis = await RedisServer.start();
+  redis = await RedisServer.start(VOLATILE);
   proxy = await FaultProxy.start(redis.port);
 });
 afterEach(async () => {

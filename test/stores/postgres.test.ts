@@ -49,8 +49,7 @@ async function database(name: string, options = '') {
 
 async function findingsAt(url: string) {
   const [examination] = await (await rig.create({ url })).monitor.examine();
-  // The tests' server skips fsync.
-  return examination!.findings.filter(({ found }) => found !== 'fsync is off.');
+  return examination!.findings;
 }
 
 describe('the schema', () => {
@@ -328,11 +327,11 @@ test('connections that the network has lost are ended on the server', async () =
 describe('the doctor', () => {
   const withOption = (option: string) => `${server.url}?options=${encodeURIComponent(`-c ${option}`)}`;
 
-  test('names fsync, and sets up no schema', async () => {
+  test('passes a server as it is installed, and sets up no schema', async () => {
     const [examination] = await (await rig.create({ keyPrefix: 'unborn' })).monitor.examine();
     expect(examination).toMatchObject({
       server: `127.0.0.1:${server.port}`,
-      findings: [{ found: 'fsync is off.' }],
+      findings: [],
     });
     expect(await query(`SELECT FROM pg_namespace WHERE nspname ~ 'unborn'`)).toEqual([]);
   });

@@ -9,7 +9,7 @@ import { freePort } from './ports.js';
 import { until } from './until.js';
 
 /** The settings of a server as it is installed, for measurements. */
-export const AS_INSTALLED = { fsync: 'on', shared_buffers: '128MB' };
+export const AS_INSTALLED = { shared_buffers: '128MB' };
 
 /** A PostgreSQL of the test's own. What was committed survives `kill` and `revive`. */
 export class PostgresServer {
@@ -112,8 +112,6 @@ export class PostgresServer {
       listen_addresses: '127.0.0.1',
       unix_socket_directories: '',
       shared_buffers: '16MB',
-      // Only the process dies in a test, never the machine.
-      fsync: 'off',
       ...this.settings,
     };
     const args = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);

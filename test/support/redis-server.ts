@@ -7,8 +7,10 @@ import { freePort } from './ports.js';
 import { until } from './until.js';
 
 export const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
+/** Redis as it is installed. The service refuses to sell from it, and a restart empties it. */
+export const VOLATILE = ['--appendonly', 'no', '--appendfsync', 'everysec'];
 
-/** A redis-server of the test's own. It keeps nothing over a restart unless started with `DURABLE`. */
+/** A redis-server of the test's own. It keeps its data over a restart, unless started with `VOLATILE`. */
 export class RedisServer {
   child!: Child;
   /** For looking at the data, and for damaging it. */
@@ -36,7 +38,7 @@ export class RedisServer {
   /** Starts it on the same port and folder as before. */
   async revive() {
     const base = ['--port', `${this.port}`, '--bind', '127.0.0.1', '--dir', this.folder, '--save', ''];
-    this.child = new Child('redis-server', [...base, ...this.args]);
+    this.child = new Child('redis-server', [...base, ...DURABLE, ...this.args]);
     await this.child.printed(/Ready to accept connections/);
     if (this.client.status !== 'wait') await until('Redis to answer', () => this.client.ping());
   }

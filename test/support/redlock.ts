@@ -1,11 +1,11 @@
-import { RedisServer } from './redis-server.js';
+import { RedisServer, VOLATILE } from './redis-server.js';
 
 /** Three independent Redis servers. */
 export class RedlockNodes {
   private constructor(readonly nodes: [RedisServer, RedisServer, RedisServer]) {}
 
   static async start(args: string[] = []) {
-    const start = () => RedisServer.start(args);
+    const start = () => RedisServer.start([...VOLATILE, ...args]);
     return new RedlockNodes(await Promise.all([start(), start(), start()]));
   }
 

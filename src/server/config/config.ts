@@ -39,7 +39,9 @@ export abstract class Config {
   abstract readonly LOCK_LEASE_MS?: number;
   abstract readonly LOCK_WAIT_MS: number;
   abstract readonly QUEUE_LIMIT: number;
-  abstract readonly REDIS_MIN_REPLICAS: number;
+  /** Undefined is every replica. */
+  abstract readonly REDIS_MIN_REPLICAS?: number;
+  abstract readonly SKIP_DURABILITY_CHECK: boolean;
   /** 0 is off. */
   abstract readonly RATE_LIMIT_PER_MINUTE: number;
   /** It may hold a user name and a password, so keep it out of logs. */
@@ -119,6 +121,7 @@ export function stockSettingsOf(config: Config): StockSettings {
     lockWaitMs: config.LOCK_WAIT_MS,
     queueLimit: config.QUEUE_LIMIT,
     minReplicas: config.REDIS_MIN_REPLICAS,
+    skipDurabilityCheck: config.SKIP_DURABILITY_CHECK,
   };
   return new StockSettings(options, storeVariable(config));
 }
@@ -137,19 +140,20 @@ export function loadStoreOptions(environment: Environment): StoreOptions {
     urlName: storeVariable(store),
     keyPrefix: store.KEY_PREFIX,
     minReplicas: store.REDIS_MIN_REPLICAS,
+    skipDurabilityCheck: store.SKIP_DURABILITY_CHECK,
   };
 }
 
 function readStore(
   read: Variables,
-): Pick<Config, 'STORE_URL' | 'REDIS_URL' | 'KEY_PREFIX' | 'REDIS_MIN_REPLICAS'> {
+): Pick<Config, 'STORE_URL' | 'REDIS_URL' | 'KEY_PREFIX' | 'REDIS_MIN_REPLICAS' | 'SKIP_DURABILITY_CHECK'> {
   const variable = read.text('STORE_URL') ? 'STORE_URL' : 'REDIS_URL';
   return {
     STORE_URL: read.parsed(variable, passing(checkStoreUrl)) ?? '',
     REDIS_URL: read.text('REDIS_URL'),
     KEY_PREFIX: read.matching('KEY_PREFIX', KEY_PREFIX.pattern, KEY_PREFIX.rule) ?? DEFAULT_OPTIONS.keyPrefix,
-    REDIS_MIN_REPLICAS:
-      read.integer('REDIS_MIN_REPLICAS', ...OPTION_RANGES.minReplicas) ?? DEFAULT_OPTIONS.minReplicas,
+    REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', ...OPTION_RANGES.minReplicas),
+    SKIP_DURABILITY_CHECK: read.flag('SKIP_DURABILITY_CHECK') ?? false,
   };
 }
 

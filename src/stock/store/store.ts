@@ -123,8 +123,9 @@ export interface StoreOptions {
   /** The variable or option that gave the URL, for messages. */
   urlName: string;
   keyPrefix: string;
-  /** How many Redis replicas must have a commit before it is shown. */
-  minReplicas: number;
+  /** How many Redis replicas must have a commit before it is shown. The default is all of them. */
+  minReplicas?: number;
+  skipDurabilityCheck?: boolean;
   onReplicaWait?: (ms: number) => void;
 }
 

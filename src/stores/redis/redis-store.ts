@@ -46,11 +46,11 @@ export class RedisStore implements StockStore {
     this.redis = new StoreConnection(options);
     this.catalogue = new Catalogue(this.redis);
     this.indexes = new ProductIndexes(this.redis, this.catalogue);
-    this.waitsForReplicas = options.minReplicas > 0;
+    this.waitsForReplicas = (options.minReplicas ?? 0) > 0;
     this.replicas = this.waitsForReplicas ? new Replicas(this.redis, options) : undefined;
-    this.readiness = new ReadinessProbe(this.redis, options.minReplicas);
+    this.readiness = new ReadinessProbe(this.redis, options.minReplicas ?? 0);
     this.rateCounter = redisRateCounter(this.redis);
-    this.monitor = redisMonitor(this.redis, options.minReplicas);
+    this.monitor = redisMonitor(this.redis, options.minReplicas ?? 0);
   }
 
   async open(): Promise<void> {

@@ -47,7 +47,7 @@ export class Replicas {
   }
 
   private async wait(checks: ReplicaCheck[]): Promise<boolean[]> {
-    const { minReplicas, onReplicaWait } = this.options;
+    const { minReplicas = 0, onReplicaWait } = this.options;
     const started = performance.now();
     // WAIT covers only its own connection, which a pipeline guarantees. The script is sent whole, because
     // a retry after NOSCRIPT would run after the WAIT.

@@ -3,7 +3,7 @@ import { RedisCluster } from '../../support/cluster.js';
 import { Instance } from '../../support/instance.js';
 import { scrape } from '../../support/metrics.js';
 import { freePort } from '../../support/ports.js';
-import { DURABLE, RedisServer } from '../../support/redis-server.js';
+import { DURABLE, RedisServer, VOLATILE } from '../../support/redis-server.js';
 import { runSeckill, scratchFolder, startSeckill } from '../../support/seckill-command.js';
 import { RedisSentinel } from '../../support/sentinel.js';
 
@@ -44,7 +44,7 @@ test("finds the running demo's Redis, and nothing wrong with it", async () => {
 });
 
 test('an unsafe Redis gets the same findings from the doctor and at start-up', async () => {
-  const redis = await kept(RedisServer.start(['--maxmemory-policy', 'allkeys-lru']));
+  const redis = await kept(RedisServer.start([...VOLATILE, '--maxmemory-policy', 'allkeys-lru']));
   const [{ code, stdout }, instance] = await Promise.all([
     doctor(redis.url),
     kept(Instance.start({ REDIS_URL: redis.url })),
@@ -61,7 +61,7 @@ test('an unsafe Redis gets the same findings from the doctor and at start-up', a
 });
 
 test('reads appendfsync and the memory left', async () => {
-  const redis = await kept(RedisServer.start(['--appendonly', 'yes', '--maxmemory', '20mb']));
+  const redis = await kept(RedisServer.start(['--appendfsync', 'everysec', '--maxmemory', '20mb']));
   await redis.client.setrange('filler', 15 * 2 ** 20, 'x');
   expect(await failed(redis.url)).toEqual({ [redis.port]: ['persistence', 'memory'] });
 });

@@ -1,6 +1,6 @@
 import { SECRET, WebhookReceiver } from '../../sale/webhook-receiver.js';
 import { Instance } from '../../support/instance.js';
-import { RedisServer } from '../../support/redis-server.js';
+import { RedisServer, VOLATILE } from '../../support/redis-server.js';
 import { allPages } from '../../support/shop.js';
 import { until } from '../../support/until.js';
 
@@ -8,8 +8,9 @@ const started: { stop(): Promise<unknown> }[] = [];
 afterAll(() => Promise.all(started.map((each) => each.stop())));
 
 test("the manual's steps keep the orders that were paid after the backup", async () => {
-  const [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
-  const usual = { REDIS_URL: redis.url, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
+  const [redis, receiver] = await Promise.all([RedisServer.start(VOLATILE), WebhookReceiver.start()]);
+  const store = { REDIS_URL: redis.url, SKIP_DURABILITY_CHECK: 'true' };
+  const usual = { ...store, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
   started.push(redis, receiver);
   let app = await Instance.start(usual);
   started.push({ stop: () => app.stop() });
@@ -35,7 +36,7 @@ test("the manual's steps keep the orders that were paid after the backup", async
   await Promise.all([app.stop(), redis.kill()]);
   await redis.revive();
   receiver.deliveries.length = 0;
-  app = await Instance.start({ REDIS_URL: redis.url });
+  app = await Instance.start(store);
   await until('the paid holds to expire', async () => {
     const orders = await Promise.all(
       [ann, cat].map(({ productId, id }) => shop('GET', `${productId}/orders/${id}`)),

@@ -15,7 +15,7 @@ export async function examine({ pools, schema, options }: Database): Promise<Exa
     schema,
     schemaVersion: server.lackingRights.length > 0 ? undefined : await storedVersion(pool, schema),
     standbys: await readStandbys(pool),
-    minReplicas: options.minReplicas,
+    minReplicas: options.minReplicas ?? 0,
   };
   return [{ server: pool.address, seen: describe(facts), findings: diagnose(facts) }];
 }
