@@ -258,6 +258,11 @@ export class SeckillClient {
     return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
   }
 
+  /** The role of a token of the shop's, and its name in STAFF_TOKENS. */
+  async whoami(call?: CallOptions): Promise<View.StaffView> {
+    return await this.#get('/whoami', {}, call);
+  }
+
   /** Tries once, and rejects unless the instance's process is running. */
   async live(call?: CallOptions): Promise<void> {
     await this.#http.send({ method: 'GET', path: '/health/live', limits: { maxTries: 1 } }, call);

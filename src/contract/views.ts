@@ -118,6 +118,14 @@ export interface PurchaseView {
   remaining: number;
 }
 
+export const STAFF_ROLES = ['admin', 'support', 'read'] as const;
+
+export interface StaffView {
+  role: (typeof STAFF_ROLES)[number];
+  /** Null for ADMIN_TOKEN and READ_TOKEN. */
+  name: string | null;
+}
+
 export const FINDING_CODES = ['keys', 'counter', 'event', 'order', 'hold', 'buyer', 'entry'] as const;
 
 export interface AuditFinding {

@@ -30,7 +30,7 @@ export class DashboardController {
   @OpenTo('shop')
   @Header('Cache-Control', 'no-store')
   state(@Query('filter') filter: unknown, @CalledBy() caller: Caller): Promise<DashboardState> {
-    return this.dashboard.state(typeof filter === 'string' ? filter : '', caller.role === 'reader');
+    return this.dashboard.state(typeof filter === 'string' ? filter : '', caller.role === 'read');
   }
 
   @Get('*path')

@@ -78,6 +78,7 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['DELETE', '/products/{id}/entries/{buyerId}',  undefined,          401, 204, 403, 404, 401, 204],
   ['PUT',    '/products/{id}/webhook-cursor',     { after: null },    401, 403, 403, 200, 401, 401],
   ['GET',    '/webhooks/backlog',                 undefined,          401, 403, 403, 200, 401, 401],
+  ['GET',    '/whoami',                           undefined,          401, 403, 403, 200, 401, 401],
   ['GET',    '/health/live',                      undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/health/ready',                     undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/metrics',                          undefined,          401, 403, 403, 200, 401, 401],

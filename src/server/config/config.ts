@@ -10,6 +10,7 @@ import {
 } from '../../stock/options.js';
 import type { StoreOptions } from '../../stock/store/store.js';
 import { checkStoreUrl } from '../../stores/stores.js';
+import { staffTokens, type StaffToken } from './secrets.js';
 import { fail, Variables, type Environment } from './variables.js';
 
 export { ConfigError } from './variables.js';
@@ -30,6 +31,8 @@ export abstract class Config {
   abstract readonly ADMIN_TOKEN_PREVIOUS?: string;
   abstract readonly READ_TOKEN?: string;
   abstract readonly READ_TOKEN_PREVIOUS?: string;
+  abstract readonly STAFF_TOKENS: StaffToken[];
+  abstract readonly STAFF_TOKENS_PREVIOUS: StaffToken[];
   abstract readonly BUYER_JWT_SECRET?: string;
   abstract readonly BUYER_JWT_SECRET_PREVIOUS?: string;
   abstract readonly BUYER_JWKS_URL?: URL;
@@ -80,6 +83,8 @@ export function loadConfig(environment: Environment): Config {
     ADMIN_TOKEN_PREVIOUS: token('ADMIN_TOKEN_PREVIOUS'),
     READ_TOKEN: token('READ_TOKEN'),
     READ_TOKEN_PREVIOUS: token('READ_TOKEN_PREVIOUS'),
+    STAFF_TOKENS: read.parsed('STAFF_TOKENS', staffTokens) ?? [],
+    STAFF_TOKENS_PREVIOUS: read.parsed('STAFF_TOKENS_PREVIOUS', staffTokens) ?? [],
     BUYER_JWT_SECRET: read.text('BUYER_JWT_SECRET'),
     BUYER_JWT_SECRET_PREVIOUS: read.text('BUYER_JWT_SECRET_PREVIOUS'),
     BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),

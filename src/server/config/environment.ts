@@ -2,10 +2,13 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { ConfigError } from './variables.js';
 
-export const SECRETS = ['ADMIN_TOKEN', 'READ_TOKEN', 'BUYER_JWT_SECRET', 'WEBHOOK_SECRET'].flatMap((name) => [
-  name,
-  `${name}_PREVIOUS`,
-]);
+export const SECRETS = [
+  'ADMIN_TOKEN',
+  'READ_TOKEN',
+  'STAFF_TOKENS',
+  'BUYER_JWT_SECRET',
+  'WEBHOOK_SECRET',
+].flatMap((name) => [name, `${name}_PREVIOUS`]);
 
 /** The variables that `<NAME>_FILE` can give. A URL may hold a password. */
 export const FROM_FILE = [...SECRETS, 'STORE_URL', 'REDIS_URL', 'LOCK_URL', 'BUYER_JWKS_URL', 'WEBHOOK_URL'];

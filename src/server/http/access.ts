@@ -3,32 +3,45 @@ import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { Config } from '../config/config.js';
 import { SeckillError } from '../../contract/errors.js';
-import type { OrderView } from '../../contract/views.js';
+import type { OrderView, StaffView } from '../../contract/views.js';
 import { TOKEN_NEEDED } from '../../stock/rules/admission.js';
 import { BuyerTokens, type Claims } from './buyer-tokens.js';
 import { logProductChange } from './change-log.js';
 import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 
 /**
- * Who may call a route. The shop may call every one, and a route with no mark is the shop's alone.
+ * Who may call a route. An `admin` may call every one, and a route with no mark is the `shop`'s. All staff may GET
+ * any route. The role `support` may also use the routes that are open to `support` or to `buyers`.
  * `customers` are buyers where buyer tokens are on, and anyone where they are off. `entrants` are the same, but
  * a caller with no token is one only with OPEN_SALE.
  */
-export type Audience = 'anyone' | 'customers' | 'entrants' | 'buyers' | 'shop';
+export type Audience = 'anyone' | 'customers' | 'entrants' | 'buyers' | 'support' | 'shop';
 
 export const OpenTo = Reflector.createDecorator<Audience>();
 
-/** A `reader` holds READ_TOKEN. It may GET whatever the shop may, and nothing else. A `guest` has no token, in
- * a sale with OPEN_SALE. */
+/** The holder of a token of the shop's. ADMIN_TOKEN and READ_TOKEN have no `name`. */
+export interface Staff {
+  role: StaffView['role'];
+  name?: string;
+  buyerId?: undefined;
+  claims?: undefined;
+}
+
+/** A `guest` has no token, in a sale with OPEN_SALE. */
 export type Caller =
-  | { role: 'nobody' | 'guest' | 'reader' | 'shop'; buyerId?: undefined; claims?: undefined }
-  | { role: 'buyer'; buyerId: string; claims: Claims };
+  | Staff
+  | { role: 'nobody' | 'guest'; name?: undefined; buyerId?: undefined; claims?: undefined }
+  | { role: 'buyer'; name?: undefined; buyerId: string; claims: Claims };
 
 const NOBODY: Caller = { role: 'nobody' };
 const GUEST: Caller = { role: 'guest' };
 
 export function hasToken({ role }: Caller): boolean {
   return role !== 'nobody' && role !== 'guest';
+}
+
+export function isStaff(caller: Caller): caller is Staff {
+  return hasToken(caller) && caller.role !== 'buyer';
 }
 
 /** What the shop attached to an order is kept from a caller who has only named its buyer. */
@@ -70,12 +83,13 @@ export class AccessGuard implements CanActivate {
 
     const [request, response] = context.getArgs<[Request, Response]>();
     const token = bearerTokenOf(request.headers);
-    const role = this.shopTokens.roleOf(token);
-    if (role !== undefined) {
-      const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
-      if (isWrite && role === 'reader') throw new SeckillError('forbidden', 'This token may only read.');
-      if (isWrite && audience === 'shop') logProductChange(context);
-      response.locals.caller = { role } satisfies Caller;
+    const staff = this.shopTokens.holderOf(token);
+    if (staff !== undefined) {
+      if (request.method !== 'GET' && request.method !== 'HEAD') {
+        checkMayChange(staff, audience);
+        if (isForStaff(audience)) logProductChange(context, staff.name);
+      }
+      response.locals.caller = staff satisfies Caller;
       return true;
     }
     if (token === undefined) {
@@ -83,10 +97,10 @@ export class AccessGuard implements CanActivate {
       return true;
     }
     if (!this.tokens.enabled)
-      throw new SeckillError('unauthorized', 'The token is not the admin token, and buyer tokens are off.');
+      throw new SeckillError('unauthorized', "The token is not one of the shop's, and buyer tokens are off.");
 
     return this.tokens.buyerOf(token).then((buyer) => {
-      if (audience === 'shop') throw new SeckillError('forbidden', 'Only the shop may do this.');
+      if (isForStaff(audience)) throw new SeckillError('forbidden', 'Only the shop may do this.');
       response.locals.caller = buyer satisfies Caller;
       return true;
     });
@@ -95,10 +109,20 @@ export class AccessGuard implements CanActivate {
   private callerWithoutToken(audience: Audience, { headers }: Request): Caller {
     // A header that lost its token or its scheme was meant as one. Basic belongs to a proxy in front.
     const meantToken = headers.authorization !== undefined && !/^Basic /i.test(headers.authorization);
-    if (meantToken || this.tokens.enabled || audience === 'shop' || audience === 'buyers')
+    if (meantToken || this.tokens.enabled || isForStaff(audience) || audience === 'buyers')
       throw new SeckillError('unauthorized', 'Send the header Authorization: Bearer <token>.');
     if (this.config.OPEN_SALE) return GUEST;
     if (audience === 'entrants') throw new SeckillError('unauthorized', TOKEN_NEEDED.detail);
     return NOBODY;
   }
+}
+
+function isForStaff(audience: Audience): boolean {
+  return audience === 'shop' || audience === 'support';
+}
+
+function checkMayChange({ role }: Staff, audience: Audience): void {
+  if (role === 'read') throw new SeckillError('forbidden', 'This token may only read.');
+  if (role === 'support' && audience !== 'support' && audience !== 'buyers')
+    throw new SeckillError('forbidden', 'This takes the role admin, and this token has the role support.');
 }

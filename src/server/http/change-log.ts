@@ -9,7 +9,7 @@ const logger = new Logger('Changes');
  * Logs one line if this request of the shop's changes a product. That is any write to a route with a product's
  * `:id`, so a new route needs no code for it. Orders are left out: they come by the thousand, and have their events.
  */
-export function logProductChange(context: ExecutionContext): void {
+export function logProductChange(context: ExecutionContext, staff: string | undefined): void {
   const [request, response] = context.getArgs<[Request, Response]>();
   const { id: productId, orderId } = request.params;
   if (productId === undefined || orderId !== undefined) return;
@@ -22,7 +22,16 @@ export function logProductChange(context: ExecutionContext): void {
       if (!response.headersSent) response.setHeader('X-Request-Id', requestId);
       const { method, originalUrl: url, ip: address } = request;
       const fields = request.body as object;
-      logger.log({ msg: 'The shop changed a product', requestId, productId, method, url, fields, address });
+      logger.log({
+        msg: 'The shop changed a product',
+        requestId,
+        productId,
+        method,
+        url,
+        fields,
+        address,
+        staff,
+      });
     }
     return end(...args);
   };

@@ -5,9 +5,11 @@ import { BuyerTokens } from './buyer-tokens.js';
 import { DtoPipe } from './dto.pipe.js';
 import { ProblemFilter } from './problem.filter.js';
 import { StrayFieldsGuard } from './stray-fields.js';
+import { WhoamiController } from './whoami.controller.js';
 
 @Global()
 @Module({
+  controllers: [WhoamiController],
   providers: [
     BuyerTokens,
     { provide: APP_GUARD, useClass: AccessGuard },

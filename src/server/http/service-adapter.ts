@@ -105,7 +105,7 @@ export class ServiceAdapter extends TunedAdapter {
   private isUrgent({ url = '', headers }: IncomingMessage): boolean {
     if (url.startsWith('/seckill')) return false;
     if (url.startsWith('/health/')) return true;
-    return this.shopTokens.roleOf(bearerTokenOf(headers)) !== undefined;
+    return this.shopTokens.holderOf(bearerTokenOf(headers)) !== undefined;
   }
 
   /** Applies as each answer is written, so that it also reaches the requests that are already waiting. */

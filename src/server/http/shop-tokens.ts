@@ -1,16 +1,8 @@
-import { timingSafeEqual } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Config } from '../config/config.js';
 import { ThrottledLogger } from '../../backends/throttled-logger.js';
-
-const ROLE_OF = {
-  ADMIN_TOKEN: 'shop',
-  ADMIN_TOKEN_PREVIOUS: 'shop',
-  READ_TOKEN: 'reader',
-  READ_TOKEN_PREVIOUS: 'reader',
-} as const;
-
-type TokenName = keyof typeof ROLE_OF;
+import type { StaffView } from '../../contract/views.js';
 
 export function bearerTokenOf(headers: IncomingHttpHeaders): string | undefined {
   return /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
@@ -18,25 +10,28 @@ export function bearerTokenOf(headers: IncomingHttpHeaders): string | undefined 
 
 /** The fixed tokens that the shop and its staff hold. */
 export class ShopTokens {
-  private readonly secrets: { name: TokenName; bytes: Buffer }[];
+  /** By the token's hash, so that the time of a look-up shows nothing of a token. */
+  private readonly holders = new Map<string, { variable: string; role: StaffView['role']; name?: string }>();
   private readonly logger = new ThrottledLogger('Access');
 
   constructor(config: Config) {
-    const names = (Object.keys(ROLE_OF) as TokenName[]).filter((name) => config[name]);
-    this.secrets = names.map((name) => ({ name, bytes: Buffer.from(config[name]!) }));
+    // The current tokens come last, so that they replace what a previous list says of the same token.
+    for (const suffix of ['_PREVIOUS', ''] as const) {
+      this.add(`ADMIN_TOKEN${suffix}`, config[`ADMIN_TOKEN${suffix}`], 'admin');
+      this.add(`READ_TOKEN${suffix}`, config[`READ_TOKEN${suffix}`], 'read');
+      for (const { token, role, name } of config[`STAFF_TOKENS${suffix}`])
+        this.add(`STAFF_TOKENS${suffix}`, token, role, name);
+    }
   }
 
-  roleOf(token: string | undefined): 'shop' | 'reader' | undefined {
-    if (token === undefined) return undefined;
-    const given = Buffer.from(token);
-    const name = this.secrets.find(({ bytes }) => isSecret(given, bytes))?.name;
-    if (name?.endsWith('_PREVIOUS')) this.logger.warn('A previous secret is still in use', name);
-    return name && ROLE_OF[name];
+  holderOf(token: string | undefined): { role: StaffView['role']; name?: string } | undefined {
+    const holder = token === undefined ? undefined : this.holders.get(hash('sha256', token));
+    if (holder?.variable.endsWith('_PREVIOUS'))
+      this.logger.warn('A previous secret is still in use', holder.variable, { staff: holder.name });
+    return holder;
   }
-}
 
-/** Makes the same comparison whatever is given, so its time shows neither the secret nor its length. */
-function isSecret(given: Buffer, secret: Buffer): boolean {
-  const sameLength = given.length === secret.length;
-  return timingSafeEqual(sameLength ? given : secret, secret) && sameLength;
+  private add(variable: string, token: string | undefined, role: StaffView['role'], name?: string): void {
+    if (token) this.holders.set(hash('sha256', token), { variable, role, name });
+  }
 }

@@ -3,7 +3,7 @@ import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
-import { callerOf, OpenTo } from './access.js';
+import { callerOf, isStaff, OpenTo } from './access.js';
 import { invalidRequest } from '../../contract/errors.js';
 import { isKeyName } from './idempotency-key.js';
 
@@ -20,8 +20,7 @@ export class StrayFieldsGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean {
     const [request, response] = context.getArgs<[Request, Response]>();
     const handler = context.getHandler();
-    const { role } = callerOf(response);
-    if (role !== 'shop' && role !== 'reader') return true;
+    if (!isStaff(callerOf(response))) return true;
     // A purchase and an entry read both places themselves.
     if (['customers', 'entrants'].includes(this.reflector.get(OpenTo, handler))) return true;
     if (request.method === 'PATCH') refuseIfAllEmpty(request.body as object);

@@ -28,7 +28,8 @@ ${PROBLEM_TABLE}
 </details>`;
 
 const SHOP =
-  "ADMIN_TOKEN. The shop's back end may do everything, and buy for any buyerId. READ_TOKEN may GET the same.";
+  "ADMIN_TOKEN. The shop's back end may do everything, and buy for any buyerId. READ_TOKEN may GET the same. " +
+  'STAFF_TOKENS have either role, or `support`, which may also confirm, cancel, extend, refund and block.';
 const BUYER =
   'A JWT with `exp`, whose `sub` is the buyer, verified by BUYER_JWT_SECRET or BUYER_JWKS_URL. ' +
   'With neither set there are no buyer tokens, and POST /seckill needs none.';

@@ -24,6 +24,7 @@ const SECURITY: Record<Audience, Operation['security']> = {
   customers: [{}, { buyer: [] }, { shop: [] }],
   entrants: [{}, { buyer: [] }, { shop: [] }],
   buyers: [{ buyer: [] }, { shop: [] }],
+  support: [{ shop: [] }],
   shop: [{ shop: [] }],
 };
 

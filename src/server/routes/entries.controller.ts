@@ -80,7 +80,7 @@ export class EntriesController {
     @Param('buyerId') buyerId: string,
     @CalledBy() caller: Caller,
   ): Promise<void> {
-    const byBuyer = caller.role !== 'shop';
+    const byBuyer = caller.role !== 'admin';
     const result = await this.turns.submit(id, {
       type: 'withdraw',
       buyerId: buyerFor(caller, buyerId)!,

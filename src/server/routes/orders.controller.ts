@@ -46,7 +46,7 @@ export class OrdersController {
   }
 
   @Post('orders/:orderId/confirm')
-  @OpenTo('shop')
+  @OpenTo('support')
   @Describe('Confirm a held order, once it is paid', { 200: ORDER }, unless('held'))
   @HttpCode(200)
   confirm(
@@ -74,7 +74,7 @@ export class OrdersController {
   }
 
   @Post('orders/:orderId/extend')
-  @OpenTo('shop')
+  @OpenTo('support')
   @Describe("Put off a held order's deadline", { 200: ORDER }, unless('held'))
   @HttpCode(200)
   extend(
@@ -86,7 +86,7 @@ export class OrdersController {
   }
 
   @Post('orders/:orderId/refund')
-  @OpenTo('shop')
+  @OpenTo('support')
   @Describe(
     'Refund a confirmed order, or part of it',
     { 200: ORDER },

@@ -29,12 +29,12 @@ export function workingCall(request: Request): string {
 export const PurchaseOf = createParamDecorator((_: unknown, context: ExecutionContext): Purchase => {
   const [request, response] = context.getArgs<[Request, Response]>();
   const caller = callerOf(response);
-  const fields = fieldsOf(request, caller.role === 'shop' ? undefined : MEANT_FOR_US);
+  const fields = fieldsOf(request, caller.role === 'admin' ? undefined : MEANT_FOR_US);
   if (fields.productId === undefined) throw invalidRequest(`productId is required. ${workingCall(request)}`);
   const purchase = readPurchase(fields);
   purchase.buyerId = buyerFor(caller, purchase.buyerId ?? undefined);
   const command = buyCommand(purchase, applicantOf(caller), idempotencyKeyOf(request));
-  if (caller.role !== 'shop') addBuyersBasket(command, request);
+  if (caller.role !== 'admin') addBuyersBasket(command, request);
   return attemptOf(purchase.productId, command, request, caller);
 });
 
@@ -42,7 +42,7 @@ export const PurchaseOf = createParamDecorator((_: unknown, context: ExecutionCo
 export const EntryOf = createParamDecorator((_: unknown, context: ExecutionContext): Attempt<Enter> => {
   const [request, response] = context.getArgs<[Request<{ id: string }>, Response]>();
   const caller = callerOf(response);
-  const entry = readDto(EntryDto, fieldsOf(request, caller.role === 'shop' ? undefined : ENTRY_FIELDS));
+  const entry = readDto(EntryDto, fieldsOf(request, caller.role === 'admin' ? undefined : ENTRY_FIELDS));
   entry.buyerId = buyerFor(caller, entry.buyerId);
   return attemptOf(request.params.id, enterCommand(entry, applicantOf(caller)), request, caller);
 });
@@ -63,7 +63,7 @@ function attemptOf<C extends Buy | Enter>(
 
 function applicantOf({ role, claims }: Caller): Applicant {
   const withoutToken = role === 'nobody' ? 'plain' : role === 'guest' ? 'any' : undefined;
-  return { byShop: role === 'shop', claims, withoutToken };
+  return { byShop: role === 'admin', claims, withoutToken };
 }
 
 /** A product without variants ignores a buyer's variantId and items, so a fault in them is left for the rules to judge. */

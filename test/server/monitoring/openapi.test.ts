@@ -169,6 +169,7 @@ test('every success that it lists is given, and fits it', async () => {
     'health/live',
     'health/ready',
     'metrics',
+    'whoami',
     'dashboard',
     'docs',
     'docs-json',
