@@ -1,5 +1,5 @@
 import { Module, type DynamicModule, type Provider } from '@nestjs/common';
-import { LockService } from '../lock/index.js';
+import type { LockModuleOptions } from '../lock/index.js';
 import { Auditor } from './audit/auditor.js';
 import { StockSettings } from './options.js';
 import { EntryQueries } from './queries/entry-queries.js';
@@ -16,7 +16,19 @@ import { TurnEvents } from './turn/turn-events.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { Turn } from './turn/turn.js';
 
-/** All of the sale but its settings. It has a LockService of its own, whatever the application has. */
+/** What the sale needs of its LockModule. */
+export function lockOptionsOf(settings: StockSettings): LockModuleOptions {
+  return {
+    url: settings.lockUrl,
+    keyPrefix: settings.keyPrefix,
+    leaseMs: settings.lockLeaseMs,
+    waitMs: settings.lockWaitMs,
+    // A grant waits for no disk and no replica: one that a crash or a failover loses costs a conflict, never a unit.
+    durable: false,
+  };
+}
+
+/** All of the sale but its settings and its lock. */
 export const CORE_PROVIDERS: Provider[] = [
   {
     provide: StockStore,
@@ -29,19 +41,6 @@ export const CORE_PROVIDERS: Provider[] = [
         minReplicas: settings.minReplicas,
         skipDurabilityCheck: settings.skipDurabilityCheck,
         onReplicaWait: (ms) => events.emit('replicaWait', ms),
-      }),
-  },
-  {
-    // A grant waits for no disk and no replica: one that a crash or a failover loses costs a conflict, never a unit.
-    provide: LockService,
-    inject: [StockSettings],
-    useFactory: ({ lockUrl, keyPrefix, lockLeaseMs, lockWaitMs }: StockSettings) =>
-      LockService.create({
-        url: lockUrl,
-        keyPrefix,
-        leaseMs: lockLeaseMs,
-        waitMs: lockWaitMs,
-        durable: false,
       }),
   },
   Auditor,

@@ -11,6 +11,7 @@ import type {
   PurchaseView,
   Replayable,
 } from '../contract/views.js';
+import { Locked } from '../lock/index.js';
 import { readDto, readId, readIdempotencyKey, readNewId } from './input/read-dto.js';
 import { Auditor } from './audit/auditor.js';
 import * as Dto from './input/inputs.js';
@@ -19,7 +20,7 @@ import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
 import { ProductQueries } from './queries/product-queries.js';
-import type { Command, Create, OrderCommand, Restock, SuccessOf } from './rules/commands.js';
+import type { Command, Create, OrderCommand, Refusal, Restock, SuccessOf } from './rules/commands.js';
 import {
   buyCommand,
   createCommand,
@@ -28,6 +29,8 @@ import {
   refundCommand,
   updateCommand,
 } from './input/to-command.js';
+import type { CommandQueue } from './turn/command-queue.js';
+import { LOCKED, Turn, type TurnMode } from './turn/turn.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf, orderView, productView } from './views.js';
 
@@ -43,6 +46,7 @@ const BY_SHOP = { byShop: true };
 export class StockService {
   // These are truly private, since a logged provider would otherwise show the store's password.
   readonly #turns: TurnRunner;
+  readonly #turn: Turn;
   readonly #products: ProductQueries;
   readonly #orders: OrderQueries;
   readonly #entries: EntryQueries;
@@ -53,6 +57,7 @@ export class StockService {
   /** @internal */
   constructor(
     turns: TurnRunner,
+    turn: Turn,
     products: ProductQueries,
     orders: OrderQueries,
     entries: EntryQueries,
@@ -61,12 +66,34 @@ export class StockService {
     auditor: Auditor,
   ) {
     this.#turns = turns;
+    this.#turn = turn;
     this.#products = products;
     this.#orders = orders;
     this.#entries = entries;
     this.#csv = csv;
     this.#feed = feed;
     this.#auditor = auditor;
+    turns.lockedTurn = (productId, queue) => this.lockedTurn(productId, queue);
+  }
+
+  /**
+   * The way in for a purchase, and for every other change. The command joins the product's next batch, which
+   * `lockedTurn` runs. It never rejects: a refusal is a value, since a crowd is mostly refused.
+   *
+   * @internal
+   */
+  submit<C extends Command>(
+    productId: string,
+    command: C,
+    isGone?: () => boolean,
+  ): Promise<SuccessOf<C> | Refusal> {
+    return this.#turns.submit(productId, command, isGone);
+  }
+
+  /** Reads, decides and commits one batch. It is taken once the lock is held, so it has everyone who came meanwhile. */
+  @Locked('lock:<productId>', { asyncContext: false })
+  private async lockedTurn(productId: string, queue: CommandQueue): Promise<TurnMode> {
+    return await this.#turn.run(productId, queue, LOCKED);
   }
 
   async purchase(input: Input.PurchaseInput): Promise<Replayable<PurchaseView>> {
@@ -213,7 +240,7 @@ export class StockService {
 
   async #run<C extends Command>(productId: string, command: C): Promise<SuccessOf<C>> {
     const id = readId('productId', productId);
-    const result = await this.#turns.submit(id, command);
+    const result = await this.submit(id, command);
     if (result.kind === 'refused') throw errorOf(id, result);
     return result;
   }

@@ -2,6 +2,7 @@ import { attachLocks, LockService } from '../../src/lock/index.js';
 import { StockSettings } from '../../src/stock/options.js';
 import type { Command, Deferred, Result } from '../../src/stock/rules/commands.js';
 import { TurnEvents } from '../../src/stock/turn/turn-events.js';
+import { StockService } from '../../src/stock/stock.service.js';
 import { TurnRunner } from '../../src/stock/turn/turn-runner.js';
 import { Turn } from '../../src/stock/turn/turn.js';
 import type { Dice } from '../chaos/dice.js';
@@ -110,7 +111,12 @@ export class Fleet {
       driver: this.locks.driverFor(instance),
       leaseMs: settings.lockLeaseMs,
       waitMs: settings.lockWaitMs,
-    }).then((locks) => attachLocks(new TurnRunner(settings, turn), locks));
+    }).then((locks) => {
+      const turns = new TurnRunner(settings, turn);
+      // The service gives the runner its lock. Its queries are not simulated.
+      attachLocks(Reflect.construct(StockService, [turns, turn]) as StockService, locks);
+      return turns;
+    });
     return instance;
   }
 }

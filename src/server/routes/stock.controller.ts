@@ -19,6 +19,7 @@ import { methodNotAllowed, sendProblem } from '../http/problem.filter.js';
 import { Locked } from '../../lock/index.js';
 import { FullPurchaseDto } from '../../stock/input/inputs.js';
 import { buyCommand } from '../../stock/input/to-command.js';
+import { StockService } from '../../stock/stock.service.js';
 import { TurnRunner } from '../../stock/turn/turn-runner.js';
 import { errorOf, orderView } from '../../stock/views.js';
 import { DeductStockQuery, DemoGuard, LockErrorFilter } from './demo-route.js';
@@ -29,6 +30,7 @@ import { DEMO_ROUTE, PURCHASE, PURCHASE_REFUSALS } from './schemas.js';
 @Controller()
 export class StockController {
   constructor(
+    private readonly stock: StockService,
     private readonly turns: TurnRunner,
     private readonly rateLimit: RateLimit,
   ) {}
@@ -40,8 +42,8 @@ export class StockController {
   @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
     const { productId, command, isGone } = purchase;
-    // The purchase joins the product's next batch, which runs under @Locked('lock:<productId>').
-    const result = await this.rateLimit.admit(purchase, () => this.turns.submit(productId, command, isGone));
+    // The purchase joins the product's next batch, which StockService runs under @Locked('lock:<productId>').
+    const result = await this.rateLimit.admit(purchase, () => this.stock.submit(productId, command, isGone));
     if (result.kind === 'refused') return sendProblem(response, errorOf(productId, result));
     if (result.repeated) response.setHeader('Idempotent-Replayed', 'true');
     const order = shownTo(callerOf(response), orderView(productId, result.order));

@@ -3,6 +3,7 @@ import { ModulesContainer, NestFactory } from '@nestjs/core';
 import { Config, stockSettingsOf } from '../config/config.js';
 import { BuyerTokens } from '../http/buyer-tokens.js';
 import { HttpModule } from '../http/http.module.js';
+import { LockModule, LockService } from '../../lock/index.js';
 import { RoutesModule } from '../routes/routes.module.js';
 import { randomId } from '../../stock/random-id.js';
 import { StartupService } from '../../stock/startup.service.js';
@@ -49,7 +50,7 @@ export class RehearsalSale {
     const context = await NestFactory.createApplicationContext(
       {
         module: RehearsalModule,
-        imports: [StockCoreModule.of(stockSettingsOf(config))],
+        imports: [LockModule.forRoot({ url: 'memory:' }), StockCoreModule.of(stockSettingsOf(config))],
         providers: [BuyerTokens, { provide: Config, useValue: config }],
       },
       { abortOnError: false },
@@ -96,7 +97,7 @@ export class RehearsalSale {
    * Background work, such as expiry and webhooks, keeps the real providers.
    */
   private standIn(app: INestApplication): void {
-    const tokens = [...CORE_PROVIDERS, BuyerTokens, Config].map((each) =>
+    const tokens = [...CORE_PROVIDERS, LockService, BuyerTokens, Config].map((each) =>
       'provide' in each ? each.provide : each,
     );
     const standIns = new Map<unknown, unknown>(

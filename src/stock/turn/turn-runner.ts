@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
-import { Locked, LockLostError, LockTimeoutError } from '../../lock/index.js';
+import { LockLostError, LockTimeoutError } from '../../lock/index.js';
 import { ThrottledLogger } from '../../backends/throttled-logger.js';
 import { StockSettings } from '../options.js';
 import { refuse, type Command, type Refusal, type SuccessOf } from '../rules/commands.js';
@@ -16,11 +16,13 @@ const LOCK_TAKEN: TurnMode = { name: 'readOnly', reason: refuse('busy', 'The pro
 const LOCK_DOWN: TurnMode = { name: 'readOnly', reason: refuse('busy', 'The lock is not available.') };
 
 /**
- * The way in for every change to a product. Commands gather in the product's queue while its previous turn
+ * Makes the batches. Commands gather in the product's queue while its previous turn
  * runs, and the next turn takes them as one batch. There is no timer, so a lone buyer goes at once.
  */
 @Injectable()
 export class TurnRunner implements BeforeApplicationShutdown {
+  /** Runs one turn under the product's lock. StockService sets it. */
+  lockedTurn!: (productId: string, queue: CommandQueue) => Promise<TurnMode>;
   private readonly queues = new Map<string, CommandQueue>();
   private readonly loops = new Set<Promise<void>>();
   /** The products whose last batch had something to write. Their next turn goes straight for the lock. */
@@ -79,12 +81,6 @@ export class TurnRunner implements BeforeApplicationShutdown {
 
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all(this.loops);
-  }
-
-  /** The batch is taken once the lock is held, so it includes everyone who came during the wait. */
-  @Locked('lock:<productId>', { asyncContext: false })
-  private async lockedTurn(productId: string, queue: CommandQueue): Promise<TurnMode> {
-    return await this.turn.run(productId, queue, LOCKED);
   }
 
   /** The only retry loop. Each turn puts back what it could not answer, and says how the next one runs. */
