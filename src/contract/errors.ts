@@ -27,6 +27,11 @@ export const STATUS_OF = {
   waiting_list_full: 409,
   product_exists: 409,
   product_in_use: 409,
+  product_deleted: 409,
+  webhooks_pending: 409,
+  changed_meanwhile: 409,
+  price_changed: 409,
+  amount_mismatch: 409,
   cursor_invalid: 410,
   too_large: 413,
   unsupported_media_type: 415,
@@ -45,11 +50,15 @@ export interface ErrorFacts {
   held?: number;
   /** With `insufficient_stock`: the units that are available. */
   remaining?: number;
-  /** The variant that was short, or unknown. */
+  /** The variant that was short or unknown, or whose terms refused. */
   variantId?: string;
+  /** The group whose terms refused. */
+  groupId?: string;
+  /** With `price_changed`: what the purchase would cost now. */
+  amount?: number;
   /** With `not_started`: when the sale starts. */
   startsAt?: string;
-  /** With `order_<status>`: the order as it stands. */
+  /** With `order_<status>`, and other refusals of a change to an order: the order as it stands. */
   order?: OrderView;
   /** With `outcome_unknown`: the id that the order has, if it exists. */
   orderId?: string;

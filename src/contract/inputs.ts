@@ -1,5 +1,6 @@
 // What StockService and the client take. The fields are those of the HTTP API.
-import type { EntryStatus, Metadata, OrderStatus } from './views.js';
+import type { LevelTermName, Metadata, Requirement, TermName, TermValues } from './terms.js';
+import type { EntryStatus, OrderStatus } from './views.js';
 
 /** A Date, or ISO 8601 with an offset. */
 export type Time = Date | string;
@@ -9,12 +10,32 @@ export interface Idempotent {
   idempotencyKey?: string;
 }
 
+/** Who makes a change, and why. Its events keep both, and buyers see neither. */
+export interface Attribution {
+  /** It defaults to `shop`. A staff token gives its own name. */
+  actor?: string;
+  reason?: string;
+}
+
+export interface Expecting {
+  /** Fields of the product or the order, as the caller saw them. If one differs now, nothing changes. */
+  expect?: object;
+}
+
+/** What a purchase and an entry have in common. */
+export interface BuyerInput extends Attribution {
+  /** The most that the buyer agreed to pay, in the currency's smallest unit. */
+  maxAmount?: number;
+  /** Only the shop can give them: the buyer's claims, for a product with `requires`. */
+  claims?: Record<string, unknown>;
+}
+
 export interface ItemInput {
   variantId: string;
   quantity?: number;
 }
 
-export interface PurchaseInput extends Idempotent {
+export interface PurchaseInput extends Idempotent, BuyerInput {
   productId: string;
   buyerId?: string | null;
   quantity?: number;
@@ -24,9 +45,11 @@ export interface PurchaseInput extends Idempotent {
   items?: ItemInput[];
   /** Only the shop can set it. */
   metadata?: Metadata;
+  /** Only the shop can set it. It goes ahead of the list, whatever the terms or a block say, but never past the stock. */
+  override?: boolean;
 }
 
-export interface EntryInput {
+export interface EntryInput extends BuyerInput {
   /** Required, unless a buyer's token names the buyer. */
   buyerId?: string;
   variantId?: string;
@@ -34,73 +57,102 @@ export interface EntryInput {
   quantity?: number;
 }
 
-/** Until `until`, or always, only a token whose `claim` is or contains `value` may buy or enter. */
-export interface RequirementInput {
-  claim: string;
-  value: string | number | boolean;
-  until?: Time | null;
-}
+export type RequirementInput = Requirement<Time>;
 
 /** In an update, null clears a term. */
-export interface TermsInput {
-  perBuyerLimit?: number | null;
-  holdSeconds?: number | null;
-  startsAt?: Time | null;
-  endsAt?: Time | null;
-  /** A whole number of the currency's smallest unit. */
-  price?: number | null;
-  /** An ISO 4217 code, such as EUR. */
-  currency?: string | null;
-  metadata?: Metadata | null;
-  requires?: RequirementInput | null;
+export type TermsInput = TermValues<Time, TermName, null>;
+
+export interface GroupInput extends TermValues<Time, LevelTermName, null> {
+  id: string;
 }
 
-export interface CreateProductInput extends TermsInput {
+/** `stock` and `group` are what a variant is made with. The same again is harmless, and another value is refused. */
+export interface VariantChangeInput extends GroupInput {
+  /** Required for a new variant. */
+  stock?: number;
+  group?: string;
+}
+
+export interface CreateProductInput extends TermsInput, Attribution {
   /** With variants it is optional, and a cap that they share. */
   stock?: number;
-  variants?: { id: string; stock: number; price?: number | null }[];
+  variants?: (VariantChangeInput & { stock: number })[];
+  groups?: GroupInput[];
   /** Takes entries until `startsAt`, and then serves them in a random order. It includes a waiting list. */
   draw?: boolean;
   waitingList?: boolean;
+  /** It sends no webhooks, is left out of the ledger, and frees its name when it is deleted. */
+  rehearsal?: boolean;
+  /** Sells again under the name of a deleted product. */
+  reopen?: boolean;
 }
 
-export interface VariantInput {
-  /** With null, the variant has the product's price. */
+export interface VariantInput extends Attribution {
+  /** With null, the variant has its group's price or the product's. */
   price?: number | null;
 }
 
-export interface UpdateProductInput extends TermsInput {
-  paused?: boolean | null;
+/** It adds or changes the variants and groups that it names, all or none. */
+export interface UpdateProductInput extends TermsInput, Attribution, Expecting {
+  variants?: VariantChangeInput[];
+  groups?: GroupInput[];
+  /** True adds a waiting list. */
+  waitingList?: boolean;
 }
 
-export interface RestockInput extends Idempotent {
+export interface RestockInput extends Attribution {
   delta: number;
   /** Without it, a product with variants has its cap changed. */
   variantId?: string;
+  /** Name the delivery in it, so that a repeat adds nothing. */
+  idempotencyKey: string;
+}
+
+/** Totals as a warehouse counts them: with the units that are held and sold. */
+export interface StockInput extends Attribution {
+  total?: number;
+  variants?: { id: string; total: number }[];
+  /** A total ignores a message whose sequence is lower than one that it has had. */
+  sequence?: number;
 }
 
 export interface DeleteProductInput {
   /** Erases its orders too. */
   force?: boolean;
+  /** Deletes only if this is still the id of its last event. */
+  ifLastEvent?: string;
 }
 
-export interface ConfirmInput {
+export interface ConfirmInput extends Attribution {
   /** The payment's id. */
   reference?: string | null;
-  /** An expired order then takes its units again, if they are available. */
+  /** What was paid. It must be the order's amount. */
+  amount?: number;
+  /** An expired order then takes its units again, if the stock, the limits and the list allow. */
   evenIfExpired?: boolean;
+  /** As `evenIfExpired`, but only the stock can refuse. */
+  override?: boolean;
 }
 
-/** With neither `quantity` nor `items`, all that is left is refunded. A partial refund needs an idempotency key. */
-export interface RefundInput extends Idempotent {
+/** With no `quantity`, `items` or `amount`, all that is left is refunded. Any other refund needs an idempotency key. */
+export interface RefundInput extends Idempotent, Attribution, Expecting {
   quantity?: number;
   items?: ItemInput[];
+  /** The money returned, if it is not the price of the units. With no units named, none comes back. */
+  amount?: number;
+  /** The refund's id at the payment provider. */
+  reference?: string;
   /** With false, the units leave `total` instead of going back on sale. */
   restock?: boolean;
 }
 
-export interface ExtendInput {
+export interface ExtendInput extends Attribution {
   expiresAt: Time;
+}
+
+export interface BlockInput extends Attribution {
+  /** Up to 1,000. */
+  buyerIds: string[];
 }
 
 export interface PageInput {
@@ -117,9 +169,32 @@ export interface OrderFilter {
 
 export interface OrdersInput extends PageInput, OrderFilter {}
 
-export interface ExportInput extends OrderFilter {
+/** Give at least one of the three. */
+export interface FindOrdersInput extends PageInput {
+  buyerId?: string;
+  reference?: string;
+  orderId?: string;
+}
+
+export interface CsvInput {
   /** Such as Europe/Berlin. Times are then local, in a form that spreadsheets read as times. */
   timezone?: string;
+  /** `comma` gives semicolons and decimal commas. */
+  decimalMark?: 'point' | 'comma';
+}
+
+export interface ExportInput extends OrderFilter, CsvInput {}
+
+export interface LedgerInput extends CsvInput {
+  from?: Time;
+  /** It is the first instant that is left out. */
+  to?: Time;
+  productId?: string;
+}
+
+export interface VariantsInput extends PageInput {
+  group?: string;
+  ids?: string[];
 }
 
 export interface EntriesInput extends PageInput {
