@@ -1,3 +1,4 @@
+// Redis only: these tests read and damage its keys.
 // A drop run from the page, behind nginx, with buyer tokens and webhooks on.
 import type { Browser, Locator, Page } from 'playwright-core';
 import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';

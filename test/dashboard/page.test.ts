@@ -1,3 +1,4 @@
+// Redis only: these tests read and damage its keys.
 import { readFile } from 'node:fs/promises';
 import type { Browser, Page } from 'playwright-core';
 import { launchChromium } from '../support/chromium.js';

@@ -3,32 +3,39 @@ import { Webhook } from 'standardwebhooks';
 import type { EventView } from '../../src/contract/events.js';
 import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/message.js';
 import { Instance } from '../support/instance.js';
-import { RedisServer } from '../support/redis-server.js';
+import { PostgresServer } from '../support/postgres-server.js';
+import { startStore, type SaleStore } from '../support/sale-store.js';
 import { allPages, crowd } from '../support/shop.js';
 import { until } from '../support/until.js';
 import { SECRET, secretOf, WebhookReceiver, type Delivery } from './webhook-receiver.js';
 
 const PREVIOUS = secretOf('the previous key');
-let redis: RedisServer;
+let store: SaleStore;
 let receiver: WebhookReceiver;
-/** Two deployments, on databases 1 and 2, whose locks share database 0. */
+/** Two deployments, on databases of their own, whose locks share a third. */
 let single: Instance;
 let batched: Instance;
 
+async function databaseUrl(number: number) {
+  if (store.server instanceof PostgresServer) await store.server.query(`CREATE DATABASE "${number}"`);
+  return new URL(`/${number}`, store.url).href;
+}
+
 beforeAll(async () => {
-  [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
-  const env = { LOCK_URL: redis.url, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
+  [store, receiver] = await Promise.all([startStore(), WebhookReceiver.start()]);
+  const [first, second] = [await databaseUrl(1), await databaseUrl(2)];
+  const env = { LOCK_URL: store.url, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
   [single, batched] = await Promise.all([
     Instance.start({
       ...env,
-      REDIS_URL: `${redis.url}/1`,
+      STORE_URL: first,
       WEBHOOK_URL: receiver.url.replace('//', '//shop:p%40ss%3A100%@'),
       WEBHOOK_SECRET_PREVIOUS: PREVIOUS,
     }),
-    Instance.start({ ...env, REDIS_URL: `${redis.url}/2`, WEBHOOK_BATCH_SIZE: '8' }),
+    Instance.start({ ...env, STORE_URL: second, WEBHOOK_BATCH_SIZE: '8' }),
   ]);
 });
-afterAll(() => Promise.all([single.stop(), batched.stop(), redis.stop(), receiver.stop()]));
+afterAll(() => Promise.all([single.stop(), batched.stop(), store.stop(), receiver.stop()]));
 beforeEach(() => (receiver.reply = () => 204));
 
 const feed = (app: Instance, id: string) => allPages(app, `/products/${id}/events`);

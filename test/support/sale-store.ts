@@ -2,7 +2,7 @@ import { PostgresServer } from './postgres-server.js';
 import { RedisServer } from './redis-server.js';
 import { until } from './until.js';
 
-/** The store that this run of a test file is for. jest.config.js lists the files that run once for each. */
+/** The store that this run of a test file is for. jest.config.js runs a suite that starts one on each. */
 export const STORE = (globalThis as { SALE_STORE?: 'postgres' }).SALE_STORE ?? 'redis';
 
 /** Declares tests that reach into Redis, and so belong only to the run on Redis. */
