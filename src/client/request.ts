@@ -69,7 +69,9 @@ function queryString(query: object = {}): string {
   for (const [name, value] of Object.entries(query)) {
     // Left out, these filters would match every order. Sent empty, they are refused.
     const absent = name === 'buyerId' || name === 'reference' ? '' : [];
-    for (const item of [value ?? absent].flat()) pairs.append(name, String(item));
+    for (const item of [value ?? absent].flat()) {
+      pairs.append(name, item instanceof Date ? String(item.toJSON()) : String(item));
+    }
   }
   return pairs.toString().replace(/^./, '?$&');
 }

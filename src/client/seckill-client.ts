@@ -1,4 +1,4 @@
-import { invalidRequest, SeckillError } from '../contract/errors.js';
+import { invalidRequest, SeckillError, type ErrorCode } from '../contract/errors.js';
 import type { EventPage, EventView } from '../contract/events.js';
 import type * as Input from '../contract/inputs.js';
 import type * as View from '../contract/views.js';
@@ -39,7 +39,9 @@ export class SeckillClient {
     input: Input.CreateProductInput,
     call?: CallOptions,
   ): Promise<View.Replayable<View.ProductView>> {
-    return await this.#create({ method: 'PUT', path: path`/products/${productId}`, body: input }, call);
+    const { reopen, ...body } = input ?? {};
+    const query = reopen ? { reopen } : {};
+    return await this.#create({ method: 'PUT', path: path`/products/${productId}`, query, body }, call);
   }
 
   async getProduct(productId: string, call?: CallOptions): Promise<View.ProductView> {
@@ -69,14 +71,41 @@ export class SeckillClient {
     return await this.#http.json({ method: 'PATCH', path: path`/products/${productId}`, body: input }, call);
   }
 
-  /** Without an `idempotencyKey` it makes one, which all its tries share. */
+  /** The key is the caller's own, since one made here would let a script that is run again add the units twice. */
   async restock(
     productId: string,
     input: Input.RestockInput,
     call?: CallOptions,
   ): Promise<View.Replayable<View.ProductView>> {
+    if (input?.idempotencyKey === undefined) {
+      throw invalidRequest('A restock needs an idempotencyKey that names the delivery.');
+    }
     const route = path`/products/${productId}/restock`;
     return await this.#replayable({ method: 'POST', path: route, ...keyed(input) }, call);
+  }
+
+  /** Sets totals as a warehouse counts them. Repeating it changes nothing. */
+  async setStock(productId: string, input: Input.StockInput, call?: CallOptions): Promise<View.ProductView> {
+    const route = path`/products/${productId}/stock`;
+    return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
+  }
+
+  async listVariants(
+    productId: string,
+    search?: Input.VariantsInput,
+    call?: CallOptions,
+  ): Promise<View.Page<View.VariantView>> {
+    // A query string cannot carry an empty list, and without it every variant would match.
+    if (search?.ids?.length === 0) return { items: [], next: null };
+    return await this.#get(path`/products/${productId}/variants`, search, call);
+  }
+
+  iterateVariants(
+    productId: string,
+    search: Input.VariantsInput = {},
+    call?: CallOptions,
+  ): AsyncGenerator<View.VariantView> {
+    return eachItem(search, (page) => this.listVariants(productId, page, call));
   }
 
   async setVariant(
@@ -130,6 +159,29 @@ export class SeckillClient {
     return eachItem(search, (page) => this.listOrders(productId, page, call));
   }
 
+  /** Searches every product. A page may be empty and still have a `next`. */
+  async findOrders(search: Input.FindOrdersInput, call?: CallOptions): Promise<View.Page<View.OrderView>> {
+    return await this.#get('/orders', search, call);
+  }
+
+  iterateFoundOrders(search: Input.FindOrdersInput, call?: CallOptions): AsyncGenerator<View.OrderView> {
+    return eachItem(search, (page) => this.findOrders(page, call));
+  }
+
+  async listOrderEvents(
+    productId: string,
+    orderId: string,
+    page?: Input.PageInput,
+    call?: CallOptions,
+  ): Promise<View.Page<EventView>> {
+    return await this.#get(path`/products/${productId}/orders/${orderId}/events`, page, call);
+  }
+
+  /** Every payment and refund as CSV, in pieces. It throws if the download breaks off. */
+  async *exportLedger(search?: Input.LedgerInput, call?: CallOptions): AsyncGenerator<string> {
+    yield* this.#http.download({ method: 'GET', path: '/ledger.csv', query: search, answer: 'csv' }, call);
+  }
+
   /** Every order as CSV, in pieces. It throws if the download breaks off. */
   async *exportOrders(
     productId: string,
@@ -152,12 +204,14 @@ export class SeckillClient {
   async cancel(
     productId: string,
     orderId: string,
-    owner: Input.OwnerInput = {},
+    input: Input.OwnerInput & Input.Attribution = {},
     call?: CallOptions,
   ): Promise<View.OrderView> {
+    const { actor, reason, ...owner } = isObject(input) ? input : ({ buyerId: '' } as typeof input);
     // The route takes no owner from the shop. An order's buyer never changes, so it can be read first.
     if (readOwner(owner) !== undefined) await this.getOrder(productId, orderId, owner, call);
-    return await this.#post(path`/products/${productId}/orders/${orderId}/cancel`, {}, call);
+    const route = path`/products/${productId}/orders/${orderId}/cancel`;
+    return await this.#post(route, { body: { actor, reason } }, call);
   }
 
   async extend(
@@ -195,9 +249,8 @@ export class SeckillClient {
     return await this.#get(path`/products/${productId}/entries/${buyerId}`, {}, call);
   }
 
-  async withdraw(productId: string, buyerId: string, call?: CallOptions): Promise<void> {
-    const route = path`/products/${productId}/entries/${buyerId}`;
-    await this.#http.send({ method: 'DELETE', path: route, doneIf: 'unknown_entry' }, call);
+  async withdraw(productId: string, buyerId: string, call?: Input.Attribution & CallOptions): Promise<void> {
+    await this.#remove(path`/products/${productId}/entries/${buyerId}`, call, 'unknown_entry');
   }
 
   async listEntries(
@@ -214,6 +267,27 @@ export class SeckillClient {
     call?: CallOptions,
   ): AsyncGenerator<View.EntryView> {
     return eachItem(search, (page) => this.listEntries(productId, page, call));
+  }
+
+  /** Their entries are withdrawn and their holds cancelled. Repeating it changes nothing. */
+  async blockBuyers(productId: string, input: Input.BlockInput, call?: CallOptions): Promise<View.BlockView> {
+    return await this.#post(path`/products/${productId}/blocked-buyers`, { body: input }, call);
+  }
+
+  async listBlockedBuyers(
+    productId: string,
+    page?: Input.PageInput,
+    call?: CallOptions,
+  ): Promise<View.Page<View.BlockedBuyerView>> {
+    return await this.#get(path`/products/${productId}/blocked-buyers`, page, call);
+  }
+
+  async unblockBuyer(
+    productId: string,
+    buyerId: string,
+    call?: Input.Attribution & CallOptions,
+  ): Promise<void> {
+    await this.#remove(path`/products/${productId}/blocked-buyers/${buyerId}`, call);
   }
 
   /** In commit order. `next` is always the place to resume from. */
@@ -296,6 +370,11 @@ export class SeckillClient {
     return this.#http.json({ method: 'POST', path: route, ...rest }, call);
   }
 
+  async #remove(route: string, call?: Input.Attribution & CallOptions, doneIf?: ErrorCode): Promise<void> {
+    const query = { actor: call?.actor, reason: call?.reason };
+    await this.#http.send({ method: 'DELETE', path: route, query, doneIf }, call);
+  }
+
   async #create<Body>(request: ApiRequest, call?: CallOptions): Promise<View.Replayable<Body>> {
     const { body, response } = await this.#http.send<Body>(request, call);
     return { ...body, replayed: response.status !== 201 };
@@ -309,11 +388,15 @@ export class SeckillClient {
 
 /** An owner that is misspelt or empty is refused, since it would otherwise let any buyer through. */
 function readOwner(owner: Input.OwnerInput): string | undefined {
-  const { buyerId, ...others } = typeof owner === 'object' && owner !== null ? owner : { buyerId: null };
+  const { buyerId, ...others } = isObject(owner) ? owner : { buyerId: null };
   if (Object.keys(others).length === 0) {
     if (buyerId === undefined && !('buyerId' in owner)) return undefined;
     if ((typeof buyerId === 'string' && buyerId !== '') || Number.isSafeInteger(buyerId))
       return String(buyerId);
   }
   throw invalidRequest('The owner must be { buyerId }, with an id.');
+}
+
+function isObject(value: unknown): boolean {
+  return typeof value === 'object' && value !== null;
 }

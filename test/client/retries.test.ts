@@ -42,7 +42,10 @@ describe('after a lost reply', () => {
     expect(await client().purchase({ productId })).toMatchObject({ replayed: true, remaining: 4 });
     expect(new Set(gateway.seen.map(({ request }) => request.headers['idempotency-key'])).size).toBe(1);
     gateway.plan([loseReply]);
-    expect(await client().restock(productId, { delta: 2 })).toMatchObject({ total: 7, sold: 1 });
+    expect(await client().restock(productId, { delta: 2, idempotencyKey: 'delivery' })).toMatchObject({
+      total: 7,
+      sold: 1,
+    });
   });
 
   test.each<[string, Step]>([
@@ -176,7 +179,7 @@ test('it follows the feed through an outage, with no event lost or doubled, unti
     gateway.plan([loseReply, page(502)]);
     if (types.push(type) === 3) controller.abort();
     else if (types.length === 1) await direct.purchase({ productId });
-    else await direct.restock(productId, { delta: 1 });
+    else await direct.restock(productId, { delta: 1, idempotencyKey: 'delivery' });
   }
   expect(types).toEqual(['product.created', 'order.confirmed', 'product.restocked']);
 });
