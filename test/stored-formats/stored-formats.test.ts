@@ -166,7 +166,7 @@ describe.each(FORMATS)('data stored as $folder', ({ folder, Server, hasDraws }) 
       expect((await app.shop('POST', '/products/shoe/restock', restock.body)).status).toBe(200);
       const orders = await until('the winners', async () => {
         const added = (await allPages(app, '/products/shoe/orders')).slice(seen);
-        return added.length >= restock.winners.length && added;
+        return added.length >= restock.winners.length ? added : undefined;
       });
       expect(orders).toMatchObject(restock.winners.map((buyerId) => ({ buyerId, fromEntry: true })));
       seen += orders.length;
