@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { Source } from '../../src/server/crowd/connection.js';
-import { OpenLoopCrowd } from '../../src/server/crowd/open-loop.js';
+import { Crowd } from '../../src/server/crowd/crowd.js';
 
 export interface CrowdJob {
   urls: string[];
@@ -50,8 +50,8 @@ const receive = async <Message>() => ((await once(process, 'message')) as [Messa
 
 async function play(job: CrowdJob): Promise<Outcomes> {
   const { buyers, overMs, productId } = job;
-  const crowd = new OpenLoopCrowd(
-    job.urls,
+  const crowd = new Crowd(
+    job.urls.map((url) => new URL(url)),
     job.connections,
     process.platform === 'linux' ? nextSource : undefined,
   );
@@ -68,12 +68,12 @@ async function play(job: CrowdJob): Promise<Outcomes> {
   process.send!('connected');
   const startsAt = (await receive<number>()) - Date.now() + performance.now();
   const stopMs = Math.ceil(startsAt + job.stopMs - performance.now());
+  const stop = setTimeout(() => crowd.stop(), stopMs);
   const cutOff = setTimeout(() => crowd.close(), stopMs + GRACE_MS);
-  await crowd.run({
+  await crowd.arrive({
     buyers,
     startsAt,
     overMs,
-    signal: AbortSignal.timeout(stopMs),
     request: (buyer) => {
       outcomes.tries[buyer]!++;
       return head + buyer + tail;
@@ -84,7 +84,7 @@ async function play(job: CrowdJob): Promise<Outcomes> {
       outcomes.answeredMs[buyer] = performance.now() - startsAt;
     },
   });
-  clearTimeout(cutOff);
+  [stop, cutOff].forEach(clearTimeout);
   crowd.close();
   return outcomes;
 }

@@ -1,9 +1,9 @@
-import type { EventEmitter } from 'node:events';
-import autocannon from 'autocannon';
 import { SingleBar } from 'cli-progress';
+import { headerOf, httpRequest, type Failure, type Reply } from '../../server/crowd/connection.js';
+import { Crowd } from '../../server/crowd/crowd.js';
+import type { ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
-import { readAnswer, type Ledger } from './ledger.js';
-import { Meter, type Measurements } from './meter.js';
+import { Meter, readAnswer, type Answer, type Measurements, type Purchases } from './purchases.js';
 
 export interface Plan {
   requests: number;
@@ -18,94 +18,164 @@ export interface Plan {
   newConnections?: boolean;
 }
 
-export type Ending = 'requests' | 'duration' | 'stalled' | 'interrupted';
-
-export const STALL_SECONDS = 20;
-const TICK_MS = 100;
-
-/** Drives autocannon until the plan is done, and enters every purchase in the ledger. */
-export async function sendCrowd(
-  instances: Instances,
-  plan: Plan,
-  ledger: Ledger,
-  interrupted: AbortSignal,
-): Promise<Measurements & { endedBy: Ending }> {
-  const meter = new Meter();
-  const bar = new SingleBar({
-    format: '{bar} {percentage}%  {sent} sent, {orders} orders',
-    clearOnComplete: true,
-  });
-  const underWay = new Set<autocannon.Client>();
-  let ending: Ending | undefined;
-  let ticker: NodeJS.Timeout | undefined;
-
-  const options: autocannon.Options = {
-    // autocannon deals its connections out among a list of URLs, though its types do not say so.
-    url: instances.map(({ url }) => `${url}/seckill`) as unknown as string,
-    method: 'POST',
-    headers: instances[0].headers,
-    connections: plan.connections,
-    amount: plan.requests,
-    timeout: STALL_SECONDS,
-    sampleInt: TICK_MS,
-    setupClient: (connection) => buyOn(connection, ledger, meter, underWay),
-  };
-  bar.start(1, 0, { sent: 0, orders: 0 });
-  try {
-    await new Promise<void>((resolve, reject) => {
-      const cannon = autocannon(options, (error?: Error) => (error ? reject(error) : resolve()));
-      ticker = setInterval(() => {
-        const now = performance.now();
-        const timeSpent = (now - meter.startedAt) / (plan.seconds * 1000);
-        const progress = Math.min(1, Math.max(timeSpent, ledger.sent / plan.requests));
-        bar.update(progress, { sent: ledger.sent, orders: ledger.acknowledged });
-
-        if (interrupted.aborted) ending ??= 'interrupted';
-        if (timeSpent >= 1) ending ??= 'duration';
-        if (now - meter.lastDecisionAt > STALL_SECONDS * 1000) ending ??= 'stalled';
-        if (ending) cannon.stop();
-      }, TICK_MS);
-    });
-  } finally {
-    clearInterval(ticker);
-    bar.stop();
-  }
-  // These were cut off by the run, not dropped by the service.
-  if (ending && ending !== 'stalled') underWay.forEach(() => meter.recordUnanswered('in_flight_at_end'));
-  return { ...meter.read(ledger.sent), endedBy: ending ?? 'requests' };
+/** Times are from `startsAt`. */
+export interface Opening {
+  buyers: number;
+  newConnections: boolean;
+  firstSaleMs: number | null;
+  lastAnswerMs: number | null;
+  /** As many of the first buyers as there are units. In a perfectly fair sale they all win. */
+  earliest: number;
+  earliestWon: number;
+  /** Tries after a buyer's first. */
+  retries: number;
 }
 
-/** A connection has one purchase under way at a time. One that gets no answer stays open in the ledger. */
-function buyOn(
-  connection: autocannon.Client,
-  ledger: Ledger,
-  meter: Meter,
-  underWay: Set<autocannon.Client>,
-): void {
-  let purchase = 0;
-  let sentAt = 0;
-  connection.setRequests([
-    {
-      setupRequest: (request) => {
-        underWay.add(connection);
-        purchase = ledger.begin();
-        sentAt = performance.now();
-        const { headers, body } = ledger.request(purchase);
-        return { ...request, headers: { ...request.headers, ...headers }, body };
+export interface CrowdReport extends Measurements {
+  endedBy: 'requests' | 'duration' | 'stalled' | 'interrupted';
+  opening?: Opening;
+}
+
+const STALL_MS = 20_000;
+const TICK_MS = 100;
+/** The sale opens this long after every product has been given its `startsAt`. */
+const LEAD_MS = 500;
+const LEAD_PER_PRODUCT_MS = 10;
+
+/** Sends a plan's purchases, and records what each is told. One that gets no final answer stays open. */
+export class LoadCrowd {
+  private readonly crowd: Crowd;
+  private readonly urls: URL[];
+  private meter = new Meter(performance.now());
+  private endedBy: CrowdReport['endedBy'] = 'requests';
+
+  constructor(
+    private readonly instances: Instances,
+    private readonly plan: Plan,
+    private readonly purchases: Purchases,
+  ) {
+    this.urls = instances.map(({ url }) => new URL(url));
+    this.crowd = new Crowd(this.urls, plan.connections);
+  }
+
+  async send(interrupted: AbortSignal): Promise<CrowdReport> {
+    const { plan, purchases } = this;
+    const bar = new SingleBar({
+      format: '{bar} {percentage}%  {sent} sent, {orders} orders',
+      clearOnComplete: true,
+    });
+    bar.start(1, 0, { sent: 0, orders: 0 });
+    const ticker = setInterval(() => {
+      const timeSpent = (performance.now() - this.meter.startedAt) / (plan.seconds * 1000);
+      const progress = Math.min(1, Math.max(timeSpent, purchases.sent / plan.requests));
+      bar.update(progress, { sent: purchases.sent, orders: purchases.acknowledged });
+      if (interrupted.aborted) this.end('interrupted');
+      else if (timeSpent >= 1) this.end('duration');
+      else if (purchases.sent > 0 && performance.now() - this.meter.lastDecisionAt > STALL_MS)
+        this.end('stalled');
+    }, TICK_MS);
+    try {
+      const opening = plan.opening ? await this.arriveAtOpening() : await this.buySteadily();
+      return { ...this.meter.read(), endedBy: this.endedBy, opening };
+    } finally {
+      clearInterval(ticker);
+      bar.stop();
+      this.crowd.close();
+    }
+  }
+
+  private end(reason: CrowdReport['endedBy']): void {
+    this.endedBy = reason;
+    this.crowd.close();
+  }
+
+  private async buySteadily(): Promise<undefined> {
+    await this.crowd.keepAsking(this.plan.requests, (urlIndex) => {
+      const [purchase, sentAt] = [this.purchases.begin(), performance.now()];
+      return {
+        bytes: () => this.bytesOf(purchase, urlIndex),
+        onResult: (result) => {
+          const answer = this.record(result, sentAt);
+          if (answer.outcome !== 'unknown') this.purchases.close(purchase, answer);
+        },
+      };
+    });
+  }
+
+  private async arriveAtOpening(): Promise<Opening> {
+    const { purchases, urls } = this;
+    const { requests: buyers, stock, newConnections = false } = this.plan;
+    const opening: Opening = {
+      buyers,
+      newConnections,
+      firstSaleMs: null,
+      lastAnswerMs: null,
+      earliest: Math.min(stock, buyers),
+      earliestWon: 0,
+      retries: 0,
+    };
+    const page = `/products/${purchases.productIds[0]}`;
+    if (!newConnections) await this.crowd.connect((i) => httpRequest(urls[i]!, 'GET', page));
+    const startsAt = await scheduleOpening(this.instances[0], purchases.productIds);
+    this.meter = new Meter(startsAt);
+    const firstSentAt = new Float64Array(buyers);
+
+    await this.crowd.arrive({
+      buyers,
+      startsAt,
+      overMs: 0,
+      request: (buyer) => {
+        if (buyer < purchases.sent) opening.retries++;
+        else firstSentAt[purchases.begin()] = performance.now();
+        return this.bytesOf(buyer, buyer % urls.length);
       },
-      onResponse: (status, body, _context, headers = {}) => {
-        const name = Object.keys(headers).find((header) => header.toLowerCase() === 'seckill-instance');
-        const answer = readAnswer(status, body, name && String(headers[name]));
-        underWay.delete(connection);
-        meter.record(answer, sentAt);
-        if (answer.outcome !== 'unknown') ledger.close(purchase, answer);
+      onResult: (buyer, result, isFinal) => {
+        const answer = this.record(result, firstSentAt[buyer]!);
+        if (!isFinal || answer.outcome === 'unknown') return;
+        purchases.close(buyer, answer);
+        opening.lastAnswerMs = Math.round(performance.now() - startsAt);
+        if (answer.outcome !== 'ordered') return;
+        opening.firstSaleMs ??= opening.lastAnswerMs;
+        if (buyer < opening.earliest) opening.earliestWon++;
       },
-    },
-  ]);
-  (connection as EventEmitter).on('connError', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'ECONNREFUSED' && error.syscall !== 'connect') return;
-    underWay.delete(connection);
-    meter.recordUnanswered('no_connection');
-    ledger.close(purchase);
-  });
+    });
+    return opening;
+  }
+
+  private bytesOf(purchase: number, urlIndex: number): string {
+    const { headers, body } = this.purchases.request(purchase);
+    return httpRequest(
+      this.urls[urlIndex]!,
+      'POST',
+      '/seckill',
+      { ...this.instances[0].headers, ...headers },
+      body,
+    );
+  }
+
+  private record(result: Reply | Failure, sentAt: number): Answer {
+    const answer =
+      typeof result === 'string'
+        ? this.answerOfFailure(result)
+        : readAnswer(result.status, result.body, headerOf(result, 'seckill-instance'));
+    this.meter.record(answer, typeof result === 'string' ? undefined : sentAt);
+    return answer;
+  }
+
+  private answerOfFailure(code: Failure): Answer {
+    if (code === 'no_connection') return { code, outcome: 'not_tried' };
+    // These were cut off by the run, not dropped by the service.
+    const wasCutOff = this.endedBy === 'duration' || this.endedBy === 'interrupted';
+    return { code: wasCutOff ? 'in_flight_at_end' : code, outcome: 'unknown' };
+  }
+}
+
+/** Sets `startsAt` by the store's clock, and gives a moment on `performance.now()` that is just past it. */
+async function scheduleOpening(shop: ShopClient, productIds: string[]): Promise<number> {
+  const readClock = async (): Promise<number> =>
+    Date.parse((await shop.getProduct(productIds[0]!)).serverTime);
+  const startsAt = (await readClock()) + LEAD_MS + LEAD_PER_PRODUCT_MS * productIds.length;
+  for (const id of productIds) await shop.updateProduct(id, { startsAt: new Date(startsAt) });
+  const leftMs = startsAt - (await readClock());
+  return performance.now() + Math.max(0, leftMs);
 }

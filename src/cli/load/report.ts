@@ -1,12 +1,10 @@
 import { commandLine } from '../installation.js';
 import { counted, figure, table } from '../wording.js';
-import type { Ending } from './crowd.js';
-import type { Measurements } from './meter.js';
-import type { Opening } from './opening.js';
-import type { Reconciliation } from './reconcile.js';
+import type { Reconciliation } from './check.js';
+import type { CrowdReport, Opening } from './crowd.js';
 
 /** What `--json` prints. */
-export interface Report extends Measurements, Reconciliation {
+export interface Report extends CrowdReport, Reconciliation {
   ok: boolean;
   urls: string[];
   /** The first of the products. */
@@ -15,14 +13,12 @@ export interface Report extends Measurements, Reconciliation {
   stock: number;
   connections: number;
   requests: number;
-  endedBy: Ending;
   /** Purchases that were sent again to learn their outcome. */
   repeated: number;
   salesByInstance: Record<string, number>;
-  opening?: Opening;
 }
 
-const EARLY_ENDINGS: Partial<Record<Ending, string>> = {
+const EARLY_ENDINGS: Partial<Record<Report['endedBy'], string>> = {
   stalled: 'The run ended early: purchases were no longer being sold or refused.',
   interrupted: 'The run was interrupted.',
 };

@@ -1,38 +1,36 @@
 import { isUnknownProduct, type ShopClient } from '../shop-client.js';
 import type { Instances } from '../target.js';
-import { sendCrowd, type Plan } from './crowd.js';
-import { Ledger } from './ledger.js';
-import { sendOpening } from './opening.js';
-import { reconcile } from './reconcile.js';
+import { reconcile, settle } from './check.js';
+import { LoadCrowd, type Plan } from './crowd.js';
+import { Purchases } from './purchases.js';
 import type { Report } from './report.js';
-import { settle } from './settle.js';
 
 export async function runLoad(instances: Instances, plan: Plan, interrupted: AbortSignal): Promise<Report> {
-  const ledger = new Ledger(plan.products, plan.stock);
+  const purchases = new Purchases(plan.products, plan.stock);
   const made: string[] = [];
   try {
-    for (const [index, id] of ledger.productIds.entries()) {
-      await instances[0].createProduct(id, { stock: ledger.stockOf(index) });
+    for (const [index, id] of purchases.productIds.entries()) {
+      await instances[0].createProduct(id, { stock: purchases.stockOf(index) });
       made.push(id);
       if (index === 0) await requireOneDeployment(instances, id);
     }
-    const measurements = await (plan.opening ? sendOpening : sendCrowd)(instances, plan, ledger, interrupted);
+    const measurements = await new LoadCrowd(instances, plan, purchases).send(interrupted);
     if (interrupted.aborted)
       console.error(`Checking the orders of ${named(made)}. Ctrl-C again leaves it behind.`);
-    const repeated = ledger.open.size;
-    await settle(instances, ledger);
-    const reconciled = await onAny(instances, (shop) => reconcile(shop, ledger));
+    const repeated = purchases.open.size;
+    await settle(instances, purchases);
+    const reconciled = await onAny(instances, (shop) => reconcile(shop, purchases));
     return {
       ok: reconciled.problems.length === 0,
       urls: instances.map(({ url }) => url),
-      productId: ledger.productIds[0]!,
+      productId: purchases.productIds[0]!,
       products: plan.products,
       stock: plan.stock,
       connections: plan.connections,
-      requests: ledger.sent,
+      requests: purchases.sent,
       ...measurements,
       repeated,
-      salesByInstance: Object.fromEntries([...ledger.salesByInstance].sort()),
+      salesByInstance: Object.fromEntries([...purchases.salesByInstance].sort()),
       ...reconciled,
     };
   } finally {

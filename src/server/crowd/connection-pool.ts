@@ -1,6 +1,10 @@
 import { Connection, type Failure, type Reply, type Source } from './connection.js';
 
-type Request = [bytes: () => string, onResult: (result: Reply | Failure) => void];
+export interface Request {
+  /** Called when the request gets its connection. */
+  bytes: () => string;
+  onResult: (result: Reply | Failure) => void;
+}
 
 /** Few enough for the shortest listen queue, so that no connection is dropped and retried. */
 const CONNECTING_AT_ONCE = 100;
@@ -28,28 +32,28 @@ export class ConnectionPool {
   private readonly all = new Set<Connection>();
   private readonly idle = new Queue<Connection>();
   private waiting = new Queue<Request>();
+  private isClosed = false;
 
   constructor(
     private readonly url: URL,
-    private readonly limit: number,
+    readonly limit: number,
     private readonly nextSource?: () => Source,
   ) {}
 
   /** Opens every connection and sends `request` on each, since a server soon closes one that stays silent. */
-  async fill(request: string, signal?: AbortSignal): Promise<void> {
+  async fill(request: string): Promise<void> {
     const openSome = async (): Promise<void> => {
-      while (this.all.size < this.limit && !signal?.aborted) {
+      while (this.all.size < this.limit && !this.isClosed) {
         const connection = this.open();
         const result = await new Promise((resolve) => connection.send(request, resolve));
-        if (typeof result === 'string') throw this.cannotFill(connection);
+        if (typeof result === 'string' && !this.isClosed) throw this.cannotFill(connection);
         this.idle.push(connection);
       }
     };
     await Promise.all(Array.from({ length: CONNECTING_AT_ONCE }, openSome));
   }
 
-  /** `bytes` is called when the request gets its connection. */
-  send(...request: Request): void {
+  send(request: Request): void {
     const connection = this.all.size < this.limit ? this.open() : this.idle.shift();
     if (connection) this.sendOn(connection, request);
     else this.waiting.push(request);
@@ -61,7 +65,7 @@ export class ConnectionPool {
   }
 
   close(): void {
-    this.dropWaiting();
+    this.isClosed = true;
     for (const connection of this.all) connection.close();
   }
 
@@ -71,7 +75,7 @@ export class ConnectionPool {
     return connection;
   }
 
-  private sendOn(connection: Connection, [bytes, onResult]: Request): void {
+  private sendOn(connection: Connection, { bytes, onResult }: Request): void {
     if (!connection.isOpen) {
       this.all.delete(connection);
       connection = this.open();

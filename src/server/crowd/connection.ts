@@ -22,6 +22,14 @@ export function headerOf({ headers }: Reply, name: string): string | undefined {
   for (let i = 0; i < headers.length; i += 2) if (headers[i]!.toLowerCase() === name) return headers[i + 1];
 }
 
+/** The bytes of a request with an ASCII body. `path` goes after that of `base`. */
+export function httpRequest(base: URL, method: string, path: string, headers = {}, body = ''): string {
+  const lines = Object.entries({ host: base.host, ...headers, 'content-length': body.length }).map(
+    ([name, value]) => `${name}: ${value}\r\n`,
+  );
+  return `${method} ${base.pathname.replace(/\/$/, '')}${path} HTTP/1.1\r\n${lines.join('')}\r\n${body}`;
+}
+
 /** Every socket reads into this buffer, and is parsed before the next one reads. */
 const buffer = Buffer.allocUnsafe(16 * 1024);
 

@@ -1,7 +1,7 @@
 // The warm-up's crowd, which runs in a thread of its own. V8 discards compiled code that meets something new,
 // so the requests vary as real ones do: in their headers, their fields, their answers and their connections.
 import { workerData } from 'node:worker_threads';
-import { OpenLoopCrowd } from '../crowd/open-loop.js';
+import { Crowd } from '../crowd/crowd.js';
 import type { ProductIds } from './rehearsal-sale.js';
 
 export interface Script {
@@ -63,8 +63,8 @@ function otherRequest(n: number): string {
 
 let sent = 0;
 for (let wave = 0; wave < WAVES.count && Date.now() < endsAt; wave++) {
-  const crowd = new OpenLoopCrowd([url], WAVES.connections);
-  await crowd.run({
+  const crowd = new Crowd([new URL(url)], WAVES.connections);
+  await crowd.arrive({
     buyers: WAVES.buyers,
     startsAt: 0,
     overMs: 0,
@@ -73,7 +73,6 @@ for (let wave = 0; wave < WAVES.count && Date.now() < endsAt; wave++) {
       if (typeof result === 'string') throw new Error(`A request got ${result}.`);
       if (![200, 201, 404, 409].includes(result.status)) throw new Error(`A request got ${result.body}.`);
     },
-    signal: AbortSignal.timeout(Math.max(0, endsAt - Date.now())),
   });
   crowd.close();
 }
