@@ -3,38 +3,15 @@
 name: nest-seckill
 
 x-app: &app
-  build: .
-  restart: unless-stopped
-  stop_grace_period: 30s
+  extends:
+    file: deploy/compose-instance.yml
+    service: instance
   depends_on:
     redis:
       condition: service_healthy
 
 x-environment: &environment
-  REDIS_URL: redis://redis:6379
-  ADMIN_TOKEN: ${ADMIN_TOKEN:-demo-token}
-  DEMO: ${DEMO:-true}
-  TRUST_PROXY: '1'
-  # These come from the shell or .env, if set there.
-  DEMO_STOCK:
-  ADMIN_TOKEN_PREVIOUS:
-  READ_TOKEN:
-  READ_TOKEN_PREVIOUS:
-  BUYER_JWT_SECRET:
-  BUYER_JWT_SECRET_PREVIOUS:
-  BUYER_JWKS_URL:
-  BUYER_JWT_ISSUER:
-  BUYER_JWT_AUDIENCE:
-  LOCK_LEASE_MS:
-  LOCK_WAIT_MS:
-  RATE_LIMIT_PER_MINUTE:
-  WEBHOOK_URL:
-  WEBHOOK_SECRET:
-  WEBHOOK_SECRET_PREVIOUS:
-  WEBHOOK_BATCH_SIZE:
-  CORS_ORIGINS:
-  LOG_LEVEL:
-  LOG_FORMAT:
+  REDIS_URL: ${REDIS_URL:-redis://redis:6379}
 
 services:
   redis:

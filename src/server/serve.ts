@@ -5,8 +5,6 @@ import { AppModule } from './app.module.js';
 import { loadConfig, type Config } from './config/config.js';
 import { readEnvironment } from './config/environment.js';
 import { createLogger } from './config/logger.js';
-import { configWarnings } from './config/warnings.js';
-import { BuyerTokens } from './http/buyer-tokens.js';
 import { ServiceAdapter } from './http/service-adapter.js';
 import { cacheValidationRules } from './http/validation-cache.js';
 import { DocsController } from './openapi/docs.controller.js';
@@ -49,13 +47,8 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
 
   const logger = new Logger('Service');
   logger.log(`Listening on http://${config.HOST}:${config.PORT}`);
-  if (!app.get(BuyerTokens).enabled) {
-    logger.warn(
-      'Purchases are open to anyone, under any buyerId. Set BUYER_JWT_SECRET or BUYER_JWKS_URL to close them.',
-    );
-  }
-  for (const { check, found, risk, fix } of configWarnings())
-    logger.warn({ msg: `${found} At risk: ${risk} Fix: ${fix}`, check });
+  if (config.OPEN_SALE && !config.BUYER_JWT_SECRET && !config.BUYER_JWKS_URL)
+    logger.warn('The sale is open to anyone, under any buyerId, because OPEN_SALE or DEMO is on.');
   if (config.DEMO) logger.warn('DEMO is on: anyone can buy product001 through /deduct-stock.');
 
   const stop = (): void => {

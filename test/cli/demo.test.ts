@@ -1,7 +1,17 @@
-import { copyFileSync, existsSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { Redis } from 'ioredis';
+import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
 import { Child } from '../support/child.js';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
@@ -161,7 +171,7 @@ test("with the user's own Redis and secrets, it resets only its product and prin
     ADMIN_TOKEN: 'my-own-admin-token',
     BUYER_JWT_SECRET: 'my-own-buyer-secret-of-32-bytes-or-more',
   };
-  const env = { ...secrets, REDIS_URL: redis.url, PATH: cwd };
+  const env = { ...secrets, DEMO: 'true', REDIS_URL: redis.url, PATH: cwd };
   try {
     await redis.client.set('neighbour', 'stays');
     await startDemo(onePort(), env);
@@ -175,6 +185,30 @@ test("with the user's own Redis and secrets, it resets only its product and prin
     await demo.kill('SIGTERM');
   } finally {
     await redis.stop();
+  }
+});
+
+test("beside a deployment's .env, it neither opens that store nor calls that receiver", async () => {
+  const [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
+  const connections = async () =>
+    Number(/total_connections_received:(\d+)/.exec(await redis.client.info('stats'))![1]);
+  const settings = `STORE_URL=${redis.url}\nLOCK_URL=${redis.url}\nWEBHOOK_URL=${receiver.url}\nWEBHOOK_SECRET=${SECRET}`;
+  try {
+    const before = await connections();
+    for (const more of ['', '\nDEMO=false']) {
+      writeFileSync(join(cwd, '.env'), settings + more);
+      const { code, output } = await runSeckill(['demo', ...onePort()], { cwd });
+      expect(output).toMatch(/STORE_URL and LOCK_URL and WEBHOOK_URL.*serve.*--store redis.*DEMO=true/s);
+      expect(code).toBe(1);
+    }
+    await startDemo(['--store', 'redis', '--reset', ...onePort()]);
+    expect(JSON.parse(await paste('Buy one'))).toMatchObject({ remaining: 99 });
+    await paste('Watch the lock');
+    await demo.kill('SIGINT');
+    expect([await connections(), receiver.deliveries]).toEqual([before, []]);
+  } finally {
+    copyFileSync('.env.example', join(cwd, '.env'));
+    await Promise.all([demo?.kill('SIGINT'), redis.stop(), receiver.stop()]);
   }
 });
 

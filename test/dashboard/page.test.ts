@@ -16,7 +16,10 @@ let page: Page;
 let operator: Operator;
 
 beforeAll(async () => {
-  const webhooks = { WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/`, WEBHOOK_SECRET: 'whsec_c2VjcmV0' };
+  const webhooks = {
+    WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/`,
+    WEBHOOK_SECRET: `whsec_${'A'.repeat(32)}`,
+  };
   [shop, browser] = await Promise.all([
     Shop.start({ ...webhooks, SHUTDOWN_DELAY_MS: '0' }),
     launchChromium(),

@@ -342,5 +342,5 @@ test('ids with braces, slashes and other scripts are different products', async 
 test('every key has the prefix, and start-up says that purchases are open', async () => {
   if (STORE === 'redis')
     expect((await redisOf(store).client.keys('*')).filter((key) => !key.startsWith('shop-1:'))).toEqual([]);
-  expect(app.child.output).toContain('Purchases are open to anyone');
+  expect(app.child.output).toContain('The sale is open to anyone');
 });

@@ -3,7 +3,9 @@ import { portList, wholeNumber } from '../arguments.js';
 import type { DemoOptions } from './run.js';
 
 export const demoCommand = new Command('demo')
-  .description('run a sale of product001 on two instances, with a Redis of its own unless STORE_URL is set')
+  .description(
+    'run a sale of product001 on two instances, with a Redis of its own; with DEMO=true, on STORE_URL if set',
+  )
   .addOption(
     new Option('--store <kind>', 'run a server of this kind, whatever STORE_URL says').choices([
       'redis',

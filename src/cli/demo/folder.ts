@@ -12,7 +12,7 @@ export interface RunningDemo {
   storeUrl?: string;
 }
 
-const FOLDER = '.seckill';
+export const FOLDER = '.seckill';
 const RECORD = join(FOLDER, 'running.json');
 const OWNER_ONLY = { mode: 0o600 };
 

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { localUrl } from '../target.js';
+import { FOLDER } from './folder.js';
 import { TetheredProcess } from './tethered-process.js';
 
 const MAIN = fileURLToPath(new URL('../../main.js', import.meta.url));
@@ -11,9 +12,11 @@ export class DemoInstance {
   readonly url: string;
   readonly process: TetheredProcess;
 
-  constructor(port: number, env: Record<string, string>) {
+  constructor(port: number, env: Record<string, string>, usesServers: boolean) {
     this.url = localUrl(env.HOST, port);
     this.process = new TetheredProcess([process.execPath, MAIN], {
+      // Without a server of the user's, it runs away from .env, which may name one that it must not use.
+      cwd: usesServers ? undefined : FOLDER,
       env: { ...env, PORT: `${port}`, INSTANCE_NAME: `${env.INSTANCE_NAME ?? 'demo'}:${port}` },
     });
   }

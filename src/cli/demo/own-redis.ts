@@ -38,7 +38,7 @@ function requireRedisServer(): void {
         'The demo needs redis-server, which is not installed. Install it and try again:',
         '  sudo apt-get install redis-server    # Debian, Ubuntu',
         '  brew install redis                   # macOS',
-        'Or set REDIS_URL to a Redis that you have.',
+        'Or set REDIS_URL to a Redis that you have, and DEMO=true.',
       ].join('\n'),
     );
   }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { loadConfig } from '../../server/config/config.js';
 import { readEnvironment } from '../../server/config/environment.js';
+import { Variables } from '../../server/config/variables.js';
 import { commandLine } from '../installation.js';
 import { watchForInterruption } from '../interruption.js';
 import { ShopClient } from '../shop-client.js';
@@ -15,6 +16,8 @@ import { readProduct, remakeProduct } from './product.js';
 import { welcome } from './welcome.js';
 
 const STORE_PROGRAMS = { redis: OWN_REDIS, postgres: OWN_POSTGRES };
+/** Through these, the demo would change something that is not its own. */
+const SERVERS = ['STORE_URL', 'REDIS_URL', 'LOCK_URL', 'WEBHOOK_URL'];
 
 export interface DemoOptions {
   store?: keyof typeof STORE_PROGRAMS;
@@ -25,7 +28,7 @@ export interface DemoOptions {
 
 export async function runDemo(options: DemoOptions): Promise<void> {
   const interrupted = watchForInterruption();
-  const env = readEnvironment();
+  const env = demoEnvironment(options);
   // The option goes before the environment, which may name a store of another kind.
   const program = options.store
     ? STORE_PROGRAMS[options.store]
@@ -44,6 +47,20 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     releaseFolder();
   }
   console.log(`The demo has stopped. To carry on with the same sale: ${commandLine('demo', ...demo.args)}`);
+}
+
+/** The demo sells to anyone, so it uses the servers that the environment names only with DEMO=true. */
+function demoEnvironment({ store }: DemoOptions): Record<string, string> {
+  const env = readEnvironment();
+  const named = SERVERS.filter((name) => name in env);
+  if (named.length === 0 || new Variables(env).flag('DEMO')) return env;
+  if (store) return Object.fromEntries(Object.entries(env).filter(([name]) => !named.includes(name)));
+  throw new Error(
+    `The demo sells to anyone, so it does not use your ${named.join(' and ')} unasked.\n` +
+      `To run the service itself: ${commandLine('serve')}\n` +
+      `For a demo on servers of its own: ${commandLine('demo', '--store', 'redis')}\n` +
+      'For a demo on yours, set DEMO=true.',
+  );
 }
 
 class Demo {
@@ -84,7 +101,8 @@ class Demo {
       this.store = new OwnStore(program, storePort);
       await this.store.ready(this.interrupted);
     }
-    this.instances = ports.map((port) => new DemoInstance(port, env));
+    const usesServers = SERVERS.some((name) => name in this.env);
+    this.instances = ports.map((port) => new DemoInstance(port, env, usesServers));
     await Promise.all(this.instances.map((instance) => instance.ready(this.interrupted)));
 
     const shop = new ShopClient(localUrl(config.HOST, ports[0]), this.token);

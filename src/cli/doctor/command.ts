@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { readEnvironment } from '../../server/config/environment.js';
-import { configWarnings } from '../../server/config/warnings.js';
 import type { Diagnosis, Examination } from '../../stock/store/services.js';
 import { runningDemo } from '../demo/folder.js';
 import { commandLine } from '../installation.js';
@@ -21,9 +20,11 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
   }
   // Loaded here, so that the other commands start without Nest and the store's client.
   const { examineOnce } = await import('../../server/monitoring/examine-once.js');
-  const servers = await examineOnce(demoUrl ? { ...env, STORE_URL: demoUrl } : env);
-  const warnings = configWarnings();
-  if (warnings.length > 0) servers.push({ server: 'configuration', seen: {}, findings: warnings });
+  const { configFindings } = await import('../../server/config/config.js');
+  if (demoUrl) env.STORE_URL = demoUrl;
+  const servers = await examineOnce(env);
+  const findings = configFindings(env);
+  if (findings.length > 0) servers.push({ server: 'configuration', seen: {}, findings });
 
   const count = servers.flatMap(({ findings }) => findings).length;
   const unchecked = servers.flatMap((server) => server.unchecked ?? []).length;

@@ -1,5 +1,5 @@
+import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import express from 'express';
 import { checkLockUrl } from '../../lock/index.js';
 import {
   DEFAULT_OPTIONS,
@@ -8,15 +8,17 @@ import {
   OPTION_RANGES,
   StockSettings,
 } from '../../stock/options.js';
+import type { Diagnosis } from '../../stock/store/services.js';
 import type { StoreOptions } from '../../stock/store/store.js';
 import { checkStoreUrl } from '../../stores/stores.js';
-import { staffTokens, type StaffToken } from './secrets.js';
-import { fail, Variables, type Environment } from './variables.js';
-
-export { ConfigError } from './variables.js';
+import { jwtSecret, shopToken, staffTokens, webhookSecret, type StaffToken } from './secrets.js';
+import { httpUrl, keysUrl, origins, proxies } from './addresses.js';
+import { Variables, type Environment } from './variables.js';
 
 const LOG_LEVELS = ['silent', 'fatal', 'error', 'warn', 'info', 'debug', 'trace'] as const;
 const HEADER_TEXT = /^[ -~]{1,512}$/;
+/** Kubernetes sets such variables for each service, and one may be named `buyer`. */
+const SERVICE_LINK = /_(SERVICE_HOST|PORT)(_|$)/;
 
 /** The validated environment. docs/configuration.md explains each variable. */
 export abstract class Config {
@@ -36,8 +38,10 @@ export abstract class Config {
   abstract readonly BUYER_JWT_SECRET?: string;
   abstract readonly BUYER_JWT_SECRET_PREVIOUS?: string;
   abstract readonly BUYER_JWKS_URL?: URL;
+  /** This and the audience may be `*`, for any. */
   abstract readonly BUYER_JWT_ISSUER?: string;
   abstract readonly BUYER_JWT_AUDIENCE?: string;
+  abstract readonly BUYER_JWT_ALLOW_ANONYMOUS: boolean;
   /** Undefined leaves it to the server. */
   abstract readonly LOCK_LEASE_MS?: number;
   abstract readonly LOCK_WAIT_MS: number;
@@ -72,8 +76,7 @@ export function loadConfig(environment: Environment): Config {
   const store = readStore(read);
   const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? store.STORE_URL;
   const DEMO = read.flag('DEMO') ?? false;
-  const token = (name: string): string | undefined =>
-    read.matching(name, HEADER_TEXT, 'must be at most 512 ASCII characters');
+  const token = (name: string): string | undefined => read.parsed(name, (text) => shopToken(text, DEMO));
   const config: Config = {
     PORT,
     HOST: read.text('HOST') ?? '127.0.0.1',
@@ -85,17 +88,18 @@ export function loadConfig(environment: Environment): Config {
     READ_TOKEN_PREVIOUS: token('READ_TOKEN_PREVIOUS'),
     STAFF_TOKENS: read.parsed('STAFF_TOKENS', staffTokens) ?? [],
     STAFF_TOKENS_PREVIOUS: read.parsed('STAFF_TOKENS_PREVIOUS', staffTokens) ?? [],
-    BUYER_JWT_SECRET: read.text('BUYER_JWT_SECRET'),
-    BUYER_JWT_SECRET_PREVIOUS: read.text('BUYER_JWT_SECRET_PREVIOUS'),
-    BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', httpUrl),
-    BUYER_JWT_ISSUER: read.text('BUYER_JWT_ISSUER'),
-    BUYER_JWT_AUDIENCE: read.text('BUYER_JWT_AUDIENCE'),
+    BUYER_JWT_SECRET: read.parsed('BUYER_JWT_SECRET', jwtSecret),
+    BUYER_JWT_SECRET_PREVIOUS: read.parsed('BUYER_JWT_SECRET_PREVIOUS', jwtSecret),
+    BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', keysUrl),
+    BUYER_JWT_ISSUER: read.parsed('BUYER_JWT_ISSUER', String),
+    BUYER_JWT_AUDIENCE: read.parsed('BUYER_JWT_AUDIENCE', String),
+    BUYER_JWT_ALLOW_ANONYMOUS: read.flag('BUYER_JWT_ALLOW_ANONYMOUS') ?? false,
     LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', ...OPTION_RANGES.lockLeaseMs) ?? defaultLeaseMs(LOCK_URL),
     LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', ...OPTION_RANGES.lockWaitMs) ?? DEFAULT_OPTIONS.lockWaitMs,
     QUEUE_LIMIT: read.integer('QUEUE_LIMIT', ...OPTION_RANGES.queueLimit) ?? DEFAULT_OPTIONS.queueLimit,
     RATE_LIMIT_PER_MINUTE:
       read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
-    WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrlWithCredentials),
+    WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
     WEBHOOK_SECRET: read.parsed('WEBHOOK_SECRET', webhookSecret),
     WEBHOOK_SECRET_PREVIOUS: read.parsed('WEBHOOK_SECRET_PREVIOUS', webhookSecret),
     WEBHOOK_BATCH_SIZE: read.integer('WEBHOOK_BATCH_SIZE', 1, 1000) ?? 1,
@@ -112,9 +116,32 @@ export function loadConfig(environment: Environment): Config {
       read.matching('INSTANCE_NAME', HEADER_TEXT, 'goes in a header, so it must be ASCII') ??
       `${encodeURIComponent(hostname())}:${PORT}`,
   };
-  checkTogether(read);
+  checkTogether(read, config);
+  checkTokensDiffer(read, config);
+  checkBuyerTokens(read);
+  // A misspelt name would turn buyer tokens off, or one of their checks.
+  for (const name in environment) {
+    if (/^BUYER_/i.test(name) && !(name in config) && !SERVICE_LINK.test(name))
+      read.fault(`${name} is not a setting. Check its spelling and capitals against .env.example.`);
+  }
   read.throwFaults();
   return config;
+}
+
+/** What would stop an instance, for `seckill doctor`. The doctor may be run with no admin token. */
+export function configFindings(environment: Environment): Diagnosis[] {
+  try {
+    loadConfig({ ADMIN_TOKEN: randomUUID(), ...environment });
+    return [];
+  } catch (error) {
+    const [risk, fix] = [
+      'An instance with these settings does not start.',
+      'Change the environment or .env.',
+    ];
+    return (error as Error).message
+      .split('\n')
+      .map((found) => ({ check: 'configuration', found, risk, fix }));
+  }
 }
 
 export function stockSettingsOf(config: Config): StockSettings {
@@ -162,7 +189,7 @@ function readStore(
   };
 }
 
-function checkTogether(read: Variables): void {
+function checkTogether(read: Variables, config: Config): void {
   if (!read.text('STORE_URL') && !read.text('REDIS_URL')) {
     read.fault(
       'STORE_URL or REDIS_URL is required: set one to a URL such as redis://127.0.0.1:6379, or run `seckill demo`.',
@@ -171,20 +198,42 @@ function checkTogether(read: Variables): void {
   read.require('ADMIN_TOKEN', 'set it to a long random secret, such as the output of `openssl rand -hex 24`');
   if (read.text('WEBHOOK_URL'))
     read.require('WEBHOOK_SECRET', 'WEBHOOK_URL is set, and deliveries are signed');
+  if (config.TRUST_PROXY === true && config.RATE_LIMIT_PER_MINUTE > 0) {
+    read.fault(
+      'TRUST_PROXY=true lets a caller choose its address, and so pass the rate limit. Give the number of proxies, or their addresses.',
+    );
+  }
+}
 
+/** A token that two hold would give one of them the other's role or name. */
+function checkTokensDiffer(read: Variables, config: Config): void {
+  const tokens = [
+    ...new Set([config.ADMIN_TOKEN, config.ADMIN_TOKEN_PREVIOUS]),
+    ...new Set([config.READ_TOKEN, config.READ_TOKEN_PREVIOUS]),
+  ].filter(Boolean);
+  if (new Set(tokens).size < tokens.length)
+    read.fault('READ_TOKEN is also an admin token, so it could change anything. Give it its own value.');
+  for (const name of ['STAFF_TOKENS', 'STAFF_TOKENS_PREVIOUS'] as const) {
+    const all = [...tokens, ...config[name].map(({ token }) => token)];
+    const index = all.findIndex((token, i) => i >= tokens.length && all.indexOf(token) < i);
+    if (index >= 0)
+      read.fault(`${name}: entry ${index - tokens.length + 1} has another's token. Give it its own.`);
+  }
+}
+
+function checkBuyerTokens(read: Variables): void {
   if (read.text('BUYER_JWT_SECRET_PREVIOUS'))
     read.require('BUYER_JWT_SECRET', 'BUYER_JWT_SECRET_PREVIOUS is set, and is accepted only beside it');
-  const adminTokens = [read.text('ADMIN_TOKEN'), read.text('ADMIN_TOKEN_PREVIOUS')];
-  for (const name of ['READ_TOKEN', 'READ_TOKEN_PREVIOUS']) {
-    if (read.text(name) && adminTokens.includes(read.text(name)))
-      read.fault(`${name} is also an admin token, so it could change anything. Give it its own value.`);
-  }
-
   const verifiers = ['BUYER_JWT_SECRET', 'BUYER_JWKS_URL'].filter((name) => read.text(name));
   if (verifiers.length > 1) read.fault('Set BUYER_JWT_SECRET or BUYER_JWKS_URL, not both.');
   for (const name of ['BUYER_JWT_ISSUER', 'BUYER_JWT_AUDIENCE']) {
     if (read.text(name) && verifiers.length === 0)
       read.fault(`${name} needs BUYER_JWT_SECRET or BUYER_JWKS_URL.`);
+    if (read.text('BUYER_JWKS_URL'))
+      read.require(
+        name,
+        "a provider's keys also sign for other tenants. Give what your own tokens carry, or * for any",
+      );
   }
 }
 
@@ -193,40 +242,4 @@ function passing(check: (text: string) => unknown): (text: string) => string {
     check(text);
     return text;
   };
-}
-
-function webhookSecret(text: string): string {
-  const pattern = /^(whsec_)?(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
-  return pattern.test(text)
-    ? text
-    : fail('must be whsec_ and a base64 key, such as whsec_$(openssl rand -base64 32)');
-}
-
-function httpUrlWithCredentials(text: string): URL {
-  const url = URL.parse(text);
-  if (!url || !/^https?:$/.test(url.protocol)) fail('must be a URL that starts with http:// or https://');
-  return url;
-}
-
-function httpUrl(text: string): URL {
-  const url = httpUrlWithCredentials(text);
-  return url.username || url.password ? fail('must not hold a user name or a password') : url;
-}
-
-function origins(text: string): string[] {
-  return text
-    .split(/[\s,]+/)
-    .filter(Boolean)
-    .map((origin) => (origin === '*' ? origin : httpUrl(origin).origin));
-}
-
-function proxies(text: string): boolean | number | string {
-  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
-  if (/^\d+$/.test(text)) return Number(text);
-  try {
-    express().set('trust proxy', text);
-    return text;
-  } catch {
-    return fail('must be a number of proxies, or a list of their addresses or subnets');
-  }
 }

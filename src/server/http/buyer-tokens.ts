@@ -25,12 +25,16 @@ type Verifier = (token: string) => Claims | Promise<Claims>;
 export class BuyerTokens implements OnModuleInit, OnModuleDestroy {
   private readonly verify: Verifier | undefined;
   private readonly keys: SigningKeys | undefined;
+  private readonly audience: string | undefined;
+  private readonly allowsAnonymous: boolean;
   private readonly logger = new ThrottledLogger('BuyerTokens');
 
   constructor(config: Config) {
     const { BUYER_JWT_SECRET, BUYER_JWT_SECRET_PREVIOUS, BUYER_JWKS_URL } = config;
-    const { BUYER_JWT_ISSUER: issuer, BUYER_JWT_AUDIENCE: audience } = config;
-    const requiredClaims = ['exp', 'sub', ...(issuer ? ['iss'] : []), ...(audience ? ['aud'] : [])];
+    const issuer = config.BUYER_JWT_ISSUER === '*' ? undefined : config.BUYER_JWT_ISSUER;
+    const requiredClaims = ['exp', 'sub', ...(issuer ? ['iss'] : [])];
+    this.audience = config.BUYER_JWT_AUDIENCE === '*' ? undefined : config.BUYER_JWT_AUDIENCE;
+    this.allowsAnonymous = config.BUYER_JWT_ALLOW_ANONYMOUS;
     if (BUYER_JWT_SECRET) {
       // Not jose: WebCrypto sends each HMAC to the thread pool, which costs more than the rest of a purchase.
       const verifierOf = (key: string): Verifier =>
@@ -39,7 +43,6 @@ export class BuyerTokens implements OnModuleInit, OnModuleDestroy {
           algorithms: ['HS256'],
           requiredClaims,
           allowedIss: issuer,
-          allowedAud: audience,
           clockTolerance: CLOCK_TOLERANCE_SECONDS * 1000,
         });
       this.verify = verifierOf(BUYER_JWT_SECRET);
@@ -48,7 +51,7 @@ export class BuyerTokens implements OnModuleInit, OnModuleDestroy {
     }
     if (BUYER_JWKS_URL) {
       const keys = (this.keys = new SigningKeys(BUYER_JWKS_URL));
-      const options = { requiredClaims, issuer, audience, clockTolerance: CLOCK_TOLERANCE_SECONDS };
+      const options = { requiredClaims, issuer, clockTolerance: CLOCK_TOLERANCE_SECONDS };
       this.verify = (token) => keys.verify(token, { algorithms: ASYMMETRIC_ALGORITHMS, ...options });
     }
   }
@@ -74,6 +77,13 @@ export class BuyerTokens implements OnModuleInit, OnModuleDestroy {
       const cause = (error as Error).message.replace(/\.$/, '');
       throw new SeckillError('unauthorized', `The token is not valid: ${cause}.`);
     }
+    // Cognito's access tokens name the application in client_id, and have no aud.
+    if (this.audience && ![claims.aud ?? claims.client_id].flat().includes(this.audience))
+      throw new SeckillError('unauthorized', "The token's aud is not BUYER_JWT_AUDIENCE.");
+    if (!this.allowsAnonymous && isAnonymous(claims)) {
+      const cure = 'Sign in with an account, unless the shop sets BUYER_JWT_ALLOW_ANONYMOUS=true.';
+      throw new SeckillError('unauthorized', `An anonymous sign-in would pass every limit. ${cure}`);
+    }
     const buyerId = asId(claims.sub);
     if (buyerId === undefined) throw new SeckillError('unauthorized', `The token's sub ${ID_RULE}.`);
     return { role: 'buyer', buyerId, claims };
@@ -91,4 +101,14 @@ export class BuyerTokens implements OnModuleInit, OnModuleDestroy {
       }
     };
   }
+}
+
+/** Supabase, Firebase and Cognito's identity pools give anyone who asks a new `sub`, and mark it so. */
+function isAnonymous({ is_anonymous, firebase, amr }: Claims): boolean {
+  const provider = (firebase as Claims | null | undefined)?.sign_in_provider;
+  return (
+    is_anonymous === true ||
+    provider === 'anonymous' ||
+    (Array.isArray(amr) && amr.includes('unauthenticated'))
+  );
 }

@@ -9,13 +9,15 @@ const FETCH_TIMEOUT_MS = 3000;
 /** However many tokens name an unknown key, fetches are at least this far apart. */
 const FETCH_GAP_MS = 1000;
 const REFRESH_MS = 60_000;
+/** After this long with no fetch, a key may have been withdrawn unseen. */
+const MAX_AGE_MS = 24 * 3600_000;
 const MAX_WAITING = 10_000;
 
-/** The keys published at BUYER_JWKS_URL. They are refreshed in the background, and kept while that fails. */
+/** The keys published at BUYER_JWKS_URL. They are refreshed in the background, and kept for a day while that fails. */
 export class SigningKeys {
   private readonly keys: ReturnType<typeof createRemoteJWKSet>;
   private readonly logger = new ThrottledLogger('BuyerTokens');
-  private loaded = false;
+  private validUntil = 0;
   private timer: NodeJS.Timeout | undefined;
   /** Ends when the next fetch may begin. */
   private gap: Promise<unknown> = Promise.resolve();
@@ -25,6 +27,7 @@ export class SigningKeys {
   constructor(
     url: URL,
     private readonly refreshMs = REFRESH_MS,
+    private readonly maxAgeMs = MAX_AGE_MS,
   ) {
     // With these, jose never fetches by itself once it has keys.
     const never = { cacheMaxAge: Infinity, cooldownDuration: Infinity };
@@ -45,7 +48,7 @@ export class SigningKeys {
   async verify(token: string, options: JWTVerifyOptions): Promise<JWTPayload> {
     const { kid } = decodeProtectedHeader(token);
     try {
-      if (this.loaded) return await this.verifyWithKnownKeys(token, options);
+      if (performance.now() < this.validUntil) return await this.verifyWithKnownKeys(token, options);
     } catch (error) {
       const fitsNoKey = error instanceof errors.JWSSignatureVerificationFailed && kid === undefined;
       if (!fitsNoKey && !(error instanceof errors.JWKSNoMatchingKey)) throw error;
@@ -92,10 +95,12 @@ export class SigningKeys {
   private async fetch(): Promise<boolean> {
     try {
       await this.keys.reload();
-      this.loaded = true;
+      this.validUntil = performance.now() + this.maxAgeMs;
       return true;
     } catch (error) {
-      this.logger.warn('Cannot fetch BUYER_JWKS_URL', error, { keepsEarlierKeys: this.loaded });
+      this.logger.warn('Cannot fetch BUYER_JWKS_URL', error, {
+        keepsEarlierKeys: performance.now() < this.validUntil,
+      });
       return false;
     }
   }

@@ -6,6 +6,7 @@ import { exportJWK, generateKeyPair, SignJWT, type JWK } from 'jose';
 import { loadConfig } from '../../../src/server/config/config.js';
 import { BuyerTokens } from '../../../src/server/http/buyer-tokens.js';
 import { SigningKeys } from '../../../src/server/http/signing-keys.js';
+import { ADMIN_TOKEN } from '../../support/instance.js';
 import { JWT_SECRET } from '../../support/shop.js';
 import { until } from '../../support/until.js';
 
@@ -38,7 +39,8 @@ async function provider(keys: JWK[]) {
 
 /** Returns a check that gives the token's buyer, or the code of its refusal. */
 async function verifier(env: Record<string, string>) {
-  const tokens = new BuyerTokens(loadConfig({ STORE_URL: 'memory:', ADMIN_TOKEN: 'token', ...env }));
+  const usual = { STORE_URL: 'memory:', ADMIN_TOKEN, BUYER_JWT_ISSUER: '*', BUYER_JWT_AUDIENCE: '*' };
+  const tokens = new BuyerTokens(loadConfig({ ...usual, ...env }));
   await tokens.onModuleInit();
   return async (token: string | Promise<string>) =>
     tokens.buyerOf(await token).then(
@@ -96,19 +98,46 @@ test.concurrent('a withdrawn key stops working with no request to prompt it', as
   await expect(keys.verify(await sign(), {})).rejects.toThrow(/no applicable key/);
 });
 
-test.concurrent('clocks may differ by a few seconds, with either kind of key', async () => {
+test.concurrent('keys that cannot be fetched again are not trusted for ever', async () => {
+  const { jwk, sign } = await signer('ES256', 'a');
+  const jwks = await provider([jwk]);
+  const keys = new SigningKeys(new URL(jwks.url), 60_000, 0);
+  await keys.start();
+  keys.stop();
+  jwks.down = true;
+  await expect(keys.verify(await sign(), {})).rejects.toMatchObject({ code: 'busy' });
+});
+
+test.concurrent.each<[object, Record<string, string>, string]>([
+  [{ nbf: 4 }, {}, 'ann'],
+  [{ exp: 0 }, {}, 'ann'],
+  [{ nbf: 30 }, {}, 'unauthorized'],
+  [{ exp: -6 }, {}, 'unauthorized'],
+  [{ iss: 'any', aud: 'any' }, {}, 'ann'],
+  [{ iss: 'other' }, { BUYER_JWT_ISSUER: 'shop' }, 'unauthorized'],
+  [{ client_id: 'sale' }, { BUYER_JWT_AUDIENCE: 'sale' }, 'ann'],
+  [{ client_id: 'other' }, { BUYER_JWT_AUDIENCE: 'sale' }, 'unauthorized'],
+  [{ client_id: 'sale', aud: 'other' }, { BUYER_JWT_AUDIENCE: 'sale' }, 'unauthorized'],
+  [{ is_anonymous: true }, {}, 'unauthorized'],
+  [{ firebase: { sign_in_provider: 'anonymous' } }, {}, 'unauthorized'],
+  [{ amr: ['unauthenticated'] }, {}, 'unauthorized'],
+  [{ is_anonymous: false, firebase: { sign_in_provider: 'password' }, amr: ['pwd'] }, {}, 'ann'],
+  [{ is_anonymous: true }, { BUYER_JWT_ALLOW_ANONYMOUS: 'true' }, 'ann'],
+])('with either kind of key, the claims %j under %j give %s', async (claims, env, outcome) => {
   const { jwk, sign } = await signer('ES256', 'a');
   const signWithSecret = (claims: object) =>
     new SignJWT({ sub: 'ann', exp: inSeconds(600), ...claims })
       .setProtectedHeader({ alg: 'HS256' })
       .sign(Buffer.from(JWT_SECRET));
   for (const [signed, check] of [
-    [sign, await verifier({ BUYER_JWKS_URL: (await provider([jwk])).url })],
-    [signWithSecret, await verifier({ BUYER_JWT_SECRET: JWT_SECRET })],
+    [sign, await verifier({ BUYER_JWKS_URL: (await provider([jwk])).url, ...env })],
+    [signWithSecret, await verifier({ BUYER_JWT_SECRET: JWT_SECRET, ...env })],
   ] as const) {
-    expect(await check(signed({ nbf: inSeconds(4) }))).toBe('ann');
-    expect(await check(signed({ exp: inSeconds(0) }))).toBe('ann');
-    expect(await check(signed({ nbf: inSeconds(30) }))).toBe('unauthorized');
-    expect(await check(signed({ exp: inSeconds(-6) }))).toBe('unauthorized');
+    // The table gives times in seconds from now.
+    const dated = Object.entries(claims).map(([name, value]) => [
+      name,
+      typeof value === 'number' ? inSeconds(value) : value,
+    ]);
+    expect(await check(signed(Object.fromEntries(dated)))).toBe(outcome);
   }
 });

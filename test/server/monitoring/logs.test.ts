@@ -4,7 +4,7 @@ import { DURABLE, RedisServer } from '../../support/redis-server.js';
 import { buyerToken, crowd, JWT_SECRET, tally } from '../../support/shop.js';
 
 const PASSWORD = 'the-password-of-redis';
-const WEBHOOK_SECRET = 'whsec_dGhlLXdlYmhvb2stc2VjcmV0';
+const WEBHOOK_SECRET = 'whsec_dGhlLXdlYmhvb2stc2VjcmV0LTAxMjM0';
 const WEBHOOK_KEY = 'the-key-in-the-webhook-url';
 
 let redis: RedisServer;

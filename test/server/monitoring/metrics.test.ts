@@ -18,7 +18,7 @@ beforeAll(async () => {
     DEMO: 'true',
     // Nothing listens there, so every event stays in the backlog.
     WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/`,
-    WEBHOOK_SECRET: 'whsec_c2VjcmV0',
+    WEBHOOK_SECRET: `whsec_${'A'.repeat(32)}`,
   });
 });
 afterAll(() => Promise.all([instance.stop(), redis.stop(), replica.stop()]));
