@@ -73,10 +73,16 @@ export class PostgresPool {
   }
 
   /**
-   * Sends `text` as one message. `onSend` is called just before, so a call that fails without it did nothing.
+   * Sends a text of any number of statements, or one statement with parameters, in one socket write.
+   * `onSend` is called just before, so a call that fails without it did nothing.
    * After any error the connection is closed, so that the next one looks up the primary's address again.
    */
-  async query(text: string, timeoutMs = this.options.timeoutMs, onSend?: () => void): Promise<QueryResult> {
+  async query(
+    statement: string | { text: string; values: unknown[] },
+    timeoutMs = this.options.timeoutMs,
+    onSend?: () => void,
+  ): Promise<QueryResult> {
+    const { text, values } = typeof statement === 'string' ? { text: statement, values: [] } : statement;
     if (this.pool.waitingCount >= MAX_WAITING) throw new Error('too many calls are waiting for a connection');
     const client = await this.pool.connect();
     return new Promise((resolve, reject) => {
@@ -98,7 +104,7 @@ export class PostgresPool {
         if (this.abandoned.any) await this.abandoned.endThrough(client);
         if (!this.aborts.has(abort)) return undefined;
         onSend?.();
-        return client.query(`${this.abandoned.tagOf(client)} ${text}`);
+        return client.query(`${this.abandoned.tagOf(client)} ${text}`, values);
       };
       const timer = setTimeout(
         () => abort(new Error(`no answer within ${Math.round(timeoutMs)} ms`)),
