@@ -55,7 +55,7 @@ export class BacklogService {
     return view;
   }
 
-  private async viewOf(meta: ProductMeta): Promise<BacklogView> {
+  async viewOf(meta: ProductMeta): Promise<BacklogView> {
     const { productId } = meta;
     const count = Math.max(0, undelivered(this.config, meta));
     if (count === 0) return { productId, undelivered: 0, nextEventId: null, lastError: null };

@@ -16,6 +16,8 @@ const COUNTERS = ['total', 'available', 'held', 'sold'] as const;
 /** Checks a product's counters, orders, buyers and events against each other, with no lock. */
 @Injectable()
 export class Auditor {
+  /** Hears of each finished audit, so that the dashboard can show a failure to everyone. */
+  onAudited?: (productId: string, problems: number) => void;
   private readonly limit = new JobLimit('audits', 2);
 
   constructor(@Inject(StockStore) private readonly store: StockStore) {}
@@ -24,6 +26,7 @@ export class Auditor {
     const findings = new Findings();
     const finish = this.limit.start();
     const checked = await this.check(productId, findings).finally(finish);
+    this.onAudited?.(productId, findings.count);
     return { ok: findings.count === 0, problems: findings.listed, problemCount: findings.count, checked };
   }
 
