@@ -18,12 +18,14 @@ import { overload } from './sections/overload.js';
 import { postgresMillion, postgresSoak } from './sections/postgres-growth.js';
 import { postgres, postgresOpening } from './sections/postgres.js';
 import { products } from './sections/products.js';
+import { reads } from './sections/reads.js';
 import { slotMove } from './sections/slot-move.js';
 import { webhooks } from './sections/webhooks.js';
 import { variants } from './sections/variants.js';
 
 const SECTIONS = {
   http,
+  reads,
   compare,
   'first-second': firstSecond,
   idle,

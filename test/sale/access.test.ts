@@ -10,6 +10,16 @@ import { buyerToken, crowd, JWT_SECRET, Shop, tally } from '../support/shop.js';
 
 const ORIGIN = 'https://shop.example';
 const READ_TOKEN = 'test-read-token-0123456789';
+const STAFF = {
+  read: 'rita-0123456789abcdef',
+  support: 'sam-0123456789abcdef',
+  admin: 'ada-0123456789abcdef',
+};
+const TOKENS = {
+  READ_TOKEN,
+  STAFF_TOKENS: `Rita:read:${STAFF.read}, Sam:support:${STAFF.support}\nAda:admin:${STAFF.admin}`,
+  STAFF_TOKENS_PREVIOUS: `Sam:support:old-${STAFF.support},Rita:admin:${STAFF.read}`,
+};
 let shop: Shop;
 /** Two more instances of the shop, both with buyer tokens off. */
 let closed: Instance;
@@ -17,12 +27,13 @@ let open: Instance;
 beforeAll(async () => {
   shop = await Shop.start({
     BUYER_JWT_SECRET: JWT_SECRET,
-    READ_TOKEN,
+    ...TOKENS,
     RATE_LIMIT_PER_MINUTE: '60',
     CORS_ORIGINS: `${ORIGIN}/`,
     DEMO: 'true',
   });
-  const start = (OPEN_SALE: string) => Instance.start({ STORE_URL: shop.store.url, READ_TOKEN, OPEN_SALE });
+  const start = (OPEN_SALE: string) =>
+    Instance.start({ STORE_URL: shop.store.url, ...TOKENS, OPEN_SALE, LOG_LEVEL: 'trace' });
   [closed, open] = await Promise.all([start(''), start('true')]);
 });
 afterAll(() => Promise.all([closed.stop(), open.stop(), shop.stop()]));
@@ -53,6 +64,7 @@ const LATER = { expiresAt: '2999-01-01T00:00:00Z' };
 // prettier-ignore
 const routes: [method: string, path: string, body: object | undefined, nobody: number, owner: number, other: number, theShop: number, tokensOff: number, openSale: number][] = [
   ['POST',   '/seckill',                          { buyerId: 'ann' }, 401, 201, 403, 201, 401, 201],
+  ['GET',    '/seckill',                          undefined,          405, 405, 405, 405, 405, 405],
   ['GET',    '/deduct-stock?workMs=0',            undefined,          200, 200, 200, 200, 404, 404],
   ['POST',   '/deduct-stock?workMs=0',            undefined,          200, 200, 200, 200, 404, 404],
   ['GET',    '/products',                         undefined,          401, 403, 403, 200, 401, 401],
@@ -90,15 +102,19 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['GET',    '/docs-json',                        undefined,          200, 200, 200, 200, 200, 200],
 ];
 
-test('the table has every route of the API', async () => {
-  const { paths } = (await shop.a.call('GET', '/docs-json')).body;
-  const served = Object.entries<object>(paths).flatMap(([path, item]) =>
-    Object.keys(item).map((method) => `${method.toUpperCase()} ${path}`),
-  );
-  expect(served.length).toBeGreaterThan(20);
-  expect(routes.map(([method, path]) => `${method} ${path.split('?')[0]}`)).toEqual(
-    expect.arrayContaining(served),
-  );
+/** The changes that the role support may make. */
+const FOR_SUPPORT = /\/(confirm|cancel|extend|refund)$|\/blocked-buyers/;
+
+test('the table has every route that an instance serves', () => {
+  const served = [...closed.child.output.matchAll(/Mapped {(\S+), (\w+)} route/g)];
+  const rows = routes.map(([method, path]) => `${method} ${path.split('?')[0]}`);
+  const missing = served.filter(([, path, method]) => {
+    // A row names an id as the route does, and a page's file by an example.
+    const pattern = path!.replace(/:name|\*\w+/, '[\\w/-]+\\.js').replace(/:(\w+)/g, '\\{$1\\}');
+    return !rows.some((row) => new RegExp(`^${method === 'ALL' ? 'GET' : method} ${pattern}$`).test(row));
+  });
+  expect(served.length).toBeGreaterThan(30);
+  expect(missing.map(([line]) => line)).toEqual([]);
 });
 
 /** Makes a product on which ann has what the route is about: an entry, or else a hold. */
@@ -119,13 +135,17 @@ async function prepare(template: string) {
 test.each(routes)('%s %s', async (method, template, body, nobody, owner, other, theShop) => {
   const { productId, path } = await prepare(template);
   const statusFor = async (token?: string) =>
-    (await shop.b.call(method, path, { token, body: path === '/seckill' ? { productId, ...body } : body }))
-      .status;
+    (
+      await shop.b.call(method, path, {
+        token,
+        body: body && path === '/seckill' ? { productId, ...body } : body,
+      })
+    ).status;
 
   for (const token of [undefined, ...(await badTokens())]) expect(await statusFor(token)).toBe(nobody);
   expect(await statusFor(await buyerToken('bo'))).toBe(other);
   // The read token gets the shop's answer to any GET, and changes nothing that a stranger could not.
-  expect(await statusFor(READ_TOKEN)).toBe(method === 'GET' || nobody < 400 ? theShop : 403);
+  expect(await statusFor(READ_TOKEN)).toBe(method === 'GET' || nobody !== 401 ? theShop : 403);
   expect((await shop.a.shop('GET', `/products/${productId}/events`)).body.items).toHaveLength(2);
   expect(await statusFor(await buyerToken('ann'))).toBe(owner);
   expect(await statusFor(ADMIN_TOKEN)).toBe(theShop);
@@ -139,9 +159,13 @@ test.each(routes)('with buyer tokens off: %s %s', async (method, template, body,
   ] as const) {
     const { productId, path } = await prepare(template);
     const statusFor = async (token?: string) =>
-      (await app.call(method, path, { token, body: path === '/seckill' ? { productId, ...body } : body }))
-        .status;
-    const isPublic = nobody < 400;
+      (
+        await app.call(method, path, {
+          token,
+          body: body && path === '/seckill' ? { productId, ...body } : body,
+        })
+      ).status;
+    const isPublic = nobody !== 401;
 
     for (const token of [await buyerToken('ann'), ADMIN_TOKEN.slice(0, -1), ''])
       expect(await statusFor(token)).toBe(isPublic ? withoutToken : 401);
@@ -152,6 +176,51 @@ test.each(routes)('with buyer tokens off: %s %s', async (method, template, body,
     if (!isPublic && withoutToken === 401)
       expect(await statusFor(ADMIN_TOKEN)).toBe(theShop === 404 ? owner : theShop);
   }
+});
+
+test.each(routes)(
+  'staff, with buyer tokens on, off and open: %s %s',
+  async (method, template, body, ...statuses) => {
+    const [nobody, owner, , theShop, tokensOff, openSale] = statuses;
+    const allowed = theShop === 404 ? owner : theShop;
+    const forReader = method === 'GET' ? allowed : 403;
+    const expected = {
+      read: forReader,
+      support: FOR_SUPPORT.test(template) ? allowed : forReader,
+      admin: allowed,
+    };
+    for (const [app, withoutToken] of [
+      [shop.b, nobody],
+      [closed, tokensOff],
+      [open, openSale],
+    ] as const) {
+      let prepared = await prepare(template);
+      for (const role of ['read', 'support', 'admin'] as const) {
+        if (role === 'admin' && FOR_SUPPORT.test(template)) prepared = await prepare(template);
+        const { productId, path } = prepared;
+        const call = {
+          token: STAFF[role],
+          body: body && path === '/seckill' ? { productId, ...body } : body,
+        };
+        const { status } = await app.call(method, path, call);
+        expect([role, status]).toEqual([role, nobody === 401 ? expected[role] : withoutToken]);
+      }
+    }
+  },
+);
+
+test('a token tells its role and name, and a previous list gives way to the current one', async () => {
+  const tokens = [ADMIN_TOKEN, READ_TOKEN, STAFF.admin, STAFF.read, `old-${STAFF.support}`];
+  expect(
+    await Promise.all(tokens.map((token) => new SeckillClient({ url: closed.url, token }).whoami())),
+  ).toEqual([
+    { role: 'admin', name: null },
+    { role: 'read', name: null },
+    { role: 'admin', name: 'Ada' },
+    { role: 'read', name: 'Rita' },
+    { role: 'support', name: 'Sam' },
+  ]);
+  await closed.child.printed(/STAFF_TOKENS_PREVIOUS.*Sam/);
 });
 
 test.each([

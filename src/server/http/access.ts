@@ -79,11 +79,15 @@ export class AccessGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
     const audience = this.reflector.get(OpenTo, context.getHandler()) ?? 'shop';
-    if (audience === 'anyone') return true;
-
     const [request, response] = context.getArgs<[Request, Response]>();
     const token = bearerTokenOf(request.headers);
     const staff = this.shopTokens.holderOf(token);
+    // No such route reads a body, which would otherwise stay in memory while the request waits.
+    if (!staff && request.method !== 'POST') request.body = {};
+    if (audience === 'anyone') {
+      response.locals.caller = staff;
+      return true;
+    }
     if (staff !== undefined) {
       if (request.method !== 'GET' && request.method !== 'HEAD') {
         checkMayChange(staff, audience);

@@ -3,8 +3,14 @@ import express, { type Request, type RequestHandler } from 'express';
 import { invalidRequest, SeckillError } from '../../contract/errors.js';
 
 export const BODY_LIMIT_BYTES = 16 * 1024;
+/** With a staff token, which may define a product with thousands of variants. */
+export const SHOP_BODY_LIMIT_BYTES = 2 ** 20;
+export const TOO_LARGE = `The body must be at most ${BODY_LIMIT_BYTES} bytes, or ${SHOP_BODY_LIMIT_BYTES} with a token of the shop's.`;
 
-const streamText = express.text({ type: () => true, limit: BODY_LIMIT_BYTES, inflate: false });
+const textUpTo = (limit: number): RequestHandler => express.text({ type: () => true, limit, inflate: false });
+const [smallText, largeText] = [textUpTo(BODY_LIMIT_BYTES), textUpTo(SHOP_BODY_LIMIT_BYTES)];
+const streamText: RequestHandler = (request, response, next) =>
+  (response.locals.bodyLimit === SHOP_BODY_LIMIT_BYTES ? largeText : smallText)(request, response, next);
 
 const UTF8_TYPE = /^[^;]*(; ?charset=utf-8)?$/i;
 const CHARSET = /;\s*charset="?([^\s";]+)/i;
@@ -17,7 +23,7 @@ const readText: RequestHandler = (request, response, next) => {
   const isPlainUtf8 = UTF8_TYPE.test(type ?? '') && encoding === undefined;
   if (!isPlainUtf8 || !(Number(length) <= BODY_LIMIT_BYTES)) return streamText(request, response, next);
   const read = (): void => {
-    if (request.readableLength !== Number(length)) return streamText(request, response, next);
+    if (request.readableLength !== Number(length)) return void streamText(request, response, next);
     request.body = (request.read() as Buffer | null)?.toString();
     request.resume();
     next();

@@ -1,7 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { Logger, type ExecutionContext } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { DESCRIPTION, type Description } from './describe.js';
-import { requestIdOf } from './request-id.js';
+
+/** Of a longer body, such as a campaign's variants, only the names of the fields are logged. */
+const MAX_LOGGED_LENGTH = 16 * 1024;
 
 const logger = new Logger('Changes');
 
@@ -21,7 +24,8 @@ export function logProductChange(context: ExecutionContext, staff: string | unde
       const requestId = requestIdOf(request);
       if (!response.headersSent) response.setHeader('X-Request-Id', requestId);
       const { method, originalUrl: url, ip: address } = request;
-      const fields = request.body as object;
+      const isLong = JSON.stringify(request.body).length > MAX_LOGGED_LENGTH;
+      const fields = isLong ? Object.keys(request.body as object) : (request.body as object);
       logger.log({
         msg: 'The shop changed a product',
         requestId,
@@ -42,4 +46,10 @@ function madeChange(response: Response, context: ExecutionContext): boolean {
   if (response.statusCode >= 300 || response.hasHeader('Idempotent-Replayed')) return false;
   const route = Reflect.getMetadata(DESCRIPTION, context.getHandler()) as Description | undefined;
   return response.statusCode === 201 || !(route && 201 in route.answers);
+}
+
+/** The caller's X-Request-Id if it is fit for a log, or a new id. */
+export function requestIdOf(request: Request): string {
+  const given = request.headers['x-request-id'];
+  return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
 }

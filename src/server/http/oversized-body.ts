@@ -1,27 +1,37 @@
 import type { IncomingMessage } from 'node:http';
 import type { RequestHandler, Response } from 'express';
 import { SeckillError } from '../../contract/errors.js';
-import { BODY_LIMIT_BYTES } from './body.js';
+import { BODY_LIMIT_BYTES, SHOP_BODY_LIMIT_BYTES, TOO_LARGE } from './body.js';
 import { sendProblem } from './problem.filter.js';
+import { bearerTokenOf, type ShopTokens } from './shop-tokens.js';
 
 /** Closing under a client that is still sending resets the connection, and the client loses the answer. */
 const LINGER_MS = 1000;
 
-export const declaresTooMuch = (request: IncomingMessage): boolean =>
-  Number(request.headers['content-length']) > BODY_LIMIT_BYTES;
+/** The token is looked at only if the body may be over a buyer's limit. */
+export function bodyLimitOf({ headers }: IncomingMessage, tokens: ShopTokens): number {
+  const mayBeLarge = Number(headers['content-length']) > BODY_LIMIT_BYTES || headers['transfer-encoding'];
+  return mayBeLarge && tokens.holderOf(bearerTokenOf(headers)) ? SHOP_BODY_LIMIT_BYTES : BODY_LIMIT_BYTES;
+}
+
+export const declaresTooMuch = (request: IncomingMessage, limit: number): boolean =>
+  Number(request.headers['content-length']) > limit;
 
 /** Answers 413 as soon as a body is known to be too large. Express would first read it to its end. */
-export const refuseOversizedBody: RequestHandler = (request, response, next) => {
-  if (declaresTooMuch(request)) return refuse(response);
-  if (request.headers['transfer-encoding'] !== undefined) {
-    let bytes = 0;
-    request.on('data', ({ length }: Buffer) => {
-      bytes += length;
-      if (bytes > BODY_LIMIT_BYTES && !response.headersSent) refuse(response);
-    });
-  }
-  next();
-};
+export const refuseOversizedBody =
+  (tokens: ShopTokens): RequestHandler =>
+  (request, response, next) => {
+    const limit = (response.locals.bodyLimit = bodyLimitOf(request, tokens));
+    if (declaresTooMuch(request, limit)) return refuse(response);
+    if (request.headers['transfer-encoding'] !== undefined) {
+      let bytes = 0;
+      request.on('data', ({ length }: Buffer) => {
+        bytes += length;
+        if (bytes > limit && !response.headersSent) refuse(response);
+      });
+    }
+    next();
+  };
 
 function refuse(response: Response): void {
   const { socket } = response.req;
@@ -31,5 +41,5 @@ function refuse(response: Response): void {
     socket.end();
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
   };
-  sendProblem(response, new SeckillError('too_large', `The body must be at most ${BODY_LIMIT_BYTES} bytes.`));
+  sendProblem(response, new SeckillError('too_large', TOO_LARGE));
 }

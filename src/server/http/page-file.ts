@@ -9,6 +9,19 @@ const OWN_ORIGIN_ONLY = [
   ...['base-uri', 'form-action', 'frame-ancestors'].map((directive) => `${directive} 'none'`),
 ].join('; ');
 
+/** Each file is read once, so that a crowd of slow readers holds one copy. */
+const files = new Map<string, Promise<Buffer | undefined>>();
+
+function contentOf(file: URL): Promise<Buffer | undefined> {
+  const { href } = file;
+  if (!files.has(href))
+    files.set(
+      href,
+      readFile(file).catch(() => void files.delete(href)),
+    );
+  return files.get(href)!;
+}
+
 /** Sends a file of a page for browsers. `policy` adds to a content security policy that allows no other origin. */
 export async function sendPageFile(
   response: Response,
@@ -16,7 +29,7 @@ export async function sendPageFile(
   name: string,
   policy: string,
 ): Promise<void> {
-  const content = /^\w[\w.-]*$/.test(name) && (await readFile(new URL(name, folder)).catch(() => undefined));
+  const content = /^\w[\w.-]*$/.test(name) && (await contentOf(new URL(name, folder)));
   if (!content) throw new SeckillError('not_found', 'There is no such file.');
   response.set({
     'Content-Security-Policy': `${OWN_ORIGIN_ONLY}; ${policy}`,

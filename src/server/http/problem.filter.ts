@@ -3,11 +3,10 @@ import { Catch, HttpException, Logger, type ArgumentsHost, type ExceptionFilter 
 import type { Request, Response } from 'express';
 import { describeCause } from '../../backends/throttled-logger.js';
 import { callerOf, shownTo } from './access.js';
-import { BODY_LIMIT_BYTES } from './body.js';
-import { requestIdOf } from './request-id.js';
-import { allowingForEarlierTry } from './resent.js';
+import { TOO_LARGE } from './body.js';
+import { requestIdOf } from './change-log.js';
 import { RetryAfter } from './retry-after.js';
-import { invalidRequest, SeckillError } from '../../contract/errors.js';
+import { invalidRequest, SeckillError, type ErrorCode } from '../../contract/errors.js';
 
 const logger = new Logger('Http');
 const backOff = new RetryAfter();
@@ -60,6 +59,24 @@ export function sendProblem(response: Response, problem: SeckillError): void {
   response.end(body);
 }
 
+/** These answers are given without looking for an earlier try, so they cannot speak for one. */
+const SILENT_ON_EARLIER_TRY: ErrorCode[] = ['busy', 'rate_limited', 'unauthorized'];
+
+/**
+ * A balancer sets Seckill-Resent when it sends a request again after losing an instance's reply. The caller saw
+ * only one request, so it must not hear that the request did nothing.
+ */
+function allowingForEarlierTry(error: SeckillError, request: Request): SeckillError {
+  const isResentChange = request.headers['seckill-resent'] && !['GET', 'HEAD'].includes(request.method);
+  if (!isResentChange || !SILENT_ON_EARLIER_TRY.includes(error.code)) return error;
+  return new SeckillError(
+    'outcome_unknown',
+    'The balancer sent this twice, and the first try may have taken effect: repeat it, with the same ' +
+      `Idempotency-Key if it had one. The second try was refused: ${error.message}`,
+    { retryAfter: error.retryAfter },
+  );
+}
+
 export function methodNotAllowed(allow: string[], hint = ''): SeckillError {
   return new SeckillError('method_not_allowed', `Use ${allow.join(' or ')}. ${hint}`.trim(), { allow });
 }
@@ -78,7 +95,7 @@ function asSeckillError(error: unknown, request: Request): SeckillError {
     case 404:
       return noRoute(request);
     case 413:
-      return new SeckillError('too_large', `The body must be at most ${BODY_LIMIT_BYTES} bytes.`);
+      return new SeckillError('too_large', TOO_LARGE);
     case 415:
       return new SeckillError('unsupported_media_type', `Send uncompressed UTF-8: ${error.message}.`);
     default:

@@ -2,12 +2,15 @@ import { once } from 'node:events';
 import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Express } from 'express';
+import type { Express, Response } from 'express';
+import { busy } from '../../contract/errors.js';
 import type { Config } from '../config/config.js';
 import { AdmissionQueue } from './admission-queue.js';
 import { answerClientError } from './client-error.js';
-import { declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
-import { PipelineLimit } from './pipeline-limit.js';
+import { LargeRequestLimit, PipelineLimit, UnsentLimit } from './connection-limits.js';
+import { bodyLimitOf, declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
+import { sendProblem } from './problem.filter.js';
+import { PublicAnswers } from './public-answers.js';
 import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 import { TunedAdapter } from './tuned-adapter.js';
 
@@ -27,6 +30,7 @@ const EXPOSED_HEADERS = ['Seckill-Instance', 'Idempotent-Replayed', 'Retry-After
 export class ServiceAdapter extends TunedAdapter {
   /** The instance is going away, and says so on /health/ready. */
   leaving = false;
+  readonly publicAnswers = new PublicAnswers();
   private readonly shopTokens: ShopTokens;
 
   constructor(private readonly config: Config) {
@@ -42,14 +46,26 @@ export class ServiceAdapter extends TunedAdapter {
       keepAliveTimeout: KEEP_ALIVE_MS,
     };
     const server = this.createServer(limits, (request, response) => {
-      // The body of a caller who hung up while waiting is gone, and would be taken for an empty one.
-      const start = (): void => void (request.destroyed || app(request, response));
-      pipelines.admit(response, this.isUrgent(request) ? start : () => queue.admit(start));
+      const byStaff = this.isByStaff(request);
+      const start = (): void => {
+        // The body of a caller who hung up while waiting is gone, and would be taken for an empty one.
+        if (request.destroyed || (!byStaff && this.publicAnswers.replay(request, response))) return;
+        app(request, response);
+      };
+      if (!byStaff) unsent.watch(response);
+      // Health checks and the shop's own calls, such as a pause or a payment, do not wait behind a crowd.
+      const isUrgent = byStaff || request.url!.startsWith('/health/');
+      pipelines.admit(response, () => {
+        if (byStaff || large.admits(response)) return isUrgent ? start() : queue.admit(start);
+        const refused = Object.assign(response, { locals: {} }) as Response;
+        sendProblem(refused, busy('Too many large requests are under way.'));
+      });
     });
     const app = this.getInstance<Express>();
     const [pipelines, queue] = [new PipelineLimit(), new AdmissionQueue(server)];
+    const [large, unsent] = [new LargeRequestLimit(), new UnsentLimit()];
     server.on('checkContinue', (request, response) => {
-      if (!declaresTooMuch(request)) response.writeContinue();
+      if (!declaresTooMuch(request, bodyLimitOf(request, this.shopTokens))) response.writeContinue();
       server.emit('request', request, response);
     });
     server.maxConnections = MAX_CONNECTIONS;
@@ -68,7 +84,7 @@ export class ServiceAdapter extends TunedAdapter {
       const origin = CORS_ORIGINS.includes('*') ? '*' : CORS_ORIGINS;
       this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
     }
-    app.use(refuseOversizedBody);
+    app.use(refuseOversizedBody(this.shopTokens));
     super.registerParserMiddleware();
   }
 
@@ -101,11 +117,9 @@ export class ServiceAdapter extends TunedAdapter {
     clearTimeout(cutOff);
   }
 
-  /** Health checks and the shop's own calls, such as a pause or a payment, do not wait behind a crowd. */
-  private isUrgent({ url = '', headers }: IncomingMessage): boolean {
-    if (url.startsWith('/seckill')) return false;
-    if (url.startsWith('/health/')) return true;
-    return this.shopTokens.holderOf(bearerTokenOf(headers)) !== undefined;
+  /** The shop's purchases stand in line with its buyers'. */
+  private isByStaff({ url = '', headers }: IncomingMessage): boolean {
+    return !url.startsWith('/seckill') && this.shopTokens.holderOf(bearerTokenOf(headers)) !== undefined;
   }
 
   /** Applies as each answer is written, so that it also reaches the requests that are already waiting. */

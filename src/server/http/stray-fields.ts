@@ -21,8 +21,8 @@ export class StrayFieldsGuard implements CanActivate {
     const [request, response] = context.getArgs<[Request, Response]>();
     const handler = context.getHandler();
     if (!isStaff(callerOf(response))) return true;
-    // A purchase and an entry read both places themselves.
-    if (['customers', 'entrants'].includes(this.reflector.get(OpenTo, handler))) return true;
+    // A purchase and an entry read both places themselves, and a public route ignores the rest, whoever calls.
+    if (['anyone', 'customers', 'entrants'].includes(this.reflector.get(OpenTo, handler))) return true;
     if (request.method === 'PATCH') refuseIfAllEmpty(request.body as object);
 
     const declared = Reflect.getMetadata(ROUTE_ARGS_METADATA, context.getClass(), handler.name) as unknown;

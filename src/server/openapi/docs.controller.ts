@@ -3,6 +3,7 @@ import type { Response } from 'express';
 import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { sendPageFile } from '../http/page-file.js';
+import { PublicAnswers } from '../http/public-answers.js';
 
 const PAGE = new URL('./page/', import.meta.url);
 const SWAGGER_UI = new URL('./', import.meta.resolve('swagger-ui-dist'));
@@ -16,11 +17,16 @@ export class DocsController {
   app!: INestApplication;
   private built: Promise<object> | undefined;
 
+  constructor(private readonly answers: PublicAnswers) {}
+
   @Get('docs-json')
   @OpenTo('anyone')
   @Describe('This document', { 200: { type: 'object' } })
-  document(): Promise<object> {
-    return (this.built ??= import('./document.js').then(({ buildDocument }) => buildDocument(this.app)));
+  document(@Res() response: Response): Promise<void> {
+    const built = (this.built ??= import('./document.js').then(({ buildDocument }) =>
+      buildDocument(this.app),
+    ));
+    return this.answers.sendFresh(response, () => built);
   }
 
   @Get('docs')

@@ -1,5 +1,5 @@
 import type { OpenAPIObject } from '@nestjs/swagger';
-import { BODY_LIMIT_BYTES } from '../http/body.js';
+import { TOO_LARGE } from '../http/body.js';
 import { STATUS_OF, type ErrorCode } from '../../contract/errors.js';
 import { COUNT, oneOf, shape, TEXT, TIME, type Schema } from '../../stock/input/schema.js';
 import { ORDER } from '../routes/schemas.js';
@@ -34,7 +34,7 @@ const MEANING_OF: Record<ErrorCode, string> = {
   product_exists: 'It was created with another body.',
   product_in_use: 'It has orders or entries, and `force` is not set.',
   cursor_invalid: 'That place no longer exists. Read from the start.',
-  too_large: `The body is over ${BODY_LIMIT_BYTES} bytes.`,
+  too_large: TOO_LARGE,
   unsupported_media_type: 'The body is neither JSON nor a form.',
   idempotency_key_reused: 'The key was used with another request.',
   rate_limited: 'Too many tries. Wait for `Retry-After`.',

@@ -3,6 +3,7 @@ import type { Response } from 'express';
 import { OpenTo } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { IdempotencyKey } from '../http/idempotency-key.js';
+import { PublicAnswers } from '../http/public-answers.js';
 import type { EventPage } from '../../contract/events.js';
 import type { AuditReport, Page, ProductView } from '../../contract/views.js';
 import {
@@ -20,7 +21,10 @@ import { AUDIT, PRODUCT } from './schemas.js';
 
 @Controller('products')
 export class ProductsController {
-  constructor(private readonly stock: StockService) {}
+  constructor(
+    private readonly stock: StockService,
+    private readonly answers: PublicAnswers,
+  ) {}
 
   @Get()
   @OpenTo('shop')
@@ -32,8 +36,8 @@ export class ProductsController {
   @Get(':id')
   @OpenTo('anyone')
   @Describe("Read a product's state and stock", { 200: PRODUCT })
-  find(@Param('id') id: string): Promise<ProductView> {
-    return this.stock.getProduct(id);
+  find(@Param('id') id: string, @Res() response: Response): Promise<void> {
+    return this.answers.sendFresh(response, () => this.stock.getProduct(id));
   }
 
   @Put(':id')

@@ -9,8 +9,7 @@ import type { Applicant, Buy, Enter } from '../../stock/rules/commands.js';
 import { buyCommand, enterCommand, readBasket, readPurchase } from '../../stock/input/to-command.js';
 import { isEmpty, readDto } from '../../stock/input/read-dto.js';
 import { EntryDto } from '../../stock/input/inputs.js';
-import { rateKeysOf } from './rate-key.js';
-import type { Attempt } from './rate-limit.js';
+import { rateKeysOf, type Attempt } from './rate-limit.js';
 
 export type Purchase = Attempt<Buy>;
 
@@ -53,6 +52,8 @@ function attemptOf<C extends Buy | Enter>(
   request: Request,
   caller: Caller,
 ): Attempt<C> {
+  // Parsed, a body can take twenty times its size, and the request may now wait for seconds.
+  request.body = {};
   return {
     productId,
     command,

@@ -1,6 +1,9 @@
 import { Inject, Injectable } from '@nestjs/common';
+import type { Request } from 'express';
+import ipaddr from 'ipaddr.js';
 import { withTimeout } from '../../backends/timeout.js';
 import { Config } from '../config/config.js';
+import { hasToken, type Caller } from '../http/access.js';
 import { SeckillError, STATUS_OF } from '../../contract/errors.js';
 import {
   refuse,
@@ -103,4 +106,27 @@ function isTooEarly(result: Result): boolean {
 
 function wasNotTried(result: Result): boolean {
   return result.kind === 'refused' && [429, 503].includes(STATUS_OF[result.code]);
+}
+
+/** Some balancers forward the caller's port too, as in `192.0.2.1:5000` or `[2001:db8::1]:5000`. */
+const WITH_PORT = /^(?:\[(.+)\]|([\d.]+))(?::\d+)?$/;
+
+/**
+ * Whom the rate limit counts a request against. A name that nobody verified costs nothing to change, so the address
+ * counts too. It is also counted apart, or a stranger could use up the allowance of the shop's buyer.
+ */
+export function rateKeysOf(request: Request, caller: Caller, buyerId: string | null): string[] {
+  const named = buyerId === null ? [] : [`${hasToken(caller) ? 'buyer' : 'name'}:${buyerId}`];
+  return hasToken(caller) ? named : [`address:${subscriberOf(request.ip ?? '')}`, ...named];
+}
+
+/** One spelling for an IPv4 address, and one for a whole IPv6 /64, which is what a household is given. */
+function subscriberOf(text: string): string {
+  const [, inBrackets, dotted] = WITH_PORT.exec(text) ?? [];
+  const host = inBrackets ?? dotted ?? text;
+  if (!ipaddr.isValid(host)) return text.slice(0, 64);
+  const address = ipaddr.process(host);
+  return address instanceof ipaddr.IPv6
+    ? `${address.toNormalizedString().split(':', 4).join(':')}::/64`
+    : address.toString();
 }

@@ -236,7 +236,7 @@ test('every other error fits it', async () => {
   await set({ endsAt: '2001-01-01T00:00:00Z' });
   await buy('ended');
   await buy('invalid_request', { quantity: 0 });
-  await buy('too_large', { buyerId: 'b'.repeat(20_000) });
+  await buy('too_large', { buyerId: 'b'.repeat(2 ** 20) });
   await buy('unsupported_media_type', {}, { headers: { 'content-type': 'text/xml' } });
   await buy('unauthorized', {}, { token: undefined });
   await buy('forbidden', {}, { token: await buyerToken('ann') });
