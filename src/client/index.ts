@@ -4,3 +4,4 @@ export type { FollowInput } from './pages.js';
 export type { StaffView } from '../contract/views.js';
 export type { BacklogView } from '../contract/webhooks.js';
 export { SeckillClient } from './seckill-client.js';
+export type { SaleSnapshot, SaleWatch, WatchOptions } from './watch.js';

@@ -1,4 +1,4 @@
-import { invalidRequest } from '../contract/errors.js';
+import { invalidRequest, SeckillError } from '../contract/errors.js';
 
 /** When a call gives up. Each can be set for the client, and again for one call. */
 export interface Limits {
@@ -41,9 +41,8 @@ export function readLimits(...sources: (Limits | undefined)[]): Required<Limits>
 
 /** The base URLs, with no slash at the end. In a browser they may be relative to the page. */
 export function readUrls(given: SeckillClientOptions['url']): string[] {
-  const page = (globalThis as { location?: { href: string } }).location?.href;
   const urls = [given].flat().map((text) => {
-    const url = text && URL.canParse(String(text), page) ? new URL(text, page) : undefined;
+    const url = text ? parseUrl(text) : undefined;
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
       throw invalidRequest('url must be like http://127.0.0.1:8888, with no password and no query.');
     }
@@ -51,4 +50,24 @@ export function readUrls(given: SeckillClientOptions['url']): string[] {
   });
   if (urls.length === 0) throw invalidRequest('url must name at least one instance.');
   return urls;
+}
+
+// Safari has URL.canParse only from version 17.
+function parseUrl(text: string | URL): URL | undefined {
+  try {
+    return new URL(text, (globalThis as { location?: { href: string } }).location?.href);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function currentToken(token: SeckillClientOptions['token']): Promise<Token> {
+  try {
+    return typeof token === 'function' ? await token() : token;
+  } catch (cause) {
+    if (cause instanceof SeckillError) throw cause;
+    throw new SeckillError('unauthorized', `The token function failed: ${String(cause)}`, undefined, {
+      cause,
+    });
+  }
 }

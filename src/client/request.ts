@@ -42,8 +42,11 @@ export function keyed(input: Idempotent | undefined): Pick<ApiRequest, 'body' | 
 }
 
 // Browsers offer crypto.randomUUID only on HTTPS pages.
-function randomKey(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
+export function randomKey(): string {
+  return hex(crypto.getRandomValues(new Uint8Array(16)));
+}
+
+export function hex(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 

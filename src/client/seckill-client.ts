@@ -7,6 +7,7 @@ import type { CallOptions, SeckillClientOptions } from './options.js';
 import { eachItem, followFeed, type FollowInput } from './pages.js';
 import { keyed, path, type ApiRequest } from './request.js';
 import { Transport } from './transport.js';
+import { SaleWatch, type WatchOptions } from './watch.js';
 
 /** An audit reads every event, order and buyer before it answers. Node's fetch waits five minutes at most. */
 const AUDIT_LIMITS = { timeoutMs: 300_000, tryTimeoutMs: 300_000 };
@@ -20,9 +21,17 @@ const AUDIT_LIMITS = { timeoutMs: 300_000, tryTimeoutMs: 300_000 };
  */
 export class SeckillClient {
   readonly #http: Transport;
+  readonly #options: SeckillClientOptions;
 
   constructor(options: SeckillClientOptions) {
     this.#http = new Transport(options);
+    this.#options = options;
+  }
+
+  /** Keeps one buyer's view of one sale up to date, until it is closed. */
+  watch(productId: string, options: WatchOptions = {}): SaleWatch {
+    const anonymous = new SeckillClient({ ...this.#options, token: undefined });
+    return new SaleWatch(this, anonymous, this.#options.token, productId, options);
   }
 
   /** Without an `idempotencyKey` it makes one, which all its tries share. */

@@ -28,8 +28,9 @@ export async function abortAfter<Result>(
   try {
     const first = await Promise.race([work.then((result) => ({ result })), sleep(ms, finished.signal)]);
     if (first) return first.result;
-    controller.abort(signal?.aborted ? signal.reason : new Error(`waited ${Math.round(ms) / 1000} s`));
-    throw controller.signal.reason;
+    const reason: unknown = signal?.aborted ? signal.reason : new Error(`waited ${Math.round(ms) / 1000} s`);
+    controller.abort(reason);
+    throw reason;
   } finally {
     signal?.removeEventListener('abort', finish);
     finish();

@@ -1,11 +1,25 @@
 import { SeckillError } from '../contract/errors.js';
-import { readLimits, readUrls, type CallOptions, type SeckillClientOptions } from './options.js';
+import {
+  currentToken,
+  readLimits,
+  readUrls,
+  type CallOptions,
+  type SeckillClientOptions,
+} from './options.js';
 import { noReply, readReply, type Answer, type Failure } from './reply.js';
 import { authorization, encode, type ApiRequest } from './request.js';
 import { abortAfter, sleep } from './timers.js';
 
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 2000;
+
+const { process, document } = globalThis as {
+  process?: { versions?: Record<string, string> };
+  document?: object;
+};
+const IS_NODE = Boolean(
+  process?.versions?.node && !process.versions.bun && !process.versions.deno && !document,
+);
 
 /** Sends a request, and repeats it for as long as that is safe and may help. */
 export class Transport {
@@ -33,6 +47,9 @@ export class Transport {
     const shortestTryMs = Math.min(1000, timeoutMs / 5, tryTimeoutMs);
     /** The latest failure of a change that may have taken effect. */
     let uncertainError: SeckillError | undefined;
+    // Browsers, Bun and Deno send a request again by themselves when a reused connection dies, and show only the
+    // second answer. Node's own fetch is the only one that is known not to.
+    const mayBeSentTwice = !IS_NODE || this.#options.fetch !== undefined;
 
     const tryOnce = async (url: string): Promise<Answer | Failure> => {
       const { token, fetch = globalThis.fetch } = this.#options;
@@ -42,8 +59,8 @@ export class Transport {
       const { method, target, body } = encoded;
       let headers: Record<string, string>;
       try {
-        signal?.throwIfAborted();
-        const bearer = typeof token === 'function' ? await limit(Promise.resolve(token())) : token;
+        if (signal?.aborted) throw signal.reason;
+        const bearer = typeof token === 'function' ? await limit(currentToken(token)) : token;
         headers = { ...encoded.headers, ...authorization(bearer) };
       } catch (cause) {
         return notSent(cause, signal?.aborted || controller.signal.aborted);
@@ -67,9 +84,9 @@ export class Transport {
       if (!('error' in result)) return result as Answer<Body>;
       const { error, uncertain, temporary } = result;
       error.url = this.#urls[instance];
-      if (uncertainError && error.code === request.doneIf)
+      if ((uncertainError || mayBeSentTwice) && error.code === request.doneIf)
         return { body: undefined as Body, response: new Response() };
-      if (uncertain && request.method !== 'GET')
+      if ((uncertain || (temporary && mayBeSentTwice)) && request.method !== 'GET')
         uncertainError = error.orderId || !uncertainError?.orderId ? error : uncertainError;
       // A rate limit is shared by the instances, and an abort is no fault of this one.
       if (temporary && error.code !== 'rate_limited' && !signal?.aborted) {
@@ -94,7 +111,7 @@ export class Transport {
     const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
     try {
       for (;;) {
-        options.signal?.throwIfAborted();
+        if (options.signal?.aborted) throw options.signal.reason;
         const piece = await abortAfter(tryTimeoutMs, options.signal, new AbortController(), reader.read());
         if (piece.done) return;
         yield decoder.decode(piece.value, { stream: true });
@@ -119,9 +136,7 @@ export class Transport {
 function notSent(cause: unknown, aborted: boolean): Failure {
   const error = aborted
     ? new SeckillError('busy', 'The call was aborted, or ran out of time.', undefined, { cause })
-    : cause instanceof SeckillError
-      ? cause
-      : new SeckillError('unauthorized', `The token function failed: ${String(cause)}`, undefined, { cause });
+    : (cause as SeckillError);
   return { error, uncertain: false, temporary: false };
 }
 
@@ -129,7 +144,7 @@ function notSent(cause: unknown, aborted: boolean): Failure {
  * Only the sale's rules look at what an earlier try did. Any other refusal, such as a 401, a 429 or `busy`, speaks
  * of its own try alone.
  */
-function settlesEarlierTries({ status, code }: SeckillError): boolean {
+export function settlesEarlierTries({ status, code }: SeckillError): boolean {
   return status === 409 || status === 422 || code.startsWith('unknown_');
 }
 

@@ -97,6 +97,7 @@ const routes: [method: string, path: string, body: object | undefined, nobody: n
   ['GET',    '/dashboard',                        undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/dashboard/main.js',                undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/dashboard/state',                  undefined,          401, 403, 403, 200, 401, 401],
+  ['GET',    '/client.js',                        undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/docs',                             undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/docs/start.js',                    undefined,          200, 200, 200, 200, 200, 200],
   ['GET',    '/docs-json',                        undefined,          200, 200, 200, 200, 200, 200],

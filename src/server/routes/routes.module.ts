@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { AvailabilityController } from './availability.controller.js';
+import { ClientController } from './client.controller.js';
 import { EntriesController } from './entries.controller.js';
 import { HealthController } from './health.controller.js';
 import { OrdersController } from './orders.controller.js';
@@ -17,6 +18,7 @@ import { StockController } from './stock.controller.js';
     ProductsController,
     OrdersController,
     HealthController,
+    ClientController,
   ],
   providers: [RateLimit, ReadinessService],
 })

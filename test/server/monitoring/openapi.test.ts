@@ -173,6 +173,7 @@ test('every success that it lists is given, and fits it', async () => {
     'dashboard',
     'docs',
     'docs-json',
+    'client.js',
   ])
     await checked(`GET /${path}`, 200);
   for (const method of ['GET', 'POST']) await checked(`${method} /deduct-stock?workMs=0`, 200);
