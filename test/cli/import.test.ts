@@ -46,7 +46,7 @@ afterAll(async () => {
 test('a dry run, and a sheet with a bad last row, make nothing', async () => {
   const dry = await run(SHEET, '--dry-run');
   expect(dry.output).toMatch(
-    /create +shoe.*cap: 12.*variant "43": stock 5 at 129.00 EUR.*Would make 2 products/s,
+    /create +shoe.*stock 12.*variant "43": stock 5, price 129.00 EUR.*Would make 2 products/s,
   );
   const bad = await run(`${SHEET}hat,,many`);
   expect(bad.output).toMatch('Row 6, column C (stock): "many" must be a whole number');
@@ -71,7 +71,7 @@ test('it makes the products, and a repeat during the sale resets nothing', async
 
   const { code, output } = await run(SHEET);
   expect(output).toMatch(
-    /changed +shoe.*stock 11 at 99.00 EUR stored\nexists +cap\nMade 0 products; 2 already there/s,
+    /changed +shoe.*10 in the sheet, 11 stored.*\nexists +cap.*\nMade 0 products; 2 already there/s,
   );
   expect([code, await shop.getProduct('cap')]).toMatchObject([0, { available: 2, waiting: 0 }]);
 });
@@ -80,7 +80,7 @@ test('a row that differs from a stored product is shown with the difference, and
   await shop.createProduct('sock', { stock: 5, perBuyerLimit: 2 });
   const { code, output } = await run('id,stock\nnew,1\nsock,6');
   expect(output).toMatch(
-    /differs +sock \(row 3\)\s+stock: 6 in the sheet, 5 stored\s+perBuyerLimit: none in the sheet, 2 stored/,
+    /differs +sock \(row 3\)\s+product, stock: 6 in the sheet, 5 stored.*\s+product, perBuyerLimit: none in the sheet, 2 stored/,
   );
   expect(code).toBe(1);
   expect(await ids()).not.toContain('new');

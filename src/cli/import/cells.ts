@@ -1,77 +1,50 @@
 // Turns the text of a cell into the value of its field, and holds that to the API's own rule for the field.
-import { CreateProductDto } from '../../stock/input/inputs.js';
 import { asId, ID_RULE, kindsOf } from '../../stock/input/fields.js';
-import type { Field } from './columns.js';
-import { readCount, readPrice, type DecimalMark } from './numbers.js';
-import { CellError } from './problems.js';
-import { readTime, type TimeOptions } from './times.js';
+import { CreateProductDto } from '../../stock/input/inputs.js';
+import { kindOf, type Field, type Kind } from './columns.js';
+import type { ImportOptions } from './command.js';
+import { readCount, readPrice } from './numbers.js';
+import { readTime } from './times.js';
 
-export interface CellOptions extends TimeOptions {
-  decimalMark?: DecimalMark;
-  /** The product's, for a price. */
-  currency?: string;
-}
-
-export type Value = string | number | boolean;
+/** `shown` is what other cells of the sheet show: the decimal mark of its prices, and the order of its dates. */
+export type CellOptions = ImportOptions & { shown: { mark?: 'point' | 'comma'; order?: string } };
+export type Value = string | number | boolean | string[];
 
 const MAX_CELL_LENGTH = 1024;
 
+const READERS: Record<Kind, (text: string, options: CellOptions) => Value> = {
+  name: readName,
+  // A spreadsheet turns true into TRUE.
+  claim: (text) => (/^(true|false)$/i.test(text) ? readFlag(text) : readName(text)),
+  whole: readCount,
+  time: readTime,
+  flag: readFlag,
+  currency: (text) => text.normalize('NFKC').toUpperCase(),
+  names: (text) => text.split(/\s*[,;]\s*/),
+  metadata: (text) => text,
+};
+
+/** It throws a RangeError whose message follows the cell's text in a sentence. */
 export function readCell(field: Field, text: string, options: CellOptions): Value {
-  if (text.length > MAX_CELL_LENGTH) throw new CellError(`is longer than ${MAX_CELL_LENGTH} characters.`);
-  if (text.includes('\uFFFD')) throw new CellError('is not UTF-8. Save the sheet as "CSV UTF-8".');
+  if (text.length > MAX_CELL_LENGTH) throw new RangeError(`is longer than ${MAX_CELL_LENGTH} characters.`);
   if (/^#(N\/A|NAME\?|[A-Z/0]+!|#+)$/.test(text))
-    throw new CellError("is a spreadsheet's error, and not a value.");
-  // A spreadsheet needs ="007" or '007 to keep the zeros.
-  const value = valueOf(field, text.replace(/^="(.*)"$|^'(\d.*)$/, '$1$2'), options);
-  const kind =
-    typeof value === 'number' || field === 'currency' ? kindsOf(CreateProductDto)!.get(field) : undefined;
-  if (kind && !kind.isValid(value)) throw new CellError(`${kind.rule(value)}.`);
+    throw new RangeError("is a spreadsheet's error, and not a value.");
+  const value = (field === 'price' ? readPrice : READERS[kindOf(field)])(text, options);
+  const check = kindsOf(CreateProductDto)!.get(field);
+  if (check && !check.isValid(check.read(value))) throw new RangeError(`${check.rule(value)}.`);
   return value;
 }
 
-function valueOf(field: Field, text: string, options: CellOptions): Value {
-  switch (field) {
-    case 'id':
-    case 'variant':
-    case 'requiresClaim':
-      return readName(text);
-    case 'requiresValue':
-      // A spreadsheet turns true into TRUE.
-      return /^(true|false)$/i.test(text) ? readFlag(text) : readName(text);
-    case 'stock':
-    case 'perBuyerLimit':
-    case 'holdSeconds':
-      return readCount(text, options.decimalMark);
-    case 'price':
-      if (!options.currency) throw new CellError('needs a currency column, with a code such as EUR.');
-      return readPrice(text, options.currency, options.decimalMark);
-    case 'currency':
-      return text.normalize('NFKC').toUpperCase();
-    case 'startsAt':
-    case 'endsAt':
-    case 'requiresUntil':
-      return readTime(text, options);
-    case 'draw':
-    case 'waitingList':
-      return readFlag(text);
-    default:
-      return text;
-  }
-}
-
 function readName(text: string): string {
-  if (/^\d([.,]\d+)?E\+\d+$/i.test(text)) {
-    throw new CellError(
-      'is a long number that a spreadsheet has rounded. Format the column as text, and fill it again.',
-    );
-  }
-  if (text === '.' || text === '..') throw new CellError('cannot be part of a URL.');
-  if (asId(text) === undefined) throw new CellError(`${ID_RULE}.`);
+  if (/^\d([.,]\d+)?E\+\d+$/i.test(text))
+    throw new RangeError('is a long number that a spreadsheet has rounded. Format the column as text.');
+  if (text === '.' || text === '..') throw new RangeError('cannot be part of a URL.');
+  if (asId(text) === undefined) throw new RangeError(`${ID_RULE}.`);
   return text;
 }
 
 function readFlag(text: string): boolean {
   if (/^(yes|y|true|t|on|x|1)$/i.test(text)) return true;
   if (/^(no|n|false|f|off|0)$/i.test(text)) return false;
-  throw new CellError('must be yes or no.');
+  throw new RangeError('must be yes or no.');
 }

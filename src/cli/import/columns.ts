@@ -1,67 +1,53 @@
-import { quoted, type Column, type Problems } from './problems.js';
+// The columns that a sheet may have. Each term of contract/terms.ts is one, under its own name.
+import { TERMS, type TermName } from '../../contract/terms.js';
 
-/** Each column, with the other titles that people give it. Case, spaces and punctuation do not count. */
-const OTHER_TITLES = {
+/** What a column gives. A part of a term follows a dot, as in `requires.claim` and `metadata.name`. */
+export type Field = string;
+export type Kind = Exclude<(typeof TERMS)[TermName]['kind'], 'requirement'> | 'name' | 'claim';
+
+const KINDS: Record<Field, Kind> = { id: 'name', variant: 'name', sku: 'name', stock: 'whole' };
+for (const [name, { kind }] of Object.entries(TERMS)) {
+  if (kind !== 'requirement') KINDS[name] = kind;
+  else
+    Object.assign(KINDS, {
+      [`${name}.claim`]: 'name',
+      [`${name}.value`]: 'claim',
+      [`${name}.until`]: 'time',
+    });
+}
+KINDS.draw = KINDS.waitingList = 'flag';
+const FIELDS = Object.keys(KINDS).filter((field) => field !== 'metadata');
+
+const OTHER_TITLES: Record<Field, string> = {
   id: 'productid product',
   variant: 'variantid size',
   stock: 'quantity qty units inventory',
   price: 'unitprice',
   currency: 'currencycode',
   perBuyerLimit: 'limit buyerlimit limitperbuyer maxperbuyer',
-  holdSeconds: '',
   startsAt: 'start starts startat starttime startdate',
   endsAt: 'end ends endat endtime enddate',
   draw: 'raffle',
   waitingList: 'waitlist',
-  requiresClaim: '',
-  requiresValue: '',
-  requiresUntil: '',
 };
 
-export type Field = keyof typeof OTHER_TITLES | `metadata.${string}`;
-
-const FIELD_BY_TITLE = new Map(
-  Object.entries(OTHER_TITLES).flatMap(([field, others]) =>
-    `${field} ${others}`
-      .trim()
-      .split(' ')
-      .map((title) => [title.toLowerCase(), field as Field] as const),
-  ),
-);
-
+/** Case, spaces and punctuation do not count in a title. */
 const simplified = (title: string): string =>
   title
     .normalize('NFKC')
     .toLowerCase()
-    .replace(/[^\p{L}\p{N}]/gu, '');
-
-export function fieldOf(title: string): Field | undefined {
-  const key = /^\s*metadata\.(.*\S)\s*$/i.exec(title)?.[1];
-  return key === undefined ? FIELD_BY_TITLE.get(simplified(title)) : `metadata.${key}`;
+    .replace(/[^\p{L}\p{N}]/gu, '') || title;
+const FIELD_BY_TITLE = new Map<string, Field>();
+for (const field of FIELDS) {
+  const titles = [simplified(field), ...(OTHER_TITLES[field]?.split(' ') ?? [])];
+  for (const title of titles) FIELD_BY_TITLE.set(title, field);
 }
 
-/** An unknown column is refused, since a misspelt limit would otherwise mean no limit. */
-export function readHeader(
-  titles: string[],
-  row: number,
-  ignored: string[],
-  problems: Problems,
-): Map<Field, Column> {
-  const columns = new Map<Field, Column>();
-  for (const [index, title] of titles.entries()) {
-    if (title === '' || ignored.some((name) => simplified(name) === simplified(title))) continue;
-    const field = fieldOf(title);
-    const first = field && columns.get(field);
-    const advice = `Rename it, or leave it out with --ignore ${quoted(title)}.`;
-    if (!field) {
-      const known = Object.keys(OTHER_TITLES).join(', ');
-      problems.add(row, { index, title }, `this is none of ${known} and metadata.KEY. ${advice}`);
-    } else if (first)
-      problems.add(row, { index, title }, `${quoted(first.title)} already gives the ${field}. ${advice}`);
-    else columns.set(field, { index, title });
-  }
-  for (const field of ['id', 'stock'] as const) {
-    if (!columns.has(field)) problems.add(row, undefined, `the header has no ${field} column.`);
-  }
-  return columns;
+export const KNOWN_COLUMNS = `The names are ${FIELDS.join(', ')} and metadata.KEY.`;
+export const termOf = (field: Field): string => field.split('.')[0]!;
+export const kindOf = (field: Field): Kind => KINDS[field] ?? 'metadata';
+export const isSameTitle = (a: string, b: string): boolean => simplified(a) === simplified(b);
+
+export function fieldOf(title: string): Field | undefined {
+  return /^metadata\../i.test(title) ? `metadata${title.slice(8)}` : FIELD_BY_TITLE.get(simplified(title));
 }

@@ -1,182 +1,156 @@
-// Makes one product of the rows that share an id.
-import { SeckillError, type CreateProductInput } from '../../client/index.js';
-import { BODY_LIMIT_BYTES } from '../../server/http/body.js';
-import { CreateProductDto } from '../../stock/input/inputs.js';
-import { MAX_VARIANTS } from '../../stock/rules/model.js';
-import { faultOfCreate } from '../../stock/rules/product-changes.js';
-import { createCommand } from '../../stock/input/to-command.js';
-import { readDto } from '../../stock/input/read-dto.js';
+// Makes one product of the rows that share an id, or with `--into`, one group or variant.
+import { LEVEL_TERMS } from '../../contract/terms.js';
 import { readCell, type CellOptions, type Value } from './cells.js';
-import type { Field } from './columns.js';
+import { termOf, type Field } from './columns.js';
+import type { ImportOptions } from './command.js';
+import { groupKey, PRODUCT, variantKey, type Levels, type Values } from './levels.js';
 import { markShownBy } from './numbers.js';
-import { CellError, quoted, type Problems } from './problems.js';
 import type { Row, Sheet } from './sheet.js';
 
-export interface SheetProduct {
-  id: string;
-  /** Its first row. */
-  row: number;
-  input: CreateProductInput;
-}
+export type SheetProduct = { id: string; row?: number; levels: Levels };
+type ReadRow = Row & { values: Values };
 
-/** These belong to their row. Any other column is a term of the whole product. */
-const ROW_FIELDS: Field[] = ['id', 'variant', 'stock', 'price'];
-const TOTALS_ROW = /^((grand |sub-?)?totals?|sum)\s*:?$/i;
+const TOTALS_TITLE = /^((grand |sub-?)?totals?|sum)\s*:?$/i;
+const isLevelTerm = (field: Field): boolean => termOf(field) in LEVEL_TERMS;
 
-export function productsOf(sheet: Sheet, options: CellOptions, problems: Problems): SheetProduct[] {
-  const decimalMark =
-    options.decimalMark ?? markShownBy(sheet.rows.flatMap(({ cells }) => cells.get('price') ?? []));
-  const reader = new RowReader(sheet, { ...options, decimalMark }, problems);
-  const rowsById = new Map<string, Row[]>();
-  for (const row of sheet.rows) {
-    const id = reader.read<string>(row, 'id');
-    if (!row.cells.has('id'))
-      reader.refuse(row, 'id', "is empty. Give every row its product's id, also a variant's row.");
-    else if (id === undefined) continue;
-    else if (TOTALS_ROW.test(id)) reader.refuse(row, 'id', 'looks like a row of totals. Delete that row.');
-    else if (rowsById.has(id)) rowsById.get(id)!.push(row);
-    else rowsById.set(id, [row]);
+/** Throws with every problem of the sheet. `campaign` is the stored product that `--into` names. */
+export function productsOf(sheet: Sheet, options: ImportOptions, campaign?: Levels): SheetProduct[] {
+  const rows = rowsForSale(sheet, options).map((row): ReadRow => ({ ...row, values: {} }));
+  const rowsById = new Map<string, ReadRow[]>();
+  for (const row of rows) {
+    const { id } = row.cells;
+    if (!id) sheet.refuse(row, 'id', "is empty. Give every row its product's id, also a variant's row.");
+    else if (!rowsById.get(id)?.push(row)) rowsById.set(id, [row]);
   }
-  return [...rowsById].map(([id, rows]) => ({ id, row: rows[0]!.number, input: reader.product(rows) }));
+  const shown = { mark: markShownBy(rows.flatMap(({ cells }) => cells.price ?? [])) };
+  const reader = new ProductReader(sheet, { ...options, shown }, campaign);
+  const products = campaign
+    ? [{ id: options.into!, levels: reader.read([...rowsById.values()]) }]
+    : [...rowsById].map(([id, own]) => ({ id, row: own[0]!.number, levels: reader.read([own]) }));
+  for (const row of rows) {
+    if (TOTALS_TITLE.test(row.cells.id ?? '') || (row === rows.at(-1) && addsUp(row, rows.slice(0, -1))))
+      sheet.refuse(row, 'id', 'looks like a row of totals. Delete it, or move it up if it is for sale.');
+  }
+  sheet.throwProblems();
+  if (rows.length === 0) throw new Error('The sheet has a header, and no rows under it.');
+  return products;
 }
 
-class RowReader {
-  private refusals = 0;
+/** In another system's export, a row with neither stock nor price is an image or a parent, and no variant. */
+function rowsForSale({ rows, fields }: Sheet, { ignoreUnknown }: ImportOptions): Row[] {
+  const unsold = rows.filter(({ cells }) => !cells.stock && !cells.price);
+  if (!ignoreUnknown || !fields.includes('stock') || unsold.length === 0) return rows;
+  console.log(`These rows have neither stock nor price: ${unsold.map(({ number }) => number).join(', ')}.`);
+  for (const { cells } of unsold) cells.variant = cells.sku = undefined;
+  const sold = new Set(rows.filter(({ cells }) => cells.stock ?? cells.price).map(({ cells }) => cells.id));
+  return rows.filter(({ cells }) => sold.has(cells.id));
+}
+
+/** Arithmetic tells a total in any language. Its price may be the sum of the prices, or the stock's value. */
+function addsUp({ cells, values: { stock, price } }: ReadRow, above: ReadRow[]): boolean {
+  const sum = (term: (values: Values) => unknown): number =>
+    above.reduce((total, { values }) => total + (Number(term(values)) || 0), 0);
+  const prices = [sum((one) => one.price), sum((one) => Number(one.price) * Number(one.stock))];
+  if (above.length < 2 || cells.variant || above.some((row) => row.cells.id === cells.id)) return false;
+  return !!stock && stock === sum((one) => one.stock) && (!price || prices.includes(price as number));
+}
+
+class ProductReader {
+  private readonly terms: Field[];
+  private readonly rowOfVariant = new Map<string, number>();
 
   constructor(
     private readonly sheet: Sheet,
     private readonly options: CellOptions,
-    private readonly problems: Problems,
-  ) {}
+    private readonly campaign?: Levels,
+  ) {
+    this.terms = sheet.fields.filter((field) => !['id', 'variant', 'sku', 'stock'].includes(field));
+  }
 
-  /** Undefined for a cell that is empty or refused. */
-  read<Read extends Value>(row: Row, field: Field, currency?: string): Read | undefined {
-    const text = row.cells.get(field);
+  /** One product, from the rows of each of its ids. */
+  read(rowsOfIds: ReadRow[][]): Levels {
+    const rows = rowsOfIds.flat();
+    const priced = rows.find(({ cells }) => cells.currency);
+    for (const row of rows)
+      for (const field of this.sheet.fields) if (field !== 'price') this.readCell(row, field);
+    // After a refused currency, each of its prices would be refused too.
+    const currency = priced?.values.currency as string | undefined;
+    if (currency || !priced) for (const row of rows) this.readCell(row, 'price', currency);
+
+    const product: Values = {};
+    for (const field of this.terms) if (!isLevelTerm(field)) product[field] = this.agreed(rows, field);
+    const levels: Levels = new Map([[PRODUCT, product]]);
+    for (const own of rowsOfIds) this.addLevels(levels, own);
+    return levels;
+  }
+
+  private readCell(row: ReadRow, field: Field, currency?: string): void {
     try {
-      return text === undefined ? undefined : (readCell(field, text, { ...this.options, currency }) as Read);
+      if (row.cells[field])
+        row.values[field] = readCell(field, row.cells[field], { ...this.options, currency });
     } catch (error) {
-      if (!(error instanceof CellError)) throw error;
-      return void this.refuse(row, field, error.message);
+      if (!(error instanceof RangeError)) throw error;
+      this.sheet.refuse(row, field, error.message);
     }
   }
 
-  refuse(row: Row, field: Field, cause: string): void {
-    const text = row.cells.get(field);
-    const column = this.sheet.columns.get(field);
-    this.refusals++;
-    this.problems.add(row.number, column, `${text === undefined ? field : quoted(text)} ${cause}`);
-  }
-
-  product(rows: Row[]): CreateProductInput {
-    const before = this.refusals;
-    const terms = this.terms(rows);
-    const input = { ...terms, ...this.units(rows, terms.currency ?? undefined) };
-    // Cells that were refused would show up again here, as missing.
-    if (this.refusals === before) this.checkTogether(rows, input);
-    if (this.refusals === before) this.checkAsTheServiceWill(rows[0]!, input);
-    return input;
-  }
-
-  /** A term may stand on any of the product's rows, and those that give it must agree. */
-  private terms(rows: Row[]): CreateProductInput {
-    const terms: Record<string, Value> = {};
-    const metadata = new Map<string, string>();
-    for (const field of this.sheet.columns.keys()) {
-      if (ROW_FIELDS.includes(field)) continue;
-      let first: { value: Value; row: Row } | undefined;
-      for (const row of rows) {
-        const value = this.read(row, field);
-        if (value === undefined) continue;
-        first ??= { value, row };
-        if (value !== first.value) {
-          this.refuse(
-            row,
-            field,
-            `differs from row ${first.row.number}. A product has one ${field} for all its variants.`,
-          );
-        }
-      }
-      if (first && field.startsWith('metadata.'))
-        metadata.set(field.slice('metadata.'.length), String(first.value));
-      else if (first) terms[field] = first.value;
-    }
-    const { requiresClaim: claim, requiresValue: value, requiresUntil: until, ...plain } = terms;
-    return {
-      ...plain,
-      ...((claim ?? value ?? until) !== undefined && { requires: { claim, value, until } }),
-      ...(metadata.size > 0 && { metadata: Object.fromEntries(metadata) }),
-    } as CreateProductInput;
-  }
-
-  /** A row with no variant is the product's own. Beside variants, it gives their cap and their common price. */
-  private units(
-    rows: Row[],
-    currency: string | undefined,
-  ): Pick<CreateProductInput, 'stock' | 'price' | 'variants'> {
-    const hasVariants = rows.some(({ cells }) => cells.has('variant'));
-    const currencyRefused = !currency && rows.some(({ cells }) => cells.has('currency'));
-    const rowOf = new Map<string | undefined, Row>();
-    const variants: NonNullable<CreateProductInput['variants']> = [];
-    let own = {};
-    for (const row of rows) {
-      const id = this.read<string>(row, 'variant');
-      const stock = this.read<number>(row, 'stock');
-      const price = currencyRefused ? undefined : this.read<number>(row, 'price', currency);
-      if (id === undefined && row.cells.has('variant')) continue;
-      if (!row.cells.has('stock') && (id !== undefined || !hasVariants))
-        this.refuse(row, 'stock', 'is empty. Write 0 for none.');
-      const earlier = rowOf.get(id);
-      if (earlier)
-        this.refuse(
-          row,
-          id === undefined ? 'id' : 'variant',
-          `is already on row ${earlier.number}. Each row of a product needs a variant of its own.`,
-        );
-      rowOf.set(id, earlier ?? row);
-      if (id === undefined) own = { stock, price };
-      else if (variants.push({ id, stock: stock!, price }) === MAX_VARIANTS + 1) {
-        this.refuse(row, 'variant', `is one too many. A product can have ${MAX_VARIANTS} variants.`);
-      }
-    }
-    return hasVariants ? { ...own, variants } : own;
-  }
-
-  private checkTogether(
-    rows: Row[],
-    { startsAt, endsAt, draw, requires, price, currency }: CreateProductInput,
-  ): void {
-    const rowWith = (field: Field): Row => rows.find(({ cells }) => cells.has(field)) ?? rows[0]!;
-    if (startsAt && endsAt && endsAt <= startsAt)
-      this.refuse(rowWith('endsAt'), 'endsAt', 'must be after startsAt.');
-    if (draw && !startsAt)
-      this.refuse(rowWith('draw'), 'startsAt', 'is needed for a draw, which is made at that time.');
-    if (requires && requires.claim === undefined)
-      this.refuse(rows[0]!, 'requiresClaim', 'is needed with the other requires columns.');
-    if (requires && requires.value === undefined)
-      this.refuse(rows[0]!, 'requiresValue', 'is needed with the other requires columns.');
-    if (price !== undefined || !currency) return;
-    const variantRows = rows.filter(({ cells }) => cells.has('variant'));
-    for (const row of variantRows.length > 0 ? variantRows : rows) {
-      if (!row.cells.has('price'))
-        this.refuse(row, 'price', 'is empty, while the product has a currency. Write 0 if it is free.');
-    }
-  }
-
-  /** The service's own checks, so that no product is refused after others have been made. */
-  private checkAsTheServiceWill(row: Row, input: CreateProductInput): void {
-    try {
-      const fault = faultOfCreate(createCommand(readDto(CreateProductDto, input)));
-      if (fault) this.problems.add(row.number, undefined, fault.detail);
-    } catch (error) {
-      if (!(error instanceof SeckillError)) throw error;
-      this.problems.add(row.number, undefined, error.message);
-    }
-    if (Buffer.byteLength(JSON.stringify(input)) > BODY_LIMIT_BYTES) {
-      this.refuse(
-        row,
-        'id',
-        `needs a request of over ${BODY_LIMIT_BYTES} bytes. Give its variants shorter ids.`,
+  /** The rows of one id are its variants, and its own row, which has what they share. */
+  private addLevels(levels: Levels, rows: ReadRow[]): void {
+    const { sheet, campaign, options } = this;
+    const id = rows[0]!.cells.id!;
+    const sized = rows.filter(({ cells }) => cells.variant ?? cells.sku);
+    const hasSizes = sized.length > 1 || !!sized[0]?.cells.variant || !!campaign?.has(groupKey(id));
+    const sizes = hasSizes ? sized : [];
+    const ownRows = rows.filter((row) => !sizes.includes(row));
+    const [own = ownRows[0], second] = ownRows.filter(({ cells }) => cells.stock ?? cells.price);
+    if (second)
+      sheet.refuse(second, 'id', `is already on row ${own!.number}, and needs a variant of its own.`);
+    if (hasSizes && own?.cells.stock && (campaign || own.values.stock === 0))
+      sheet.refuse(
+        own,
+        'stock',
+        `would be a cap on ${campaign ? 'a group, which has none' : 'all sizes'}. Empty the cell.`,
       );
+
+    const shared = campaign
+      ? { id }
+      : Object.assign(levels.get(PRODUCT)!, { stock: own?.values.stock ?? null });
+    // A term on one row is that of them all, but an empty price or pause says nothing of the other rows.
+    const staysOnRow = (field: Field): boolean => {
+      const differs = new Set(rows.flatMap(({ values }) => values[field] ?? [])).size > 1;
+      return field === 'price' || field === 'paused' || (differs && (!!campaign || field.includes('.')));
+    };
+    const terms = this.terms.filter(isLevelTerm).map((field) => [field, staysOnRow(field)] as const);
+    for (const [field, stays] of terms)
+      Object.assign(shared, { [field]: this.agreed(stays ? ownRows : rows, field) });
+    if (campaign && hasSizes) levels.set(groupKey(id), shared);
+
+    for (const row of hasSizes ? sizes : [own!]) {
+      const { variant, sku, stock, price, currency } = row.cells;
+      if (!stock && !options.update) sheet.refuse(row, 'stock', 'is empty. Write 0 for none.');
+      const needsPrice = sheet.fields.includes('price') || !(campaign ?? options.update);
+      if (needsPrice && (currency ?? levels.get(PRODUCT)!.currency) && !price && !own?.cells.price)
+        sheet.refuse(row, 'price', 'is empty, while the product has a currency. Write 0 if it is free.');
+      if (!hasSizes && !campaign) continue;
+      const name = campaign ? (sku ?? (variant ? `${id}-${variant}` : id)) : (variant ?? sku!);
+      const earlier = levels.has(variantKey(name)) && this.rowOfVariant.get(name);
+if (earlier) sheet.refuse(row, 'id', `has the ${variantKey(name)}, which is already on row ${earlier}.`);
+this.rowOfVariant.set(name, row.number);
+      const values: Values = {
+        id: name,
+        
+        stock: row.values.stock ?? null,
+      };
+      if (hasSizes) values.group = campaign ? id : null;
+      for (const [field, stays] of terms) values[field] = stays ? (row.values[field] ?? null) : null;
+      levels.set(variantKey(name), hasSizes ? values : { ...values, ...shared, id: name });
     }
+  }
+
+  private agreed(rows: ReadRow[], field: Field): Value | null {
+    const [first, ...others] = rows.filter(({ values }) => field in values);
+    const odd = others.find(({ values }) => String(values[field]) !== String(first!.values[field]));
+    if (odd) this.sheet.refuse(odd, field, `differs from row ${first!.number}, and both share one ${field}.`);
+    return first?.values[field] ?? null;
   }
 }

@@ -1,128 +1,121 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import type { SeckillClient } from '../../client/index.js';
+import pMap from 'p-map';
+import { SeckillError, type SeckillClient } from '../../client/index.js';
+import { CreateProductDto } from '../../stock/input/inputs.js';
+import { readDto } from '../../stock/input/read-dto.js';
+import { createCommand } from '../../stock/input/to-command.js';
+import { faultOfCreate } from '../../stock/rules/product-changes.js';
 import { explain, isUnknownProduct } from '../shop-client.js';
 import { counted, figure } from '../wording.js';
-import type { CellOptions } from './cells.js';
-import { Problems } from './problems.js';
+import type { ImportOptions } from './command.js';
+import { applied, differences, levelsOf, levelsOfView, PRODUCT, requestOf, type Levels } from './levels.js';
 import { productsOf, type SheetProduct } from './products.js';
 import { readSheet } from './sheet.js';
-import { currentTermsOf, differences, originalTermsOf, termsOf } from './terms.js';
-import { isZone } from './times.js';
+import { zoneOf } from './times.js';
 
-export interface ImportOptions extends CellOptions {
-  dryRun?: boolean;
-  ignore?: string[];
-}
+/** `changed` was made with the sheet's terms, and has been changed since. `differs` was made with others. */
+type Verdict = 'create' | 'update' | 'exists' | 'changed' | 'differs';
+type Step = { id: string; label: string; verdict: Verdict; details: string[]; request: object };
 
-interface Step {
-  product: SheetProduct;
-  /** `changed` was made with the sheet's terms, and has been changed since. `differs` was made with others. */
-  verdict: 'create' | 'exists' | 'changed' | 'differs';
-  details: string[];
-}
+const AT_ONCE = { concurrency: 16 };
+const CONFLICT = `Nothing was changed. Correct the sheet, or add --update to apply its terms and prices.
+No import changes stock, a draw or a variant's group.`;
 
-const MAX_FILE_MB = 16;
-const REQUESTS_AT_ONCE = 16;
-
-/** Throws with every problem of the sheet. It needs no instance. */
-export async function readProducts(file: string, options: ImportOptions): Promise<SheetProduct[]> {
-  if (options.timezone !== undefined && !isZone(options.timezone)) {
-    throw new Error('--timezone must be a zone such as Europe/Berlin or UTC, or an offset such as +08:00.');
-  }
-  const maxBytes = MAX_FILE_MB * 2 ** 20;
-  const bytes = await buffer(createReadStream(file, { end: maxBytes })).catch((cause: Error) => {
-    throw new Error(`Could not read ${file}: ${cause.message}`, { cause });
-  });
-  if (bytes.length === 0) throw new Error(`${file} is empty.`);
-  if (bytes.length > maxBytes) throw new Error(`${file} is over ${MAX_FILE_MB} MB. Split it in two.`);
-
-  const problems = new Problems();
-  const products = productsOf(readSheet(bytes, options.ignore ?? [], problems), options, problems);
-  problems.throwIfAny();
-  if (products.length === 0) throw new Error(`${file} has a header, and no rows under it.`);
-  return products;
-}
-
-/** Shows what it will do, and makes the missing products unless a stored one differs from its rows. */
-export async function importProducts(
-  shop: SeckillClient,
-  products: SheetProduct[],
-  dryRun: boolean,
+/** Shows what it will do, and does it unless a stored product differs from its rows. */
+export async function importSheet(
+  file: string,
+  options: ImportOptions,
+  connect: () => SeckillClient,
 ): Promise<void> {
+  if (options.timezone !== undefined && !zoneOf(options.timezone))
+    throw new Error('--timezone must be a zone such as Europe/Berlin or UTC, or an offset such as +08:00.');
+  const campaign = options.into === undefined ? undefined : await readStored(connect(), options.into);
+  if (options.into !== undefined && !campaign)
+    throw new Error(`There is no product ${options.into}. Make it first, by a PUT with "variants": [].`);
+  const currency = options.currency ?? (campaign?.get(PRODUCT)!.currency as string | undefined);
+  const products = productsOf(await readSheet(file, { ...options, currency }), options, campaign);
+
+  const shop = connect();
   // Anyone may read a product, so this is what tries the token.
   await shop.listProducts({ limit: 1 });
-  const steps = await mapConcurrently(products, (product) => plan(shop, product));
-  console.log(steps.map(describe).join('\n'));
+  const steps = await pMap(products, (product) => plan(shop, product, options), AT_ONCE);
+  for (const { verdict, label, details } of steps)
+    console.log([`${verdict.padEnd(8)} ${label}`, ...details].join('\n           '));
+  const count = (name: Verdict): number => steps.filter(({ verdict }) => verdict === name).length;
+  if (count('differs') > 0)
+    throw new Error(`The sheet differs from ${counted(count('differs'), 'stored product')}. ${CONFLICT}`);
+  const made =
+    counted(count('create'), 'product') +
+    (count('update') > 0 ? ` and ${counted(count('update'), 'update')}` : '');
+  const summary = `${made}; ${figure(count('exists') + count('changed'))} already there.`;
+  if (options.dryRun) return console.log(`Would make ${summary} Nothing was changed.`);
 
-  const conflicts = steps.filter(({ verdict }) => verdict === 'differs').length;
-  if (conflicts > 0) {
-    throw new Error(
-      `The sheet differs from ${counted(conflicts, 'stored product')}. Nothing was changed. ` +
-        'An import only makes products: correct those rows, or change or delete those products first.',
-    );
-  }
-  const missing = steps.filter(({ verdict }) => verdict === 'create');
-  const rest = `${figure(steps.length - missing.length)} already there`;
-  if (dryRun)
-    return console.log(`Would make ${counted(missing.length, 'product')}; ${rest}. Nothing was changed.`);
-
-  let made = 0;
-  await mapConcurrently(missing, async ({ product: { id, row, input } }) => {
-    await shop.createProduct(id, input).catch((cause: unknown) => {
-      throw new Error(`Row ${row}: ${explain(cause)}`, { cause });
-    });
-    made++;
-  }).catch((cause: Error) => {
-    const progress = `Made ${figure(made)} of ${counted(missing.length, 'product')}. It is safe to run this again.`;
-    throw new Error(`${cause.message}\n${progress}`, { cause });
-  });
-  console.log(`Made ${counted(made, 'product')}; ${rest}.`);
-}
-
-async function plan(shop: SeckillClient, product: SheetProduct): Promise<Step> {
-  const wanted = termsOf(product.input);
-  try {
-    const details = differences(wanted, currentTermsOf(await shop.getProduct(product.id)));
-    if (details.length === 0) return { product, verdict: 'exists', details };
-    const [created] = (await shop.listEvents(product.id, { limit: 1 })).items;
-    const madeSo =
-      created?.type === 'product.created' &&
-      differences(wanted, originalTermsOf(created.changes)).length === 0;
-    return { product, verdict: madeSo ? 'changed' : 'differs', details };
-  } catch (error) {
-    if (!isUnknownProduct(error)) throw error;
-    return { product, verdict: 'create', details: [...wanted].map(([name, value]) => `${name}: ${value}`) };
-  }
-}
-
-function describe({ product: { id, row }, verdict, details }: Step): string {
-  const note = {
-    create: '',
-    exists: '',
-    changed: ` (row ${row}) was changed since it was made, and stays so`,
-    differs: ` (row ${row})`,
-  };
-  return [`${verdict.padEnd(8)} ${id}${note[verdict]}`, ...details].join('\n           ');
-}
-
-/** After a failure it starts no more, and throws once those under way have ended. */
-async function mapConcurrently<Item, Result>(
-  items: Item[],
-  task: (item: Item) => Promise<Result>,
-): Promise<Result[]> {
-  const results: Result[] = [];
-  const errors: unknown[] = [];
-  const queue = items.entries();
-  const work = async (): Promise<void> => {
-    for (const [index, item] of queue) {
-      if (errors.length > 0) return;
-      results[index] = await task(item);
+  const failures: string[] = [];
+  let stopped = false;
+  const send = async ({ id, verdict, request }: Step): Promise<void> => {
+    try {
+      if (verdict === 'create' && !stopped)
+        await shop.createProduct(id, { ...request, reopen: options.reopen });
+      if (verdict === 'update' && !stopped) await shop.updateProduct(id, request);
+    } catch (error) {
+      const isDeleted = error instanceof SeckillError && error.code === 'product_deleted';
+      stopped ||= !isDeleted;
+      failures.push(
+        `${id}: ${isDeleted ? 'it was deleted. Remove its rows, or add --reopen.' : explain(error)}`,
+      );
     }
   };
-  await Promise.all(
-    Array.from({ length: REQUESTS_AT_ONCE }, () => work().catch((error) => errors.push(error))),
-  );
-  if (errors.length > 0) throw errors[0];
-  return results;
+  await pMap(steps, send, AT_ONCE);
+  if (failures.length === 0) return console.log(`Made ${summary}`);
+  const rest = campaign ? 'A campaign goes in all or none.' : 'Other products may have been made or updated.';
+  throw new Error(`${failures.join('\n')}\n${rest} It is safe to run this again.`);
+}
+
+async function readStored(shop: SeckillClient, id: string): Promise<Levels | undefined> {
+  return await shop.getProduct(id).then(levelsOfView, (error: unknown) => {
+    if (!isUnknownProduct(error)) throw error;
+    return undefined;
+  });
+}
+
+async function plan(
+  shop: SeckillClient,
+  { id, row, levels }: SheetProduct,
+  options: ImportOptions,
+): Promise<Step> {
+  const stored = (await readStored(shop, id)) ?? new Map<string, never>();
+  const mode = { into: !!options.into, whole: !options.into && !options.update };
+  const wanted = applied(levels, stored, mode);
+  const found = differences(wanted, stored);
+  // Only the service knows what stock a campaign's variant was made with, so it is sent to be checked.
+  const request = requestOf(wanted, stored, !options.update);
+  const step = { id, label: row ? `${id} (row ${row})` : id, details: found.map(({ text }) => text), request };
+  if (stored.size > 0 && found.length === 0) return { ...step, verdict: 'exists' };
+  if (stored.size > 0 && mode.whole) {
+    const { items } = await shop.listEvents(id, { limit: 50 });
+    const [first, ...more] = items.flatMap((event) =>
+      event.at === items[0]!.at && 'changes' in event ? event.changes : [],
+    );
+    const made = levelsOf(first!, ...more);
+    return {
+      ...step,
+      verdict: differences(applied(levels, made, mode), made).length > 0 ? 'differs' : 'changed',
+    };
+  }
+  if (found.some(({ kind }) => kind === 'fixed' || (kind === 'term' && !options.update)))
+    return { ...step, verdict: 'differs' };
+  if (options.update && found.every(({ kind }) => kind === 'stock')) return { ...step, verdict: 'changed' };
+  checkAsTheServiceWill(step.label, wanted);
+  return { ...step, verdict: stored.size > 0 ? 'update' : 'create' };
+}
+
+/** So that a dry run shows a refusal, and no product is refused after others have been made. */
+function checkAsTheServiceWill(label: string, wanted: Levels): void {
+  const request = requestOf(wanted);
+  try {
+    const fault = faultOfCreate(createCommand(readDto(CreateProductDto, request)));
+    if (fault) throw new Error(fault.detail);
+  } catch (cause) {
+    const text = explain(cause).replace(/variants\[(\d+)]/, (_, at: number) => request.variants![at]!.id);
+    throw new Error(`${label}: ${text} Nothing was changed.`, { cause });
+  }
 }
