@@ -19,7 +19,9 @@ async function read(sheet: string | Buffer, options: ImportOptions = {}) {
   writeFileSync(file, sheet);
   const products = productsOf(await readSheet(file, options), options, options.into ? new Map() : undefined);
   const mode = { into: !!options.into };
-  return Object.fromEntries(products.map(({ id, levels }) => [id, requestOf(applied(levels, new Map(), mode))]));
+  return Object.fromEntries(
+    products.map(({ id, levels }) => [id, requestOf(applied(levels, new Map(), mode))]),
+  );
 }
 
 const CLEAN =
@@ -179,19 +181,37 @@ test('the bytes are decoded before they are split into cells', async () => {
   for (const bytes of [text, Buffer.from(text).swap16()])
     expect(await read(bytes)).toEqual({ 上衣: { variants: [{ id: '三', stock: 5 }] } });
   const western = Buffer.from('id,stock,metadata.Größe\ncafé,1,groß', 'latin1');
-  expect(await read(western, { encoding: 'windows-1252' })).toEqual({ café: { stock: 1, metadata: { Größe: 'groß' } } });
+  expect(await read(western, { encoding: 'windows-1252' })).toEqual({
+    café: { stock: 1, metadata: { Größe: 'groß' } },
+  });
 });
 
 test('a last row that has the sum by chance is for sale if it has a price of its own, or is a cap', async () => {
-  expect(await read('id,stock,price\np,5,1\nq,5,2\nr,10,7', { currency: 'EUR' })).toHaveProperty('r.stock', 10);
+  expect(await read('id,stock,price\np,5,1\nq,5,2\nr,10,7', { currency: 'EUR' })).toHaveProperty(
+    'r.stock',
+    10,
+  );
   expect(await read('id,variant,stock\np,S,5\np,M,5\np,,10')).toHaveProperty('p.stock', 10);
 });
 
 test('a price that all sizes share goes on the product, and so does no price that none of them uses', async () => {
   const sheet = 'id,variant,stock,price\np,S,1,49\np,M,1,49\nq,,,10\nq,S,1,20\nq,M,1,30';
   expect(await read(sheet, { currency: 'JPY' })).toEqual({
-    p: { currency: 'JPY', price: 49, variants: [{ id: 'S', stock: 1 }, { id: 'M', stock: 1 }] },
-    q: { currency: 'JPY', variants: [{ id: 'S', stock: 1, price: 20 }, { id: 'M', stock: 1, price: 30 }] },
+    p: {
+      currency: 'JPY',
+      price: 49,
+      variants: [
+        { id: 'S', stock: 1 },
+        { id: 'M', stock: 1 },
+      ],
+    },
+    q: {
+      currency: 'JPY',
+      variants: [
+        { id: 'S', stock: 1, price: 20 },
+        { id: 'M', stock: 1, price: 30 },
+      ],
+    },
   });
 });
 
@@ -235,20 +255,37 @@ describe("a shop's own export", () => {
   ].join('\r\n');
 
   test('gets one message with its titles and the flags to use', async () => {
-    await expect(read(EXPORT)).rejects.toThrow(/^No row.*--column.*--ignore-unknown.*Row 1 has "Handle", "Title"/s);
+    await expect(read(EXPORT)).rejects.toThrow(
+      /^No row.*--column.*--ignore-unknown.*Row 1 has "Handle", "Title"/s,
+    );
     const column = columns('id=Handle', 'stock=Variant Inventory Qty');
-    await expect(read(EXPORT, { column })).rejects.toThrow(/"Title", "Body.*--ignore-unknown.*has 1 problem/s);
-    await expect(read(EXPORT, { column: [...column, ...columns('price=Preis')], ignoreUnknown: true })).rejects.toThrow('"Variant Price"');
+    await expect(read(EXPORT, { column })).rejects.toThrow(
+      /"Title", "Body.*--ignore-unknown.*has 1 problem/s,
+    );
+    await expect(
+      read(EXPORT, { column: [...column, ...columns('price=Preis')], ignoreUnknown: true }),
+    ).rejects.toThrow('"Variant Price"');
   });
 
   test('is read with flags, which leave out its rows of images', async () => {
-    const column = columns('id=Handle', 'variant=Option1 Value', 'variant=Option2 Value', 'sku=Variant SKU', 'stock=Variant Inventory Qty', 'price=Variant Price', 'metadata.name=Title');
+    const column = columns(
+      'id=Handle',
+      'variant=Option1 Value',
+      'variant=Option2 Value',
+      'sku=Variant SKU',
+      'stock=Variant Inventory Qty',
+      'price=Variant Price',
+      'metadata.name=Title',
+    );
     const flags = { column, ignoreUnknown: true, currency: 'eur', publicMetadata: 'name', into: 'c' };
     expect((await read(EXPORT, flags)).c).toEqual({
       currency: 'EUR',
       publicMetadata: ['name'],
       groups: [{ id: 'tee', price: 1990, metadata: { name: 'Tee' } }],
-      variants: [{ id: '007', group: 'tee', stock: 5 }, { id: 'tee-S-Blue', group: 'tee', stock: 6 }],
+      variants: [
+        { id: '007', group: 'tee', stock: 5 },
+        { id: 'tee-S-Blue', group: 'tee', stock: 6 },
+      ],
     });
     expect(log).toHaveBeenLastCalledWith('These rows have neither stock nor price: 4.');
   });
@@ -262,7 +299,14 @@ describe("a shop's own export", () => {
 48,simple,cap,9,18,,`;
     const column = columns('id=Parent', 'id=SKU', 'variant=Attribute 1 value(s)', 'price=Regular price');
     expect(await read(sheet, { column, ignoreUnknown: true, currency: 'USD' })).toEqual({
-      hoodie: { currency: 'USD', price: 4500, variants: [{ id: 'Blue', stock: 4 }, { id: 'Red', stock: 3 }] },
+      hoodie: {
+        currency: 'USD',
+        price: 4500,
+        variants: [
+          { id: 'Blue', stock: 4 },
+          { id: 'Red', stock: 3 },
+        ],
+      },
       cap: { currency: 'USD', price: 1800, stock: 9 },
     });
   });

@@ -67,7 +67,7 @@ test('it makes the products, and a repeat during the sale resets nothing', async
     metadata: { name: 'Air' },
   });
   await shop.purchase({ productId: 'cap' });
-  await shop.restock('shoe', { variantId: '42', delta: 1 });
+  await shop.restock('shoe', { variantId: '42', delta: 1, idempotencyKey: 'pallet' });
 
   const { code, output } = await run(SHEET);
   expect(output).toMatch(

@@ -127,7 +127,7 @@ export function requestOf(wanted: Levels, stored: Levels = new Map(), withStock 
     const changes: Fields = {};
     for (const field of Object.keys(values)) {
       if (shown(wanted, values, field) === shown(stored, was, field)) continue;
-if (field === 'stock' && was && !withStock) continue;
+      if (field === 'stock' && was && !withStock) continue;
       const term = termOf(field);
       const parts = Object.entries(values).filter(
         ([name, value]) => name.startsWith(`${term}.`) && value !== null,

@@ -134,11 +134,12 @@ class ProductReader {
       if (!hasSizes && !campaign) continue;
       const name = campaign ? (sku ?? (variant ? `${id}-${variant}` : id)) : (variant ?? sku!);
       const earlier = levels.has(variantKey(name)) && this.rowOfVariant.get(name);
-if (earlier) sheet.refuse(row, 'id', `has the ${variantKey(name)}, which is already on row ${earlier}.`);
-this.rowOfVariant.set(name, row.number);
+      if (earlier)
+        sheet.refuse(row, 'id', `has the ${variantKey(name)}, which is already on row ${earlier}.`);
+      this.rowOfVariant.set(name, row.number);
       const values: Values = {
         id: name,
-        
+
         stock: row.values.stock ?? null,
       };
       if (hasSizes) values.group = campaign ? id : null;

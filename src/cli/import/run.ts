@@ -88,7 +88,12 @@ async function plan(
   const found = differences(wanted, stored);
   // Only the service knows what stock a campaign's variant was made with, so it is sent to be checked.
   const request = requestOf(wanted, stored, !options.update);
-  const step = { id, label: row ? `${id} (row ${row})` : id, details: found.map(({ text }) => text), request };
+  const step = {
+    id,
+    label: row ? `${id} (row ${row})` : id,
+    details: found.map(({ text }) => text),
+    request,
+  };
   if (stored.size > 0 && found.length === 0) return { ...step, verdict: 'exists' };
   if (stored.size > 0 && mode.whole) {
     const { items } = await shop.listEvents(id, { limit: 50 });
