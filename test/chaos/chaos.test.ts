@@ -83,9 +83,9 @@ describe('a failover to a lagging replica', () => {
   );
 
   test.concurrent(
-    'loses nothing with REDIS_MIN_REPLICAS=1',
+    'loses nothing with the default settings',
     async () => {
-      const run = await chaos(...failover, '--min-replicas', '1');
+      const run = await chaos(...failover);
       expect(run.output).toMatch(/^PASS$/m);
       expect(run).toMatchObject({ code: 0, times: 1, lost: 0 });
     },

@@ -41,7 +41,7 @@ withCrowd('faults', 'inject faults (the default; see `faults --help`)', true)
   )
   .option('--duration <seconds>', 'for each topology; every fault runs at least once', from(0), 60)
   .option('--fault <names...>', 'only these faults')
-  .option('--min-replicas <number>', 'REDIS_MIN_REPLICAS; 1 on sentinel and cluster unless given', from(0))
+  .option('--min-replicas <number>', 'sets REDIS_MIN_REPLICAS; 0 is a control that must fail', from(0))
   .option('--service <main.js>', 'run another build than dist/', (path) => resolve(path))
   .action(async (options) => print(await runFaults(options)));
 

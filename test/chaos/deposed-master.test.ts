@@ -5,7 +5,8 @@ import { RedisServer } from '../support/redis-server.js';
 import { QUICK_SYNC, replicated } from '../support/sentinel.js';
 import { until } from '../support/until.js';
 
-let master: RedisServer, replica: RedisServer, deposed: RedisServer, current: Instance, behind: Instance;
+let master: RedisServer, replica: RedisServer, deposed: RedisServer, follower: RedisServer;
+let current: Instance, behind: Instance;
 /** Like a host name that a failover moves: connections already made stay where they are. */
 let named: RedisServer;
 const name = createServer((client) => {
@@ -18,8 +19,9 @@ const name = createServer((client) => {
 
 beforeAll(async () => {
   master = await RedisServer.start(QUICK_SYNC);
-  const follow = () => RedisServer.start(['--replicaof', '127.0.0.1', `${master.port}`]);
-  [replica, deposed] = await Promise.all([follow(), follow()]);
+  const follow = (leader: RedisServer) => RedisServer.start([...QUICK_SYNC, '--replicaof', '127.0.0.1', `${leader.port}`]);
+  [replica, deposed] = await Promise.all([follow(master), follow(master)]);
+  follower = await follow(deposed);
   named = deposed;
   const port = await freePort();
   name.listen(port, '127.0.0.1');
@@ -28,7 +30,7 @@ beforeAll(async () => {
   await current.ready();
 });
 afterAll(async () => {
-  await Promise.all([current, behind, master, replica, deposed].map((server) => server.stop()));
+  await Promise.all([current, behind, master, replica, deposed, follower].map((server) => server.stop()));
   name.close();
 });
 
@@ -46,8 +48,12 @@ test('an instance that still reads a deposed master does not tell a winner that 
   // Only the connection that waits for replicas moves to the new master.
   await buy(behind, 'loser');
   named = master;
-  const [, id] = /^id=(\d+) .* cmd=wait /m.exec(String(await deposed.client.client('LIST')))!;
-  await deposed.client.client('KILL', 'ID', id!);
+  // The other connection shows WAIT only for a moment, while the doctor tries it.
+  const id = await until('the connection that waits', async () => {
+    const waiting = [...String(await deposed.client.client('LIST')).matchAll(/^id=(\d+) .* cmd=wait /gm)];
+    return waiting.length === 1 && waiting[0]![1]!;
+  });
+  await deposed.client.client('KILL', 'ID', id);
   await until('a true refusal', async () => (await buy(behind, 'loser')).body.code === 'sold_out');
 
   await current.shop('POST', '/products/p/restock', { delta: 1 });

@@ -1,7 +1,7 @@
 import { RedisCluster } from '../support/cluster.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { FaultProxy } from '../support/proxy.js';
-import { DURABLE, RedisServer } from '../support/redis-server.js';
+import { RedisServer } from '../support/redis-server.js';
 import { RedlockNodes } from '../support/redlock.js';
 import { RedisSentinel } from '../support/sentinel.js';
 import { ZooKeeperServer } from '../support/zookeeper-server.js';
@@ -31,7 +31,7 @@ async function lockedAt(
   grantOf: Servers['grantOf'],
   faults: Faults,
 ): Promise<Servers> {
-  const redis = await own(RedisServer.start(DURABLE));
+  const redis = await own(RedisServer.start());
   return {
     env: () => ({ REDIS_URL: redis.url, LOCK_URL: url }),
     masterOf: () => redis,
@@ -42,7 +42,7 @@ async function lockedAt(
 
 /** With nothing between the instances and Redis, for measurements. */
 export const direct: Topology = async (own) => {
-  const redis = await own(RedisServer.start(DURABLE));
+  const redis = await own(RedisServer.start());
   return onRedis(
     () => ({ REDIS_URL: redis.url }),
     () => redis,
@@ -52,7 +52,7 @@ export const direct: Topology = async (own) => {
 
 export const TOPOLOGIES: Record<string, Topology> = {
   async single(own) {
-    const redis = await own(RedisServer.start(DURABLE));
+    const redis = await own(RedisServer.start());
     const proxies = [await own(FaultProxy.start(redis.port)), await own(FaultProxy.start(redis.port))];
     const faults = { 'redis-killed': redisKilled, ...networkFaults(proxies) };
     return onRedis(
@@ -63,8 +63,8 @@ export const TOPOLOGIES: Record<string, Topology> = {
   },
 
   async sentinel(own) {
-    const group = await own(RedisSentinel.start({ replicas: 1, sentinels: 3, args: DURABLE }));
-    const env = () => ({ REDIS_URL: group.url, REDIS_MIN_REPLICAS: '1' });
+    const group = await own(RedisSentinel.start({ replicas: 1, sentinels: 3 }));
+    const env = () => ({ REDIS_URL: group.url });
     return onRedis(
       env,
       () => group.master(),
@@ -73,8 +73,8 @@ export const TOPOLOGIES: Record<string, Topology> = {
   },
 
   async cluster(own) {
-    const cluster = await own(RedisCluster.start({ replicas: 1, nodeTimeoutMs: 2000, args: DURABLE }));
-    const env = () => ({ REDIS_URL: cluster.url, REDIS_MIN_REPLICAS: '1' });
+    const cluster = await own(RedisCluster.start({ replicas: 1, nodeTimeoutMs: 2000 }));
+    const env = () => ({ REDIS_URL: cluster.url });
     const masterOf = async (key: string) => (await cluster.shardOf(key)).master;
     return onRedis(env, masterOf, {
       ...failoverFaults('cluster', (key) => clusterShard(cluster, key)),

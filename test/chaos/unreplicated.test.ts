@@ -1,16 +1,14 @@
 import { Instance } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
-import { QUICK_SYNC, replicated } from '../support/sentinel.js';
+import { replicated, startSlowReplica } from '../support/sentinel.js';
 import { until } from '../support/until.js';
-import { cutOff } from './faults/failover.js';
 
-let master: RedisServer, replica: RedisServer, instance: Instance;
+let master: RedisServer, replica: Awaited<ReturnType<typeof startSlowReplica>>, instance: Instance;
 
 beforeAll(async () => {
-  master = await RedisServer.start(QUICK_SYNC);
-  replica = await RedisServer.start(['--replicaof', '127.0.0.1', `${master.port}`]);
-  await replicated(master, 1);
-  instance = await Instance.start({ REDIS_URL: master.url, REDIS_MIN_REPLICAS: '1' });
+  master = await RedisServer.start();
+  replica = await startSlowReplica(master);
+  instance = await Instance.start({ REDIS_URL: master.url });
 });
 afterAll(() => Promise.all([instance.stop(), master.stop(), replica.stop()]));
 
@@ -20,7 +18,7 @@ test('nothing shows an order until the replica has it', async () => {
     async () => (await instance.shop('PUT', '/products/p', { stock: 1 })).status < 300,
   );
   const buy = () => instance.buy({ productId: 'p', buyerId: 'ann' }, { key: 'k' });
-  const reconnect = await cutOff(replica);
+  const reconnect = replica.holdBack();
 
   const { body: doubt } = await buy();
   expect(doubt.code).toBe('outcome_unknown');
@@ -36,7 +34,7 @@ test('nothing shows an order until the replica has it', async () => {
     ]);
   expect((await showings()).map(({ body }) => body.code)).toEqual(Array(6).fill('busy'));
 
-  await reconnect();
+  reconnect();
   await replicated(master, 1);
   for (const { body } of await showings()) expect(JSON.stringify(body)).toContain(doubt.orderId);
 });
@@ -46,7 +44,7 @@ test('no answer tells of an entry, a withdrawal or a moved webhook cursor until 
     (await instance.shop(method, `/products/list${path}`, body)).body.code;
   await call('PUT', '', { stock: 0, waitingList: true });
   await call('POST', '/entries', { buyerId: 'ann' });
-  const reconnect = await cutOff(replica);
+  const reconnect = replica.holdBack();
 
   const change = (quantity: number) =>
     Promise.all([
@@ -57,7 +55,7 @@ test('no answer tells of an entry, a withdrawal or a moved webhook cursor until 
   expect(await change(1)).toEqual(Array(3).fill('outcome_unknown'));
   expect(await change(2)).toEqual(['busy', 'busy', 'outcome_unknown']);
 
-  await reconnect();
+  reconnect();
   await replicated(master, 1);
   expect(await change(2)).toEqual(['unknown_entry', 'already_entered', undefined]);
 });

@@ -52,7 +52,6 @@ test.each<[string, () => Promise<{ url: string; stop(): Promise<unknown> }>]>([
     const [a, b] = await twoInstances({
       REDIS_URL: url,
       LOCK_URL: url,
-      REDIS_MIN_REPLICAS: '1',
       KEY_PREFIX: 'shop:',
     });
     await expectExactSale(a, b);

@@ -263,9 +263,9 @@ onRedis(() => {
     });
     expect(await redisOf(store).client.exists(`seckill:{${productId}}:orders`)).toBe(0);
 
-    expect(await redisOf(store).client.getset('seckill:format', 3)).toBe('1');
+    await redisOf(store).client.set('seckill:format', 99);
     const { child } = await Instance.spawn({ STORE_URL: store.url });
     expect(await child.exited).toBe(1);
-    expect(child.output).toContain('format 3');
+    expect(child.output).toContain('format 99');
   });
 });

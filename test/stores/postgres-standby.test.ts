@@ -19,20 +19,20 @@ afterEach(() => Promise.all([rig.closeStores(), pair.reconnectStandby()]));
 afterAll(() => rig.stop());
 
 const WAITING = `FROM pg_stat_activity WHERE wait_event = 'SyncRep'`;
+const COMMITTING = `${WAITING} AND query LIKE '%apply_commit%'`;
 const cancelWait = () =>
   until(
     'a wait to cancel',
-    async () => (await pair.primary.query(`SELECT pg_cancel_backend(pid) ${WAITING}`)).length > 0,
+    async () => (await pair.primary.query(`SELECT pg_cancel_backend(pid) ${COMMITTING}`)).length > 0,
   );
 const findings = async (url = rig.url) =>
   (await (await rig.create({ url })).monitor.examine())[0]!.findings
-    .map(({ found }) => found)
-    .filter((found) => !/fsync/.test(found));
+    .map(({ found }) => found);
 
 test('a commit whose wait was cancelled is unknown, and its resend is not durable until the standby has it', async () => {
   const made = await rig.run('shoe', [create(5)]);
   const commit = await rig.prepare('shoe', [buy('ann', { key: 'k' })]);
-  pair.cutOffStandby();
+  pair.silenceStandby();
   expect(rig.store.waitsForReplicas).toBe(true);
   // A commit that returned normally needs no second wait.
   expect(await rig.store.awaitDurable('shoe', positionAfter(made))).toBe(true);
@@ -58,9 +58,9 @@ test('a read waits for a commit in flight, so it never misses one that lands aft
   await rig.run('shoe', [create(5)]);
   const purchase = buy('ann', { key: 'k' });
   const commit = await rig.prepare('shoe', [purchase]);
-  pair.cutOffStandby();
+  pair.silenceStandby();
   const verdict = rig.send(commit);
-  await until('the commit to wait', async () => (await pair.primary.query(`SELECT ${WAITING}`)).length > 0);
+  await until('the commit to wait', async () => (await pair.primary.query(`SELECT ${COMMITTING}`)).length > 0);
   const reads = Promise.all([rig.read('shoe', purchase), rig.orders('shoe')]);
   await until(
     'the reads to wait',
@@ -79,7 +79,7 @@ test('no answer shows an order until the standby has it, and the waiting leaves 
   try {
     await instance.shop('PUT', '/products/p', { stock: 1 });
     const purchase = () => instance.buy({ productId: 'p', buyerId: 'ann' }, { key: 'k' });
-    pair.cutOffStandby();
+    pair.silenceStandby();
     const [{ body: doubt }] = await Promise.all([purchase(), cancelWait()]);
     expect(doubt.code).toBe('outcome_unknown');
     const stored = 'SELECT id FROM nest_seckill.orders_v1';
@@ -92,7 +92,17 @@ test('no answer shows an order until the standby has it, and the waiting leaves 
     const showings = () =>
       Promise.all([purchase(), ...paths.map((path) => instance.shop('GET', `/products/p/${path}`))]);
     expect((await showings()).map(({ body }) => body.code)).toEqual(Array(5).fill('busy'));
-    expect((await instance.call('GET', '/health/ready')).status).toBe(200);
+    const readiness = async () => (await instance.call('GET', '/health/ready')).body.detail;
+    await until('a silent standby to be named', async () => /trial write.*standbys standby/.test(await readiness()));
+    const [{ replicas }] = (await rig.store.monitor.replicas(5000)) as [any];
+    expect(replicas[0].lagSeconds).toBeGreaterThan(1);
+
+    pair.cutOffStandby();
+    await until('a missing standby to be named', async () => /0 of the 1/.test(await readiness()));
+    expect((await instance.shop('PUT', '/products/other', { stock: 1 })).body).toMatchObject({
+      code: 'busy',
+      detail: expect.stringContaining('empty synchronous_standby_names'),
+    });
     await until(
       'the waits to end',
       async () => (await pair.primary.query(`SELECT ${WAITING}`)).length === 0,
@@ -121,6 +131,20 @@ test('the standby is reported, and is never used as the store', async () => {
       ({ cause }) => /is a standby/.test(cause.message),
     ),
   );
+});
+
+test('a standby whose state the role cannot see counts only if the setting names it', async () => {
+  await pair.primary.query('CREATE ROLE plain LOGIN; GRANT CREATE ON DATABASE postgres TO plain');
+  const store = await rig.create({ url: rig.url.replace('postgres@', 'plain@'), keyPrefix: 'plain' });
+  const found = async () => (await store.monitor.examine())[0]!.findings.map(({ found }) => found);
+  expect(await found()).toEqual([]);
+  const stranger = await pair.primary.startStandby(pair.primary.port, 'stranger');
+  try {
+    pair.cutOffStandby();
+    await until('the finding', async () => /0 of the 1/.test((await found()).join()));
+  } finally {
+    await stranger.stop();
+  }
 });
 
 test('a primary that has been replaced denies no order of the new one', async () => {

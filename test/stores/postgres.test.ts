@@ -5,7 +5,7 @@ import { postgresProgram } from '../../src/cli/demo/postgres-programs.js';
 import { Auditor } from '../../src/stock/audit/auditor.js';
 import { readSetOf } from '../../src/stock/rules/read-set.js';
 import { NewerFormatError } from '../../src/stock/store/errors.js';
-import { schemaName } from '../../src/stores/postgres/schema.js';
+import { SCHEMA_VERSION, schemaName } from '../../src/stores/postgres/schema.js';
 import { buy, create, ERASE, refund } from '../stock/rules/commands.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { FaultProxy } from '../support/proxy.js';
@@ -56,7 +56,7 @@ describe('the schema', () => {
   test('is set up once when many instances start together', async () => {
     const stores = await Promise.all(times(6, () => rig.create({ keyPrefix: 'together' })));
     await Promise.all(stores.map((store) => store.open()));
-    expect(await query('SELECT version FROM nest_seckill_together.migrations')).toEqual([{ version: 1 }]);
+    expect(await query('SELECT FROM nest_seckill_together.migrations')).toHaveLength(SCHEMA_VERSION);
     expect(new Set(await Promise.all(stores.map(({ monitor }) => monitor.storeId()))).size).toBe(1);
   });
 
@@ -72,13 +72,10 @@ describe('the schema', () => {
   test('is refused if it is newer, by a running instance and at start-up', async () => {
     await rig.run('shoe', [create(5)]);
     const commit = await rig.prepare('shoe', [buy()]);
-    await query('INSERT INTO migrations VALUES (2)');
-    for (const call of [
-      () => rig.send(commit),
-      () => rig.store.check(),
-      async () => (await rig.create()).open(),
-    ])
-      await expect(call()).rejects.toBeInstanceOf(NewerFormatError);
+    await query('INSERT INTO migrations VALUES (99)');
+    await expect((await rig.create()).open()).rejects.toBeInstanceOf(NewerFormatError);
+    for (const call of [() => rig.send(commit), () => rig.store.check()])
+      await expect(call()).rejects.toMatchObject({ ...BUSY, message: expect.stringMatching(/format 99/) });
     expect(await query('SELECT FROM orders')).toEqual([]);
     expect(await findingsAt(server.url)).toMatchObject([{ check: 'version' }]);
   });
@@ -336,9 +333,9 @@ describe('the doctor', () => {
     expect(await query(`SELECT FROM pg_namespace WHERE nspname ~ 'unborn'`)).toEqual([]);
   });
 
-  test("names synchronous_commit, which the store's commits override", async () => {
-    const url = withOption('synchronous_commit=off');
-    expect(await findingsAt(url)).toMatchObject([{ found: 'synchronous_commit is off.' }]);
+  test.each(['off', 'remote_write'])('passes synchronous_commit=%s, which commits override', async (level) => {
+    const url = withOption(`synchronous_commit=${level}`);
+    expect(await findingsAt(url)).toEqual([]);
     await query(`ALTER TABLE commits ADD level text DEFAULT current_setting('synchronous_commit')`);
     rig.store = await rig.create({ url });
     await rig.run('shoe', [create(1)]);
@@ -348,7 +345,7 @@ describe('the doctor', () => {
   test('names a read-only server, where reads go on and a commit is refused', async () => {
     await rig.run('shoe', [create(5)]);
     const url = withOption('default_transaction_read_only=on');
-    expect(await findingsAt(url)).toMatchObject([{ check: 'connection' }]);
+    expect(await findingsAt(url)).toMatchObject([{ check: 'writes', status: 'refused' }]);
     rig.store = await rig.create({ url });
     await expect(rig.send(await rig.prepare('shoe', [buy()]))).rejects.toMatchObject(BUSY);
     await expect(rig.store.check()).rejects.toMatchObject(BUSY);

@@ -105,7 +105,7 @@ test.each([
 });
 
 test("a user who may not touch one product's keys still sells the others", async () => {
-  const allowed = ['~*{a}*', '~*{c}*', '~*:format', '~*products*'];
+  const allowed = ['~*{a}*', '~*{c}*', '~*:format', '~*:replicas', '~*:scratch', '~*products*'];
   await redis.client.acl('SETUSER', 'partial', 'reset', 'on', '>secret', '+@all', ...allowed);
   const store = await rig.create({ url: redis.url.replace('//', '//partial:secret@') });
   await store.open();

@@ -1,9 +1,11 @@
 import { PostgresServer } from './postgres-server.js';
 import { FaultProxy } from './proxy.js';
+import { until } from './until.js';
 
 /** A primary and its standby, behind two addresses that a failover moves, as a DNS name or a balancer would. */
 export class PostgresPair {
   standby!: PostgresServer;
+  private isSilenced = false;
 
   private constructor(
     public primary: PostgresServer,
@@ -22,12 +24,23 @@ export class PostgresPair {
     return pair;
   }
 
+  /** The standby gets nothing more, and the primary still lists it. */
+  silenceStandby() {
+    this.link.onRequest = this.link.onReply = () => 'swallow';
+    this.isSilenced = true;
+  }
+
   cutOffStandby() {
     this.link.onRequest = this.link.onReply = () => 'cut';
     this.link.cutAll();
   }
 
   async reconnectStandby() {
+    if (this.isSilenced) {
+      this.cutOffStandby();
+      await until('the standby to go', async () => (await this.primary.query('TABLE pg_stat_replication')).length === 0);
+    }
+    this.isSilenced = false;
     this.link.heal();
     await this.primary.streaming();
   }
@@ -51,6 +64,7 @@ export class PostgresPair {
   }
 
   private async addStandby() {
+    this.isSilenced = false;
     this.link.heal();
     this.standby = await this.primary.startStandby(this.link.port);
   }

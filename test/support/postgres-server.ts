@@ -40,19 +40,19 @@ export class PostgresServer {
     return `postgres://postgres@127.0.0.1:${this.port}/postgres`;
   }
 
-  /** A copy that streams from this server's port, or from `viaPort`, under the name `standby`. */
-  async startStandby(viaPort = this.port) {
+  /** A copy that streams from this server's port, or from `viaPort`. */
+  async startStandby(viaPort = this.port, name = 'standby') {
     const folder = await mkdtemp(join(tmpdir(), 'seckill-postgres-'));
     const standby = new PostgresServer(await freePort(), folder, this.settings);
     try {
       await standby.run('pg_basebackup', ['--dbname', this.url, '--checkpoint', 'fast', '--no-sync']);
       await standby.put({
         'standby.signal': '',
-        'postgresql.auto.conf': `primary_conninfo = 'host=127.0.0.1 port=${viaPort} user=postgres application_name=standby'
+        'postgresql.auto.conf': `primary_conninfo = 'host=127.0.0.1 port=${viaPort} user=postgres application_name=${name}'
           wal_retrieve_retry_interval = 100\n`,
       });
       await standby.revive();
-      await this.streaming();
+      await this.streaming(name);
     } catch (error) {
       await standby.stop();
       throw error;
@@ -61,8 +61,8 @@ export class PostgresServer {
   }
 
   /** Waits until a standby has caught up with this server. */
-  async streaming() {
-    const sql = `SELECT FROM pg_stat_replication WHERE application_name = 'standby' AND state = 'streaming'`;
+  async streaming(name = 'standby') {
+    const sql = `SELECT FROM pg_stat_replication WHERE application_name = '${name}' AND state = 'streaming'`;
     await until('a standby to stream', async () => (await this.query(sql)).length > 0);
   }
 
@@ -112,6 +112,8 @@ export class PostgresServer {
       listen_addresses: '127.0.0.1',
       unix_socket_directories: '',
       shared_buffers: '16MB',
+      // Before version 14 the default is md5.
+      password_encryption: 'scram-sha-256',
       ...this.settings,
     };
     const args = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);

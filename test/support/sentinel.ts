@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { Child } from './child.js';
 import { freePort } from './ports.js';
+import { FaultProxy } from './proxy.js';
 import { RedisServer } from './redis-server.js';
 import { until } from './until.js';
 
@@ -29,6 +30,22 @@ export async function replicated(master: RedisServer, replicas: number) {
     const online = (await master.client.info('replication')).match(/state=online/g)?.length ?? 0;
     return online >= replicas && (await master.client.wait(replicas, 200)) >= replicas;
   });
+}
+
+/** A replica whose stream can be held back. It goes on reporting, so only a wait shows that it is behind. */
+export async function startSlowReplica(master: RedisServer, args: string[] = []) {
+  await master.client.config('SET', 'repl-diskless-sync-delay', 0);
+  const link = await FaultProxy.start(master.port);
+  const server = await RedisServer.start(['--replicaof', '127.0.0.1', `${link.port}`, ...args]);
+  await replicated(master, 1);
+  /** Returns the function that lets the stream go on. */
+  const holdBack = () => {
+    let release!: (value?: unknown) => void;
+    const held = new Promise((resolve) => (release = resolve));
+    link.onReply = () => held;
+    return release;
+  };
+  return { client: server.client, holdBack, stop: () => Promise.all([server.stop(), link.stop()]) };
 }
 
 class Sentinel {

@@ -23,26 +23,27 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
   const { configFindings } = await import('../../server/config/config.js');
   if (demoUrl) env.STORE_URL = demoUrl;
   const servers = await examineOnce(env);
-  const findings = configFindings(env);
-  if (findings.length > 0) servers.push({ server: 'configuration', seen: {}, findings });
+  const faults = configFindings(env);
+  if (faults.length > 0) servers.push({ server: 'configuration', seen: {}, findings: faults });
 
-  const count = servers.flatMap(({ findings }) => findings).length;
-  const unchecked = servers.flatMap((server) => server.unchecked ?? []).length;
+  const findings = servers.flatMap(({ findings }) => findings);
+  const count = findings.filter(isOpen).length;
   const summary =
     (count ? `${counted(count, 'finding')}.` : 'No findings.') +
-    (unchecked ? ` ${counted(unchecked, 'check')} could not be made, so orders may be at risk.` : '');
-  if (json) console.log(JSON.stringify({ ok: count === 0, complete: unchecked === 0, servers }, null, 2));
+    (findings.length > count ? ` The settings accept ${counted(findings.length - count, 'risk')}.` : '');
+  if (json) console.log(JSON.stringify({ ok: count === 0, servers }, null, 2));
   else console.log([...servers.map(describe), summary].join('\n\n'));
   if (count > 0) process.exitCode = 1;
 }
 
-function describe({ server, seen, findings, unchecked = [] }: Examination): string {
-  const verdict = findings.length > 0 ? 'FAIL' : unchecked.length > 0 ? 'INCOMPLETE' : 'PASS';
-  const paragraph = (subject: string, { found, risk, fix }: Diagnosis): string =>
-    `  ${subject}: ${found}\n    At risk: ${risk}\n    Fix: ${fix}`;
-  return [
-    `${verdict}  ${server}\n${table(Object.entries(seen))}`.trimEnd(),
-    ...findings.map((finding) => paragraph(finding.check, finding)),
-    ...unchecked.map((gap) => paragraph(`${gap.check} was not checked`, gap)),
-  ].join('\n\n');
+function isOpen({ status }: Diagnosis): boolean {
+  return status !== 'accepted';
+}
+
+function describe({ server, seen, findings }: Examination): string {
+  const verdict = findings.some(isOpen) ? 'FAIL' : findings.length > 0 ? 'AT RISK' : 'PASS';
+  const effects = { refused: ' (changes are refused)', accepted: ' (accepted)' };
+  const paragraph = ({ check, status, found, risk, fix }: Diagnosis): string =>
+    `  ${check}${status ? effects[status] : ''}: ${found}\n    Risk: ${risk}\n    Fix: ${fix}`;
+  return [`${verdict}  ${server}\n${table(Object.entries(seen))}`.trimEnd(), ...findings.map(paragraph)].join('\n\n');
 }

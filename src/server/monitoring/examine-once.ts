@@ -47,8 +47,9 @@ async function examineLock(url: string, store: StoreOptions): Promise<Examinatio
   } catch (error) {
     const finding = {
       check: 'lock',
+      status: 'refused' as const,
       found: `A lock could not be taken. ${(error as Error).message.replace(/\.$/, '')}.`,
-      risk: 'Every sale: without the lock, each change is answered busy.',
+      risk: 'Without the lock, every change is answered busy.',
       fix: `Check ${url === store.url ? store.urlName : 'LOCK_URL'}, and the permissions of its user in docs/deploying.md.`,
     };
     return [{ server: 'lock', seen: {}, findings: [finding] }];

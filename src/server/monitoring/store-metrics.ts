@@ -2,7 +2,6 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { withTimeout } from '../../backends/timeout.js';
 import type { ProductView } from '../../contract/views.js';
-import { DoctorService } from './doctor.service.js';
 import { StockStore } from '../../stock/store/store.js';
 import { ProductOverview } from './product-overview.js';
 
@@ -19,7 +18,6 @@ export class StoreMetrics {
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
     private readonly overview: ProductOverview,
-    private readonly doctor: DoctorService,
   ) {}
 
   async read(): Promise<Registry> {
@@ -30,9 +28,9 @@ export class StoreMetrics {
     const [stock] = await Promise.allSettled([this.stock(gauge), this.replicas(gauge)]);
     const up = stock.status === 'fulfilled' && stock.value;
     gauge('seckill_store_up', 'Whether every product could be read for this scrape.').set(Number(up));
-    gauge('seckill_redis_up', 'Another name for seckill_store_up, on any store.').set(Number(up));
-    const findings = gauge('seckill_doctor_findings', "Findings of the doctor's last round.", 'check');
-    for (const { check } of this.doctor.findings ?? []) findings.inc({ check });
+    const findings = gauge('seckill_doctor_findings', "The doctor's findings that no setting accepts.", 'check');
+    for (const { check, status } of this.store.monitor.findings() ?? [])
+ if (status !== 'accepted') findings.inc({ check });
     return registry;
   }
 

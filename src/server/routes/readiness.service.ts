@@ -6,6 +6,7 @@ import { busy, SeckillError } from '../../contract/errors.js';
 import { LockService } from '../../lock/index.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
 import { LockProbe } from '../../stock/lock-probe.js';
+import { StoreRefusedError } from '../../stock/store/errors.js';
 import { StockStore } from '../../stock/store/store.js';
 
 const CHECK_MS = 1500;
@@ -43,6 +44,8 @@ export class ReadinessService {
       await withTimeout(CHECK_MS, check);
       return '';
     } catch (error) {
+      // The store has logged this once.
+      if (error instanceof StoreRefusedError) return `${withoutAddresses(error.message)}.`;
       const cause = describeCause(
         error instanceof SeckillError ? (error.cause ?? error) : (error as Error).message,
       );

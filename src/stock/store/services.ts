@@ -11,10 +11,16 @@ export interface RateCounter {
 export interface Diagnosis {
   /** The subject, such as `persistence`. It is a metric's label. */
   check: string;
+  /** `refused`: the server is sent no change. `accepted`: a setting accepts the risk. With neither, it is a warning. */
+  status?: 'refused' | 'accepted';
+  /** These three are whole sentences, which read as one message. */
   found: string;
-  /** What could be lost. */
   risk: string;
   fix: string;
+}
+
+export interface ServerFinding extends Diagnosis {
+  server: string;
 }
 
 export interface Examination {
@@ -23,8 +29,6 @@ export interface Examination {
   /** What was seen, by subject. `unknown` is what the server would not say. */
   seen: Record<string, string>;
   findings: Diagnosis[];
-  /** The checks that could not be made, and what each may hide. */
-  unchecked?: Diagnosis[];
 }
 
 export interface ReplicaStatus {
@@ -39,6 +43,8 @@ export interface ReplicaStatus {
 export interface StoreMonitor {
   /** Examines every server that holds stock, and changes no data. It rejects, with the cause, if it cannot connect. */
   examine(): Promise<Examination[]>;
+  /** What an open store found in its last examination, which it repeats every second. Null before the first. */
+  findings(): ServerFinding[] | null;
   /** A random id that is made once and kept in the store, so that it tells this store from any other. */
   storeId(): Promise<string>;
   /** A master that does not answer within `timeoutMs` is left out. */

@@ -138,6 +138,8 @@ export interface StockStore {
   readonly name: string;
   /** Whether `awaitDurable` has anything to wait for. */
   readonly waitsForReplicas: boolean;
+  /** Which replica is missing and how to go on without it, if that is why `awaitDurable` failed. */
+  readonly replicaFault?: string;
   readonly rateCounter: RateCounter;
   readonly monitor: StoreMonitor;
 

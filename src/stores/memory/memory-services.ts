@@ -30,6 +30,7 @@ export function memoryMonitor(): StoreMonitor {
   let beats: { at: Instant; text: string }[] = [];
   return {
     examine: () => Promise.resolve([{ server: 'memory', seen: {}, findings: [NOT_DURABLE] }]),
+    findings: () => [{ server: 'memory', ...NOT_DURABLE }],
     storeId: () => Promise.resolve(id),
     replicas: () => Promise.resolve([]),
     addHeartbeat(text, keepMs) {

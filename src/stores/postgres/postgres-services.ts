@@ -3,7 +3,7 @@ import { withTimeout } from '../../backends/timeout.js';
 import type { Instant } from '../../stock/rules/model.js';
 import { RATE_WINDOW_MS, type RateCounter, type StoreMonitor } from '../../stock/store/services.js';
 import type { Database } from './database.js';
-import { examine } from './doctor/examine.js';
+import type { PostgresDoctor } from './doctor/examine.js';
 import { readStandbys } from './doctor/facts.js';
 import { commaList, sql } from './sql.js';
 
@@ -46,10 +46,11 @@ export function postgresRateCounter(database: Database): RateCounter {
   return { add: (key, delta) => counts.add([key, delta]) };
 }
 
-export function postgresMonitor(database: Database): StoreMonitor {
+export function postgresMonitor(database: Database, doctor: PostgresDoctor): StoreMonitor {
   const { queries } = database.pools;
   return {
-    examine: () => examine(database),
+    examine: () => doctor.examine(),
+    findings: () => doctor.watch.findings,
     async storeId() {
       return (await database.query<{ id: string }>(sql`SELECT id FROM store_id`))[0]!.id;
     },

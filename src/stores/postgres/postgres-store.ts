@@ -1,4 +1,3 @@
-import { Coalescer } from '../../backends/coalescer.js';
 import type { ReadSet } from '../../stock/rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
 import type {
@@ -18,7 +17,7 @@ import type {
 import { auditPages } from './audit-pages.js';
 import { commitSender, type Outcome } from './commit.js';
 import { Database } from './database.js';
-import { lackingRights } from './doctor/facts.js';
+import { PostgresDoctor } from './doctor/examine.js';
 import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
 import { listOrders } from './orders.js';
@@ -26,7 +25,6 @@ import { postgresMonitor, postgresRateCounter } from './postgres-services.js';
 import { Products } from './products.js';
 import { Purger } from './purger.js';
 import { snapshotReader } from './snapshot.js';
-import { sql } from './sql.js';
 import { Standbys } from './standbys.js';
 
 /** The store on PostgreSQL. docs/stores.md describes its tables. */
@@ -39,8 +37,7 @@ export class PostgresStore implements StockStore {
   private readonly products: Products;
   private readonly standbys: Standbys;
   private readonly purger: Purger;
-  /** Anyone may ask whether an instance is ready, so all who ask share one connection. */
-  private readonly checks = new Coalescer<void, void>((asked) => this.tryWrite().then(() => asked));
+  private readonly doctor: PostgresDoctor;
 
   private constructor(private readonly database: Database) {
     this.readSnapshot = snapshotReader(database);
@@ -49,7 +46,8 @@ export class PostgresStore implements StockStore {
     this.standbys = new Standbys(database);
     this.purger = new Purger(database);
     this.rateCounter = postgresRateCounter(database);
-    this.monitor = postgresMonitor(database);
+    this.doctor = new PostgresDoctor(database);
+    this.monitor = postgresMonitor(database, this.doctor);
   }
 
   static async create(options: StoreOptions): Promise<PostgresStore> {
@@ -60,15 +58,21 @@ export class PostgresStore implements StockStore {
     return this.database.hasSynchronousStandbys;
   }
 
-  open(): Promise<void> {
-    return this.database.migrate();
+  get replicaFault(): string | undefined {
+    return this.doctor.refusal?.message;
+  }
+
+  async open(): Promise<void> {
+    await this.database.migrate();
+    await this.doctor.open();
   }
 
   check(): Promise<void> {
-    return this.checks.add();
+    return this.doctor.watch.check(this.doctor.examine()).catch(this.database.fail);
   }
 
   close(): Promise<void> {
+    this.doctor.watch.stop();
     return this.database.close();
   }
 
@@ -80,7 +84,11 @@ export class PostgresStore implements StockStore {
     const sentAt = performance.now();
     return commits.map(async (commit) => {
       const { id, changes } = commit;
+      if (!this.doctor.allows) await this.doctor.admit();
       const outcome = await this.sendCommit(commit);
+      // The commit may have been the first call to reach another server.
+      const isInDoubt = !this.doctor.allows && outcome !== 'conflict' && outcome !== 'late';
+      if (isInDoubt && (await this.doctor.admit().then(() => false, () => true))) return 'unknown';
       if (changes.kind === 'erase') this.purger.runSoon();
       else if (outcome === 'applied' && this.waitsForReplicas)
         this.standbys.confirm(id, performance.now() - sentAt);
@@ -128,15 +136,5 @@ export class PostgresStore implements StockStore {
 
   saveDelivery(productId: string, update: DeliveryUpdate): Promise<boolean> {
     return saveDelivery(this.database, productId, update);
-  }
-
-  /** It does not wait for a standby: while one is away, every instance would go unready, and even reads would stop. */
-  private async tryWrite(): Promise<void> {
-    const { database } = this;
-    const [row] = await database.query<{ lacking: string[] }>(
-      sql`SELECT probe_standbys(), ${lackingRights(database.schema)} AS lacking`,
-      { durable: false },
-    );
-    if (row!.lacking.length > 0) database.fail(new Error(`The role lacks ${row!.lacking.join(', ')}`));
   }
 }

@@ -4,7 +4,7 @@ import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.
 import { masterOfSlot } from '../../backends/redis/cluster.js';
 import { connectRedis, whenReady, type RedisClient } from '../../backends/redis/connection.js';
 import { inOneWrite } from '../../backends/redis/one-write.js';
-import { parseRedisUrl } from '../../backends/redis/redis-url.js';
+import { parseRedisUrl, type RedisTarget } from '../../backends/redis/redis-url.js';
 import { ScriptMerger } from '../../backends/redis/script-merger.js';
 import { Script } from '../../backends/redis/script.js';
 import { slotOf } from '../../backends/redis/slot.js';
@@ -22,6 +22,7 @@ export type ReadCommand = [name: string, key: string, ...args: (string | number)
 
 /** The Redis store's connection, the names of its keys, and what its failures mean. */
 export class StoreConnection {
+  readonly target: RedisTarget;
   readonly client: RedisClient;
   readonly merger: ScriptMerger;
   /** What every key of the service starts with. */
@@ -29,14 +30,15 @@ export class StoreConnection {
   readonly logger = new ThrottledLogger('Redis');
   private lastError: unknown = 'no answer';
 
-  constructor(private readonly options: StoreOptions) {
+  constructor(readonly options: StoreOptions) {
+    this.target = parseRedisUrl(options.url);
     this.namespace = `${options.keyPrefix}seckill:`;
     this.client = this.connect();
     this.merger = new ScriptMerger(this.client);
   }
 
   connect(): RedisClient {
-    return connectRedis(parseRedisUrl(this.options.url), {
+    return connectRedis(this.target, {
       onError: (error) => {
         this.lastError = error;
         this.logger.warn(`Cannot reach ${this.options.urlName}, and will keep trying`, error);

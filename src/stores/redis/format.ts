@@ -5,7 +5,7 @@ import type { Entry, EntryGroup, Order, OrderDetails, Product, SaleEvent } from 
 import { NewerFormatError } from '../../stock/store/errors.js';
 
 /** The newest version of everything in this file and in keys.ts. */
-const NEWEST_FORMAT = 2;
+export const NEWEST_FORMAT = 2;
 /** Release 1.0 refuses to start on any other, so the deployment's own mark stays at this. */
 export const FIRST_FORMAT = 1;
 

@@ -4,7 +4,7 @@ import { withTimeout } from '../../backends/timeout.js';
 import { Script } from '../../backends/redis/script.js';
 import { RATE_WINDOW_MS, type RateCounter, type StoreMonitor } from '../../stock/store/services.js';
 import type { StoreConnection } from './connection.js';
-import { examine } from './doctor/examine.js';
+import type { RedisDoctor } from './doctor/examine.js';
 import { mastersOf, readInfo, replicasOf } from './doctor/server-info.js';
 
 type Heartbeats = [now: number, entries: [id: string, fields: [string, string]][]];
@@ -31,13 +31,11 @@ export function redisRateCounter(redis: StoreConnection): RateCounter {
   };
 }
 
-export function redisMonitor(redis: StoreConnection, minReplicas: number): StoreMonitor {
+export function redisMonitor(redis: StoreConnection, doctor: RedisDoctor): StoreMonitor {
   const heartbeats = `${redis.namespace}heartbeats`;
   return {
-    async examine() {
-      await redis.ready(CONNECT_MS);
-      return examine(redis, minReplicas);
-    },
+    examine: () => doctor.examine(CONNECT_MS),
+    findings: () => doctor.watch.findings,
     async storeId() {
       const [key, newId] = [`${redis.namespace}store-id`, randomUUID()];
       // Read first, because a Redis that is full refuses even a SET that would change nothing.

@@ -18,12 +18,11 @@ import { auditPages } from './audit-pages.js';
 import { Catalogue } from './catalogue.js';
 import { incarnationOf, sendErasure, sendWrites } from './commit.js';
 import { StoreConnection } from './connection.js';
+import { RedisDoctor } from './doctor/examine.js';
 import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
-import { checkFormat, FIRST_FORMAT } from './format.js';
 import { listOrders } from './orders.js';
 import { ProductIndexes } from './product-indexes.js';
-import { ReadinessProbe } from './readiness.js';
 import { redisMonitor, redisRateCounter } from './redis-services.js';
 import { Replicas } from './replicas.js';
 import { readSnapshots } from './snapshot.js';
@@ -33,40 +32,44 @@ const CONNECT_MS = 1000;
 /** The store on Redis, Sentinel or Cluster. docs/architecture.md describes its keys. */
 export class RedisStore implements StockStore {
   readonly name = 'Redis';
-  readonly waitsForReplicas: boolean;
   readonly rateCounter: RateCounter;
   readonly monitor: StoreMonitor;
   private readonly redis: StoreConnection;
   private readonly catalogue: Catalogue;
   private readonly indexes: ProductIndexes;
-  private readonly readiness: ReadinessProbe;
-  private readonly replicas: Replicas | undefined;
+  private readonly doctor: RedisDoctor;
+  private readonly replicas: Replicas;
 
   constructor(options: StoreOptions) {
     this.redis = new StoreConnection(options);
     this.catalogue = new Catalogue(this.redis);
     this.indexes = new ProductIndexes(this.redis, this.catalogue);
-    this.waitsForReplicas = (options.minReplicas ?? 0) > 0;
-    this.replicas = this.waitsForReplicas ? new Replicas(this.redis, options) : undefined;
-    this.readiness = new ReadinessProbe(this.redis, options.minReplicas ?? 0);
+    this.doctor = new RedisDoctor(this.redis);
+    this.replicas = new Replicas(this.redis, this.doctor);
     this.rateCounter = redisRateCounter(this.redis);
-    this.monitor = redisMonitor(this.redis, options.minReplicas ?? 0);
+    this.monitor = redisMonitor(this.redis, this.doctor);
+  }
+
+  get waitsForReplicas(): boolean {
+    return this.doctor.waitsForReplicas;
+  }
+
+  get replicaFault(): string | undefined {
+    return this.replicas.fault;
   }
 
   async open(): Promise<void> {
-    const { client, namespace } = this.redis;
     await this.redis.ready(CONNECT_MS);
-    // Read first, because a Redis that is full refuses even a SET that would change nothing.
-    const key = `${namespace}format`;
-    checkFormat((await client.get(key)) ?? (await client.set(key, FIRST_FORMAT, 'NX', 'GET')));
+    await this.doctor.open();
   }
 
-  async check(): Promise<void> {
-    await this.readiness.check().catch(this.redis.fail);
+  check(): Promise<void> {
+    return this.doctor.watch.check(this.doctor.examine(0)).catch(this.redis.fail);
   }
 
   close(): Promise<void> {
-    this.replicas?.close();
+    this.doctor.close();
+    this.replicas.close();
     this.redis.client.disconnect();
     return Promise.resolve();
   }
@@ -76,6 +79,15 @@ export class RedisStore implements StockStore {
   }
 
   commit(commits: Commit[]): Promise<Verdict>[] {
+    if (commits.every(({ base }) => this.doctor.allows(base.productId))) return this.send(commits);
+    return commits.map(async (commit) => {
+      const { refusal } = await this.doctor.stateOf(commit.base.productId);
+      if (refusal) throw refusal;
+      return this.send([commit])[0]!;
+    });
+  }
+
+  private send(commits: Commit[]): Promise<Verdict>[] {
     const isUpdate = ({ base, changes }: Commit): boolean => changes.kind === 'write' && !!base.product;
     const updates = sendWrites(this.redis, commits.filter(isUpdate));
     let next = 0;
@@ -86,8 +98,8 @@ export class RedisStore implements StockStore {
     );
   }
 
-  async awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
-    return this.replicas?.awaitDurable(productId, position, unusedKeys) ?? true;
+  awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
+    return this.replicas.awaitDurable(productId, position, unusedKeys);
   }
 
   getProducts(productIds: string[]): Promise<ProductMeta>[] {

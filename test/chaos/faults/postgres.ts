@@ -57,13 +57,14 @@ export function standbyFaults(pair: PostgresPair): Faults {
   async function runAhead({ crowd, dice }: Scene) {
     const orders = async (server: PostgresServer) =>
       Number((await server.query('SELECT sum(event_count) FROM nest_seckill.products'))[0].sum);
-    pair.cutOffStandby();
+    pair.silenceStandby();
     for (const { id } of crowd.products) crowd.supply(id, dice);
     await until('events that the standby lacks', async () => {
       // The server then reports success for a commit that no standby has.
       await pair.primary.query(`SELECT pg_cancel_backend(pid) ${OURS} AND wait_event = 'SyncRep'`);
       return (await orders(pair.primary)) > (await orders(pair.standby));
     });
+    pair.cutOffStandby();
     // Long enough for repeats and reads to ask about the orders that only the primary has.
     await sleep(dice.between(2500, 3000));
   }

@@ -3,9 +3,10 @@ import { RedisCluster } from '../../support/cluster.js';
 import { Instance } from '../../support/instance.js';
 import { scrape } from '../../support/metrics.js';
 import { freePort } from '../../support/ports.js';
-import { DURABLE, RedisServer, VOLATILE } from '../../support/redis-server.js';
+import { RedisServer, VOLATILE } from '../../support/redis-server.js';
 import { runSeckill, scratchFolder, startSeckill } from '../../support/seckill-command.js';
 import { RedisSentinel } from '../../support/sentinel.js';
+import { until } from '../../support/until.js';
 
 const started: { stop(): Promise<unknown> }[] = [];
 afterEach(() => Promise.all(started.splice(0).map((server) => server.stop())));
@@ -40,23 +41,21 @@ test("finds the running demo's Redis, and nothing wrong with it", async () => {
   const { code, stdout } = await runSeckill(['doctor'], { cwd });
   expect(stdout).toMatch(/^PASS .*appendfsync always.*No findings\.\n$/s);
   expect(code).toBe(0);
-  expect(demo.output).not.toContain('At risk');
+  expect(demo.output).not.toContain('Doctor');
 });
 
-test('an unsafe Redis gets the same findings from the doctor and at start-up', async () => {
+test('an unsafe Redis gets the same findings from the doctor, readiness and the metrics', async () => {
   const redis = await kept(RedisServer.start([...VOLATILE, '--maxmemory-policy', 'allkeys-lru']));
   const [{ code, stdout }, instance] = await Promise.all([
     doctor(redis.url),
-    kept(Instance.start({ REDIS_URL: redis.url })),
+    kept(Instance.spawn({ REDIS_URL: redis.url })),
   ]);
   expect(code).toBe(1);
-  expect(stdout).toMatch(
-    /eviction: maxmemory-policy is allkeys-lru.\n +At risk: .*orders.*\n +Fix: .*noeviction/,
-  );
-  expect(stdout).toMatch(/persistence: .*\n +At risk: .*\n +Fix: .*appendonly yes.*\n\n2 findings/);
-  await instance.child.printed(
-    /"level":"warn".*allkeys-lru.*Fix: .*\n.*"level":"warn".*append-only file is off/,
-  );
+  expect(stdout).toMatch(/eviction \(changes are refused\): .* allkeys-lru.\n +Risk: .*orders.*\n +Fix: .*noeviction/);
+  expect(stdout).toMatch(/persistence .*\n +Risk: .*\n +Fix: .*appendonly yes.*\n\n2 findings/);
+  await instance.child.printed(/Changes are refused.*allkeys-lru.*\n.*Changes are refused.*file is off/);
+  const { body } = await until('it to listen', () => instance.call('GET', '/health/ready'));
+  for (const [, fix] of stdout.matchAll(/Fix: (.*)/g)) expect(body.detail).toContain(fix);
   expect(await scrape(instance)).toMatchObject({ 'seckill_doctor_findings{check="eviction"}': 1 });
 });
 
@@ -66,27 +65,29 @@ test('reads appendfsync and the memory left', async () => {
   expect(await failed(redis.url)).toEqual({ [redis.port]: ['persistence', 'memory'] });
 });
 
-test('where CONFIG is forbidden, it checks what INFO tells and names what is left', async () => {
-  const args = [...DURABLE, '--rename-command', 'CONFIG', '', '--maxmemory-policy', 'volatile-ttl'];
-  const { stdout } = await doctor((await kept(RedisServer.start(args))).url);
-  expect(stdout).toMatch(/appendfsync unknown, as CONFIG is forbidden.*volatile-ttl.*\n1 finding\./s);
+test('never passes what it cannot see, even where the operator has vouched for it', async () => {
+  const { url, port, client } = await kept(RedisServer.start(['--rename-command', 'CONFIG', '']));
+  expect(await failed(url)).toEqual({ [port]: ['persistence'] });
+  expect(await doctor(url, { SKIP_DURABILITY_CHECK: 'true' })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^AT RISK .*persistence \(accepted\).*accept 1 risk\./s),
+  });
+  expect(await client.keys('seckill:*')).toEqual([]);
 });
 
-test('under Sentinel, wants every replica waited for, and notices one that falls behind', async () => {
-  const { url, nodes } = await kept(RedisSentinel.start({ args: DURABLE }));
+test('under Sentinel, shows the lag of each replica, and fails for one that is dead', async () => {
+  const { url, nodes } = await kept(RedisSentinel.start());
   const [master, replica] = nodes as [RedisServer, RedisServer];
-  expect(await failed(url)).toEqual({ [master.port]: ['replicas'] });
-  expect(await doctor(url, { REDIS_MIN_REPLICAS: '1' })).toMatchObject({
+  expect(await doctor(url)).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(`lag of 127.0.0.1:${replica.port} +\\d+ bytes`),
+    stdout: expect.stringMatching(`waits for 1\n +lag of 127.0.0.1:${replica.port} +\\d+ bytes`),
   });
-  replica.child.freeze();
-  await master.client.set('unseen', 'by the replica');
-  expect(await failed(url, { REDIS_MIN_REPLICAS: '1' })).toEqual({ [master.port]: ['lag'] });
+  await replica.kill();
+  expect(await failed(url)).toEqual({ [master.port]: ['replicas'] });
 });
 
 test('examines every master of a Cluster, and reports one that is down', async () => {
-  const { url, nodes } = await kept(RedisCluster.start({ args: DURABLE, nodeTimeoutMs: 60_000 }));
+  const { url, nodes } = await kept(RedisCluster.start({ nodeTimeoutMs: 60_000 }));
   const [sound, evicting, dead] = nodes as [RedisServer, RedisServer, RedisServer];
   await evicting.client.config('SET', 'maxmemory-policy', 'allkeys-random');
   await dead.kill();

@@ -1,6 +1,7 @@
 import { ADMIN_TOKEN, Instance } from '../../support/instance.js';
 import { freePort } from '../../support/ports.js';
-import { DURABLE, RedisServer } from '../../support/redis-server.js';
+import { RedisServer } from '../../support/redis-server.js';
+import { startSlowReplica } from '../../support/sentinel.js';
 import { buyerToken, crowd, JWT_SECRET, tally } from '../../support/shop.js';
 
 const PASSWORD = 'the-password-of-redis';
@@ -25,7 +26,7 @@ const lines = () =>
     .map((line) => JSON.parse(line));
 
 beforeAll(async () => {
-  redis = await RedisServer.start([...DURABLE, '--requirepass', PASSWORD]);
+  redis = await RedisServer.start(['--requirepass', PASSWORD]);
 });
 afterEach(() => instance.stop());
 afterAll(() => redis.stop());
@@ -75,18 +76,20 @@ test('each change that the shop makes to a product is one line with its request 
 });
 
 test("an error's line has the request id of its answer, and no level shows a secret", async () => {
+  redis.client.options.password = PASSWORD;
+  const replica = await startSlowReplica(redis, ['--masterauth', PASSWORD]);
   await start({
     LOG_LEVEL: 'trace',
-    REDIS_MIN_REPLICAS: '1',
     WEBHOOK_URL: `http://127.0.0.1:${await freePort()}/hook?key=${WEBHOOK_KEY}`,
     WEBHOOK_SECRET,
   });
   const headers = { 'x-request-id': 'from-the-balancer' };
+  replica.holdBack();
   const doubted = await instance.shop('PUT', '/products/doubted', { stock: 1 }, { headers });
   const token = await buyerToken('ann');
   const forbidden = await instance.call('GET', '/products', { token });
   await instance.child.printed(/A webhook failed/);
-  await redis.kill();
+  await Promise.all([redis.kill(), replica.stop()]);
   await instance.child.printed(/Cannot reach REDIS_URL/);
   await instance.stop();
 

@@ -57,7 +57,7 @@ test('counts a sale: answers, orders, batches, locks, stock and backlog', async 
     seckill_webhook_backlog: 32,
     seckill_queue_depth: 0,
     seckill_commit_conflicts_total: 0,
-    seckill_redis_up: 1,
+    seckill_store_up: 1,
   });
   expect(rise('seckill_batch_size_sum')).toBeGreaterThanOrEqual(30);
   expect(rise('seckill_lock_wait_seconds_count')).toBeGreaterThanOrEqual(rise('seckill_batch_size_count'));
@@ -127,7 +127,7 @@ test('still answers with Redis frozen or gone, and shows no stale stock', async 
   const frozen = await scrape(instance);
   await redis.kill();
   for (const samples of [frozen, await scrape(instance)]) {
-    expect(samples).toMatchObject({ seckill_redis_up: 0, [purchases('sold_out')]: 20 });
+    expect(samples).toMatchObject({ seckill_store_up: 0, [purchases('sold_out')]: 20 });
     expect(named(samples, 'seckill_stock_units')).toEqual([]);
   }
 });

@@ -6,6 +6,7 @@ import { Child } from '../../support/child.js';
 import { launchChromium } from '../../support/chromium.js';
 import { ADMIN_TOKEN, Instance, type Answer } from '../../support/instance.js';
 import { RedisServer } from '../../support/redis-server.js';
+import { startSlowReplica } from '../../support/sentinel.js';
 import { finished } from '../../support/seckill-command.js';
 import { buyerToken, JWT_SECRET } from '../../support/shop.js';
 import { until } from '../../support/until.js';
@@ -361,11 +362,12 @@ test('the answers of an outage fit it, and no code is left out of it', async () 
   await checked('POST /seckill', 'busy', { productId: 'q' });
 
   redis = await redis.stop().then(() => RedisServer.start());
-  instance = await instance
-    .stop()
-    .then(() => Instance.start({ REDIS_URL: redis.url, REDIS_MIN_REPLICAS: '1' }));
+  const replica = await startSlowReplica(redis);
+  instance = await instance.stop().then(() => Instance.start({ REDIS_URL: redis.url }));
+  replica.holdBack();
   await checked('PUT /products/r', 'outcome_unknown', { stock: 1 });
   expect(await checked('POST /seckill', 'outcome_unknown', { productId: 'r' })).toHaveProperty('orderId');
+  await replica.stop();
   await checked('GET /deduct-stock', 'not_found');
 
   const all = Object.keys(STATUS_OF);

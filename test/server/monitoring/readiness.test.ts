@@ -1,5 +1,5 @@
 import { Instance } from '../../support/instance.js';
-import { DURABLE, RedisServer } from '../../support/redis-server.js';
+import { RedisServer } from '../../support/redis-server.js';
 import { runSeckill } from '../../support/seckill-command.js';
 import { QUICK_SYNC, replicated } from '../../support/sentinel.js';
 import { allPages, crowd, tally } from '../../support/shop.js';
@@ -20,15 +20,15 @@ const doctor = (more = {}) => runSeckill(['doctor'], { env: { ...env, ...more } 
 
 beforeAll(async () => {
   [redis, receiver] = await Promise.all([
-    RedisServer.start([...DURABLE, ...QUICK_SYNC]),
+    RedisServer.start(QUICK_SYNC),
     WebhookReceiver.start(),
   ]);
   replica = await RedisServer.start(['--replicaof', '127.0.0.1', `${redis.port}`]);
-  await setUser(...ACL);
-  env = { REDIS_URL: redis.url.replace('//', '//seckill:secret@'), REDIS_MIN_REPLICAS: '1' };
+  await Promise.all([setUser(...ACL), replicated(redis, 1)]);
+  env = { REDIS_URL: redis.url.replace('//', '//seckill:secret@') };
   const more = { WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET, RATE_LIMIT_PER_MINUTE: '1000' };
   const start = () => Instance.start({ ...env, ...more });
-  [app, other] = await Promise.all([start(), start(), replicated(redis, 1)]);
+  [app, other] = await Promise.all([start(), start()]);
 });
 afterAll(() => Promise.all([app, other, redis, replica, receiver].map((each) => each.stop())));
 afterEach(async () => {
@@ -71,23 +71,22 @@ test("the manual's ACL is enough for everything that a shop does", async () => {
   await shop('DELETE', '/products/p?force=true');
 
   const { code, stdout } = await doctor();
-  expect(stdout).toMatch(/^INCOMPLETE .*persistence was not checked: CONFIG .*At risk: .*second or two/s);
-  expect(stdout).toMatch(/\nNo findings\. 1 check could not be made/);
-  expect(code).toBe(0);
-  await app.child.printed(/Not checked: CONFIG is forbidden/);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^PASS /)]);
   const log = (await redis.client.call('ACL', 'LOG', 100)) as string[][];
   const refused = new Set(log.map((entry) => entry[entry.indexOf('object') + 1]));
   // The client's attempts to name itself are optional.
-  expect([...refused].filter((name) => !name!.startsWith('client'))).toEqual(['config|get']);
+  expect([...refused].filter((name) => !name!.startsWith('client'))).toEqual([]);
 });
 
 test.each([
   ['resetkeys ~seckill:*', /The lock is not available: .*NOPERM.*lock:\* and __lock:\*/],
   ['resetkeys ~seckill:* ~lock:*', /The lock is not available: .*__lock:\*/],
-  ['resetkeys ~*lock:*', /Redis is not available: .*keys seckill:\*/],
+  ['resetkeys ~*lock:*', /Redis refuses a script on the keys seckill:\*/],
   ['resetkeys ~seckill:{* ~*lock:*', /some of the keys seckill:\*/],
   ['-wait', /refuses this user WAIT\./],
   ['-xadd -zadd', /refuses this user XADD, ZADD\./],
+  ['-config|get', /does not show whether it syncs every write.*SKIP_DURABILITY_CHECK/],
+  ['-info', /does not show its maxmemory-policy.*Let this user run INFO/],
   ['-eval', /refuses this user EVAL/],
   ['-evalsha', /NOPERM.*evalsha/],
 ])('with %s an instance is not ready, and says what is refused', async (rules, cause) => {
@@ -95,13 +94,23 @@ test.each([
   expect(await ready()).toMatchObject({ status: 503, detail: expect.stringMatching(cause) });
 });
 
-test('the doctor names a refused command, also one that purchases do not need, and the refused lock', async () => {
-  await setUser('-unlink');
-  expect(await ready()).toEqual({ status: 'ok' });
-  await setUser('-wait', 'resetkeys', '~seckill:*');
+test('a refused command stops a change before it could be applied halfway', async () => {
+  await app.shop('PUT', '/products/whole', { stock: 1 });
+  await setUser('-hset');
+  await ready();
+  expect((await app.buy({ productId: 'whole' })).body).toMatchObject({
+    code: 'busy',
+    detail: expect.stringContaining('refuses this user HSET'),
+  });
+  await setUser('+hset');
+  expect((await app.shop('GET', '/products/whole/audit')).body.ok).toBe(true);
+});
+
+test('the doctor names a refused command, and the refused lock', async () => {
+  await setUser('-unlink', 'resetkeys', '~seckill:*');
   const { code, stdout } = await doctor();
   expect(stdout).toMatch(
-    /access: Redis refuses this user UNLINK, WAIT\..*FAIL {2}lock.*__lock:\*.*2 findings/s,
+    /access \(changes are refused\): Redis refuses this user UNLINK\..*FAIL {2}lock.*__lock:\*.*2 findings/s,
   );
   expect(code).toBe(1);
 });

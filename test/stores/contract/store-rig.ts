@@ -46,7 +46,7 @@ export class StoreRig {
   }
 
   async create({ url = this.url, keyPrefix = this.keyPrefix } = {}) {
-    const store = await createStore({ url, urlName: 'STORE_URL', keyPrefix, minReplicas: 0 });
+    const store = await createStore({ url, urlName: 'STORE_URL', keyPrefix });
     this.stores.push(store);
     return store;
   }

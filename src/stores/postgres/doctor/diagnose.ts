@@ -1,4 +1,6 @@
 import type { Diagnosis } from '../../../stock/store/services.js';
+import type { StoreOptions } from '../../../stock/store/store.js';
+import { losesOrders } from '../../watch.js';
 import { POOL_SIZES } from '../database.js';
 import { SCHEMA_VERSION } from '../schema.js';
 import { identifier } from '../sql.js';
@@ -8,13 +10,18 @@ const OLDEST_VERSION = 12;
 const LOCK_CONNECTIONS = 6;
 const INSTANCE_CONNECTIONS = POOL_SIZES.turns + POOL_SIZES.queries + LOCK_CONNECTIONS;
 const MAX_RIGHTS_NAMED = 5;
+const ALL_BUSY = 'Every change is answered busy.';
 
 export interface Facts extends ServerFacts {
+  options: StoreOptions;
   schema: string;
   /** Null if there is no schema yet, and undefined if this role may not look. */
   schemaVersion: number | null | undefined;
   standbys: Standby[];
-  minReplicas: number;
+  /** The asynchronous standbys that were seen earlier. */
+  remembered: string[];
+  /** Why a trial write failed. */
+  writeError: string | undefined;
 }
 
 type Rule = (facts: Facts) => Diagnosis | undefined;
@@ -24,8 +31,8 @@ const RULES: Rule[] = [
   version,
   encoding,
   fsync,
-  synchronousCommit,
-  standbys,
+  asynchronousStandbys,
+  missingStandbys,
   rights,
   connections,
   autovacuum,
@@ -35,101 +42,93 @@ export function diagnose(facts: Facts): Diagnosis[] {
   return RULES.flatMap((rule) => rule(facts) ?? []);
 }
 
-function writable({ isStandby, settings }: Facts): Diagnosis | undefined {
-  if (!isStandby && settings.default_transaction_read_only === 'off') return;
+export function describe({ settings, standbys, schema, schemaVersion, ...facts }: Facts): Record<string, string> {
+  const version = schemaVersion ? `version ${schemaVersion}` : 'to be set up by the first instance';
+  const states = standbys.map(({ name, syncState }) => `${name} (${syncState ?? 'state hidden from this role'})`);
   return {
-    check: 'connection',
-    found: isStandby ? 'This server is a standby.' : 'default_transaction_read_only is on.',
-    risk: 'Every sale: the server refuses writes.',
-    fix: isStandby
-      ? 'Point STORE_URL at the primary.'
-      : 'Turn it off. A managed server may have turned it on because its disk is full.',
+    version: `PostgreSQL ${settings.server_version}`,
+    fsync: settings.fsync,
+    synchronous_standby_names: settings.synchronous_standby_names || 'none',
+    standbys: states.join(', ') || 'none',
+    schema: `${schema}, ${schemaVersion === undefined ? 'version unknown' : version}`,
+    rights: `${facts.role} ${facts.lackingRights.length > 0 ? 'lacks some' : 'has all that the store needs'}`,
+    connections: `${facts.spareConnections} spare, of ${settings.max_connections}`,
   };
 }
 
+function refused(check: string, found: string, fix: string, risk = ALL_BUSY): Diagnosis {
+  return { check, status: 'refused', found, risk, fix };
+}
+
+function writable({ isStandby, settings, writeError, options }: Facts): Diagnosis | undefined {
+  if (isStandby) return refused('connection', 'This server is a standby.', `Point ${options.urlName} at the primary.`);
+  if (settings.default_transaction_read_only === 'on')
+    return refused(
+      'writes',
+      "PostgreSQL's default_transaction_read_only is on.",
+      'Turn it off. A managed server may have turned it on because its disk is full.',
+    );
+  if (!writeError) return;
+  const standbys = settings.synchronous_standby_names && `, and the standbys ${settings.synchronous_standby_names}`;
+  return refused('writes', `A trial write to PostgreSQL failed: ${writeError}.`, `Check its disk and its log${standbys}.`);
+}
+
 function version({ settings, schema, schemaVersion }: Facts): Diagnosis | undefined {
-  if (parseInt(settings.server_version, 10) < OLDEST_VERSION) {
-    return {
-      check: 'version',
-      found: `This is PostgreSQL ${settings.server_version}.`,
-      risk: `Every sale: the schema needs PostgreSQL ${OLDEST_VERSION}.`,
-      fix: `Upgrade to PostgreSQL ${OLDEST_VERSION} or later.`,
-    };
-  }
+  if (parseInt(settings.server_version, 10) < OLDEST_VERSION)
+    return refused('version', `This is PostgreSQL ${settings.server_version}.`, `Upgrade to ${OLDEST_VERSION} or later.`);
   if ((schemaVersion ?? 0) <= SCHEMA_VERSION) return;
-  return {
-    check: 'version',
-    found: `The schema ${schema} has version ${schemaVersion}, and this nest-seckill knows only ${SCHEMA_VERSION}.`,
-    risk: 'Every sale: an instance refuses a newer schema.',
-    fix: 'Upgrade nest-seckill.',
-  };
+  const found = `The schema ${schema} holds data in format ${schemaVersion}, and this version knows only ${SCHEMA_VERSION}.`;
+  return refused('version', found, 'Upgrade nest-seckill.', 'It could damage what a newer version wrote.');
 }
 
 function encoding({ settings: { server_encoding: name } }: Facts): Diagnosis | undefined {
   if (name === 'UTF8' || name === 'SQL_ASCII') return;
-  return {
-    check: 'encoding',
-    found: `The database's encoding is ${name}.`,
-    risk: 'Every sale: it cannot hold every id, so the schema is not set up in it.',
-    fix: "Use a database that was made with ENCODING 'UTF8'.",
-  };
+  const fix = "Use a database that was made with ENCODING 'UTF8'.";
+  return refused('encoding', `The database's encoding is ${name}.`, fix, 'It cannot hold every id.');
 }
 
-function fsync({ settings }: Facts): Diagnosis | undefined {
+function fsync({ settings, options }: Facts): Diagnosis | undefined {
   const off = (['fsync', 'full_page_writes'] as const).filter((name) => settings[name] === 'off');
   if (off.length === 0) return;
-  return {
+  return losesOrders(options, {
     check: 'persistence',
-    found: `${off.join(' and ')} ${off.length > 1 ? 'are' : 'is'} off.`,
-    risk: 'If the machine dies, orders can be lost and the database corrupted.',
-    fix: `Run ${off.map((name) => `ALTER SYSTEM SET ${name} = on; `).join('')}SELECT pg_reload_conf().`,
-  };
+    found: `PostgreSQL's ${off.join(' and ')} ${off.length > 1 ? 'are' : 'is'} off.`,
+    risk: 'A crash of its machine could lose acknowledged orders, and corrupt the database.',
+    fix: `Run ${off.map((name) => `ALTER SYSTEM SET ${name} = on; `).join('')}SELECT pg_reload_conf(). Its command line overrides that.`,
+  });
 }
 
-function synchronousCommit({ settings }: Facts): Diagnosis | undefined {
-  const { synchronous_commit: level, synchronous_standby_names: names } = settings;
-  const isWeak = level === 'off' || (names !== '' && (level === 'local' || level === 'remote_write'));
-  if (!isWeak) return;
-  return {
-    check: 'persistence',
-    found: `synchronous_commit is ${level}.`,
-    risk:
-      level === 'remote_write'
-        ? "The latest orders, if the standby's machine dies together with the primary's."
-        : "The store's own commits override it. What anyone else writes here, such as a restore or your record of a payment, can be lost after it was acknowledged.",
-    fix: 'Set synchronous_commit to on, for the server or for this role.',
-  };
+/** One that is away counts too: it is the furthest behind, and can still be promoted. */
+function asynchronousStandbys(facts: Facts): Diagnosis | undefined {
+  const { settings, standbys, idleSlots, remembered, options, schema } = facts;
+  const names = new Set([...standbys.map(({ name }) => name), ...remembered, ...idleSlots.map((slot) => `slot ${slot}`)]);
+  if (settings.synchronous_standby_names !== '' || names.size === 0) return;
+  const forget = `DELETE FROM ${identifier(schema).text}.asynchronous_standbys`;
+  return losesOrders(options, {
+    check: 'replicas',
+    found: `No standby of PostgreSQL is synchronous: ${[...names].join(', ')}.`,
+    risk: 'A failover could lose acknowledged orders, and their units would be sold again.',
+    fix: `Name each that may be promoted in synchronous_standby_names. If they are gone for good, drop their slots and run ${forget}.`,
+  });
 }
 
-function standbys({
-  settings: { synchronous_standby_names: names },
-  standbys,
-  minReplicas,
-}: Facts): Diagnosis | undefined {
-  const check = 'replicas';
-  if (names === '') {
-    if (standbys.length === 0 && minReplicas === 0) return;
-    return {
-      check,
-      found:
-        standbys.length > 0
-          ? `No standby is synchronous: ${standbys.map(({ name }) => name).join(', ')}.`
-          : 'REDIS_MIN_REPLICAS is set, but it has no effect on PostgreSQL, and no standby is synchronous.',
-      risk: 'A failover loses the orders that the standby lacks, and their units are sold again.',
-      fix: 'Name each standby that may be promoted in synchronous_standby_names.',
-    };
-  }
-  const needed = Number(/^\s*(?:first|any)?\s*(\d+)\s*\(/i.exec(names)?.[1] ?? 1);
-  const present = standbys.filter(
-    ({ syncState }) => syncState === null || syncState === 'sync' || syncState === 'quorum',
+function missingStandbys({ settings, standbys }: Facts): Diagnosis | undefined {
+  const setting = settings.synchronous_standby_names;
+  const [, needed = 1, list = setting] = /^\s*(?:first|any)?\s*(\d+)\s*\((.*)\)/is.exec(setting) ?? [];
+  const names = list.split(',').map((name) => name.trim().replaceAll('"', '').toLowerCase());
+  // Where the role cannot see a standby's state, its name tells whether the server waits for it.
+  const present = standbys.filter(({ syncState, application }) =>
+    syncState === null
+      ? names.includes('*') || names.includes(application.toLowerCase())
+      : syncState === 'sync' || syncState === 'quorum',
   ).length;
-  if (present >= needed) return;
-  return {
-    check,
-    found: `synchronous_standby_names is ${names}, and ${present} of the ${needed} that it needs are connected.`,
-    risk: 'Every sale: no commit is acknowledged until they are back.',
-    fix: 'Bring the standby back. To sell without it, empty synchronous_standby_names.',
-  };
+  if (setting === '' || present >= Number(needed)) return;
+  return refused(
+    'replicas',
+    `PostgreSQL's synchronous_standby_names is ${setting}, and ${present} of the ${needed} that it needs are connected.`,
+    'Bring the standby back. To sell without it, empty synchronous_standby_names.',
+    'No commit can be confirmed.',
+  );
 }
 
 function rights({ lackingRights, role, schema }: Facts): Diagnosis | undefined {
@@ -138,8 +137,9 @@ function rights({ lackingRights, role, schema }: Facts): Diagnosis | undefined {
   const [name, owner] = [identifier(schema).text, identifier(role).text];
   return {
     check: 'rights',
+    status: 'refused',
     found: `The role ${role} lacks ${lackingRights.slice(0, MAX_RIGHTS_NAMED).join(', ')}${more}.`,
-    risk: `Every sale: the store cannot use its schema ${schema}.`,
+    risk: `The store cannot use its schema ${schema}.`,
     fix: lackingRights.includes('CREATE on the database')
       ? `As an administrator, run CREATE SCHEMA ${name} AUTHORIZATION ${owner}, and the same for the lock's nest_lock_v1.`
       : `As an administrator, run GRANT ALL ON SCHEMA ${name} TO ${owner}; GRANT ALL ON ALL TABLES IN SCHEMA ${name} TO ${owner}.`,

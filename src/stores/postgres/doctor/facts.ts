@@ -2,9 +2,10 @@
 import type { PostgresPool } from '../../../backends/postgres/pool.js';
 import { sql, type Sql } from '../sql.js';
 
-/** A role without pg_monitor gets null for all but the name. */
+/** A role without pg_monitor gets null for all but the names. */
 export interface Standby {
   name: string;
+  application: string;
   state: string | null;
   syncState: string | null;
   lagBytes: number | null;
@@ -14,6 +15,10 @@ export interface Standby {
 export interface ServerFacts {
   settings: Record<(typeof SETTINGS)[number], string>;
   isStandby: boolean;
+  /** As `Database.serverStart`. */
+  serverStart: string;
+  /** The physical slots whose standbys are away. */
+  idleSlots: string[];
   role: string;
   /** Such as `INSERT on orders`. */
   lackingRights: string[];
@@ -26,15 +31,17 @@ const SETTINGS = [
   'server_encoding',
   'fsync',
   'full_page_writes',
-  'synchronous_commit',
   'synchronous_standby_names',
   'default_transaction_read_only',
   'autovacuum',
   'max_connections',
 ] as const;
 
+/** Backup tools stream as standbys do, but nobody can promote them. */
+const BACKUP_NAMES = 'basebackup|receive_?wal|barman';
+
 /** An expression for the rights that the store needs and this role lacks. An empty schema has yet to be set up. */
-export function lackingRights(schema: string): Sql {
+function lackingRights(schema: string): Sql {
   return sql`ARRAY(
     WITH own AS (SELECT oid FROM pg_namespace WHERE nspname = ${schema}),
       relations AS (
@@ -52,6 +59,9 @@ export async function readServerFacts(pool: PostgresPool, schema: string): Promi
     SELECT
       (SELECT json_object_agg(name, current_setting(name)) FROM json_array_elements_text(${SETTINGS}) AS name) AS settings,
       pg_is_in_recovery() AS "isStandby", rolname AS role, ${lackingRights(schema)} AS "lackingRights",
+      round(date_part('epoch', pg_postmaster_start_time()) * 1000)::bigint AS "serverStart",
+      ARRAY(SELECT slot_name::text FROM pg_replication_slots
+            WHERE slot_type = 'physical' AND NOT active AND restart_lsn IS NOT NULL AND slot_name !~ ${BACKUP_NAMES}) AS "idleSlots",
       least(
         current_setting('max_connections')::integer - current_setting('superuser_reserved_connections')::integer - used.in_all,
         nullif(rolconnlimit, -1) - used.by_role,
@@ -64,14 +74,20 @@ export async function readServerFacts(pool: PostgresPool, schema: string): Promi
   return (await pool.query(text)).rows[0] as ServerFacts;
 }
 
-/** Backups and logical subscribers are left out, since nobody can promote them. */
+/**
+ * Backups are left out, and so are logical subscribers, which unlike standbys connect to a database.
+ * `flush_lag` changes only when a reply comes, so the lag of a standby that is behind is the time since its last.
+ */
 export async function readStandbys(pool: PostgresPool): Promise<Standby[]> {
-  const { rows } = await pool.query(`
-    SELECT concat_ws('@', application_name, host(client_addr)) AS name, state, sync_state AS "syncState",
-      CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - flush_lsn)::float8 END AS "lagBytes",
-      CASE WHEN state IS NOT NULL THEN coalesce(date_part('epoch', flush_lag), 0) END AS "lagSeconds"
-    FROM pg_stat_replication
-    WHERE application_name NOT IN ('pg_basebackup', 'pg_receivewal')
-      AND pid NOT IN (SELECT active_pid FROM pg_replication_slots WHERE slot_type = 'logical' AND active)`);
-  return rows as Standby[];
+  const { text } = sql`
+    SELECT concat_ws('@', application_name, host(client_addr)) AS name, application_name AS application,
+      state, sync_state AS "syncState", behind AS "lagBytes",
+      CASE WHEN behind > 0 THEN date_part('epoch', greatest(flush_lag, clock_timestamp() - reply_time))
+           WHEN behind <= 0 THEN 0 END AS "lagSeconds"
+    FROM pg_stat_replication,
+      LATERAL (SELECT CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - flush_lsn)::float8 END AS behind) lag
+    WHERE application_name !~ ${BACKUP_NAMES} AND state IS DISTINCT FROM 'backup'
+      AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE datid IS NOT NULL)
+      AND pid NOT IN (SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name ~ ${BACKUP_NAMES})`;
+  return (await pool.query(text)).rows as Standby[];
 }

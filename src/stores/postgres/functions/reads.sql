@@ -22,7 +22,7 @@ BEGIN
   PERFORM
     set_config('synchronous_commit', CASE
       WHEN NOT durable THEN 'off'
-      WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN 'on'
+      WHEN current_setting('synchronous_commit') IN ('off', 'local', 'remote_write') THEN 'on'
       ELSE current_setting('synchronous_commit') END, true),
     -- A warning is the only sign that a wait for a standby was cancelled.
     set_config('client_min_messages', 'warning', true),

@@ -2,3 +2,6 @@
 
 -- Without a replica identity, a publication FOR ALL TABLES makes PostgreSQL refuse to delete from the table.
 ALTER TABLE standby_probes REPLICA IDENTITY FULL;
+
+-- The standbys that instances have seen while none was synchronous. Changes are refused while it has a row.
+CREATE TABLE asynchronous_standbys (name text PRIMARY KEY);

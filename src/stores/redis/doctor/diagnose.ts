@@ -1,43 +1,79 @@
 import type { Diagnosis } from '../../../stock/store/services.js';
+import type { StoreOptions } from '../../../stock/store/store.js';
+import { losesOrders, settingNames } from '../../watch.js';
+import { NEWEST_FORMAT } from '../format.js';
 import { replicasOf, type Info } from './server-info.js';
 
 const OLDEST_VERSION = 7;
 const FULLEST = 0.8;
+/** A sound replica acknowledges once a second. */
+const MAX_SILENCE_SECONDS = 2;
+/** An append-only file that has grown past this is in use, so its rewrite is a routine one. */
+const NEW_FILE_BYTES = 2 ** 20;
+const LOSES = 'acknowledged orders, and their units would be sold again.';
+const KEEP =
+  'Then run CONFIG REWRITE, or put the same on its command line, so that it lasts over a restart of Redis.';
 
-/** What one master said of itself. */
 export interface Facts {
+  options: StoreOptions;
+  /** INFO, and the settings that only CONFIG tells. Each is missing where the server hides it. */
   info: Info;
-  /** Empty where CONFIG is forbidden. */
-  settings: Info;
-  /** The addresses of the replicas that did not catch up in time. */
-  lagging: string[];
-  minReplicas: number;
+  /** The deployment's format mark. */
+  format: string | null;
+  /** The replicas that a failover might promote, connected or not. Undefined if that could not be learnt. */
+  known: string[] | undefined;
+  /** How to have a replica that is gone for good struck from `known`. */
+  toForget: string;
 }
 
 type Rule = (facts: Facts) => Diagnosis | undefined;
 
-const RULES: Rule[] = [role, version, eviction, persistence, memory, replicas, lag];
+const RULES: Rule[] = [role, version, newerFormat, eviction, persistence, memory, replicas];
 
 export function diagnose(facts: Facts): Diagnosis[] {
   return RULES.flatMap((rule) => rule(facts) ?? []);
 }
 
-export function megabytes(bytes: number): string {
+/** How many replicas must have a commit before it is acknowledged. */
+export function requiredReplicas({ options, known }: Facts): number {
+  return options.minReplicas ?? known?.length ?? 0;
+}
+
+export function describe(facts: Facts): Record<string, string> {
+  const { info } = facts;
+  const limit = memoryLimit(info);
+  const lags = replicasOf(info).map(({ address, lagBytes, lagSeconds }): [string, string] => [
+    `lag of ${address}`,
+    `${lagBytes} bytes, last answered ${lagSeconds} s ago`,
+  ]);
+  return {
+    version: info.valkey_version ? `Valkey ${info.valkey_version}` : `Redis ${info.redis_version ?? 'unknown'}`,
+    eviction: info.maxmemory_policy ?? 'unknown',
+    persistence:
+      info.aof_enabled === '0' ? 'no append-only file' : `appendfsync ${info.appendfsync ?? 'unknown'}`,
+    memory: limit ? `${megabytes(Number(info.used_memory))} of ${megabytes(limit)}` : 'unknown',
+    replicas: `${lags.length} connected, and a change waits for ${requiredReplicas(facts)}`,
+    ...Object.fromEntries(lags),
+  };
+}
+
+function megabytes(bytes: number): string {
   return `${Math.round(bytes / 2 ** 20).toLocaleString('en-US')} MB`;
 }
 
 /** What Redis may fill: `maxmemory`, else the machine. NaN where it says neither. */
-export function memoryLimit(info: Info): number {
+function memoryLimit(info: Info): number {
   return Number(info.maxmemory) || Number(info.total_system_memory) || NaN;
 }
 
-function role({ info }: Facts): Diagnosis | undefined {
+function role({ info, options }: Facts): Diagnosis | undefined {
   if (info.role !== 'slave') return;
   return {
     check: 'connection',
-    found: 'This server is a replica.',
-    risk: 'Every sale: a replica refuses writes, or loses them at its next sync.',
-    fix: 'Point REDIS_URL at the master, or at its Sentinels with redis+sentinel://.',
+    status: 'refused',
+    found: 'This Redis is a replica.',
+    risk: 'A replica refuses writes, or loses them at its next sync.',
+    fix: `Point ${options.urlName} at the master, or at its Sentinels with redis+sentinel://.`,
   };
 }
 
@@ -46,59 +82,56 @@ function version({ info }: Facts): Diagnosis | undefined {
   if (!(parseInt(info.redis_version ?? '', 10) < OLDEST_VERSION)) return;
   return {
     check: 'version',
+    status: 'refused',
     found: `This is Redis ${info.redis_version}.`,
-    risk: 'Every sale: the service uses commands that came with Redis 7.0.',
+    risk: 'The service uses commands that came with Redis 7.0.',
     fix: 'Upgrade to Redis 7.0 or later, or to Valkey.',
   };
 }
 
-function eviction({ info: { maxmemory_policy: policy } }: Facts): Diagnosis | undefined {
-  if (policy === undefined || policy === 'noeviction') return;
+function newerFormat({ format }: Facts): Diagnosis | undefined {
+  if (Number(format) <= NEWEST_FORMAT) return;
   return {
-    check: 'eviction',
-    found: `maxmemory-policy is ${policy}.`,
-    risk: policy.startsWith('volatile')
-      ? 'When memory is full, Redis drops keys that expire: locks and rate limits. Orders stay.'
-      : 'When memory is full, Redis drops orders and stock, and the product stops selling.',
-    fix: 'Set maxmemory-policy to noeviction.',
+    check: 'version',
+    status: 'refused',
+    found: `Redis holds data in format ${format}, and this version knows only ${NEWEST_FORMAT}.`,
+    risk: 'It could damage what a newer version wrote.',
+    fix: 'Upgrade nest-seckill.',
   };
 }
 
-function persistence({ info, settings }: Facts): Diagnosis | undefined {
-  const check = 'persistence';
-  if (info.aof_enabled === '0') {
-    return {
-      check,
-      found: 'The append-only file is off.',
-      risk: 'A restart of Redis loses every order since its last snapshot, and their units are sold again.',
-      fix: 'Run CONFIG SET appendonly yes and CONFIG SET appendfsync always, then put both in redis.conf.',
-    };
-  }
-  if (info.aof_last_write_status === 'err') {
-    return {
-      check,
-      found: 'The last write to the append-only file failed.',
-      risk: 'Every sale, while Redis refuses writes; and on a restart, the orders that were not written.',
-      fix: "Free space on Redis's disk. Its log has the cause.",
-    };
-  }
-  if (settings.appendfsync !== undefined && settings.appendfsync !== 'always') {
-    const span = settings.appendfsync === 'everysec' ? 'second or two' : 'half minute or so';
-    return {
-      check,
-      found: `appendfsync is ${settings.appendfsync}.`,
-      risk: `A crash of Redis's machine loses the orders of the last ${span}, and their units are sold again.`,
-      fix: 'Set appendfsync to always. It costs one sync a batch, not one an order.',
-    };
-  }
-  if (settings['no-appendfsync-on-rewrite'] === 'yes') {
-    return {
-      check,
-      found: 'no-appendfsync-on-rewrite is yes.',
-      risk: "A crash of Redis's machine during a rewrite loses the orders of the last half minute or so.",
-      fix: 'Set no-appendfsync-on-rewrite to no.',
-    };
-  }
+/** A volatile policy drops only keys that expire, and no key of a product does. */
+function eviction({ info: { maxmemory_policy: policy }, options }: Facts): Diagnosis | undefined {
+  if (policy === 'noeviction' || policy?.startsWith('volatile-')) return;
+  return losesOrders(options, {
+    check: 'eviction',
+    found: policy ? `Redis's maxmemory-policy is ${policy}.` : 'Redis does not show its maxmemory-policy.',
+    risk: 'When its memory is full, it could drop orders and stock.',
+    fix: policy ? `Run CONFIG SET maxmemory-policy noeviction. ${KEEP}` : 'Let this user run INFO.',
+  });
+}
+
+function persistence({ info, options }: Facts): Diagnosis | undefined {
+  const finding = (found: string, event: string, fix: string): Diagnosis =>
+    losesOrders(options, { check: 'persistence', found, risk: `${event} could lose ${LOSES}`, fix });
+  // CONFIG SET comes first, because a Redis that is restarted with a new append-only file ignores its snapshot.
+  const set = (settings: string): string => `Run CONFIG SET ${settings}. ${KEEP}`;
+  const crash = 'A crash of its machine';
+  if (info.aof_enabled === '0')
+    return finding("Redis's append-only file is off.", 'A restart', set('appendonly yes appendfsync always'));
+  if (info.aof_enabled === undefined || info.appendfsync === undefined)
+    return finding(
+      'Redis does not show whether it syncs every write.',
+      crash,
+      'Let this user run INFO and CONFIG GET. If a provider forbids that, make sure that it syncs every write.',
+    );
+  if (info.appendfsync !== 'always')
+    return finding(`Redis's appendfsync is ${info.appendfsync}.`, crash, set('appendfsync always'));
+  if (info['no-appendfsync-on-rewrite'] === 'yes')
+    return finding("Redis's no-appendfsync-on-rewrite is yes.", crash, set('no-appendfsync-on-rewrite no'));
+  const isRewriting = info.aof_rewrite_in_progress === '1' || info.aof_rewrite_scheduled === '1';
+  if (isRewriting && info.aof_base_size === '0' && Number(info.aof_current_size) < NEW_FILE_BYTES)
+    return finding('Redis is still writing its first append-only file.', 'A restart', 'Wait until it is done.');
 }
 
 function memory({ info }: Facts): Diagnosis | undefined {
@@ -109,50 +142,40 @@ function memory({ info }: Facts): Diagnosis | undefined {
     check: 'memory',
     found: `Redis uses ${megabytes(used)} of ${capped ? 'its maxmemory' : "its machine's memory"}, ${megabytes(limit)}.`,
     risk: capped
-      ? 'Sales: once it is full, every change is answered busy.'
+      ? 'Once it is full, every change is answered busy.'
       : 'The system may kill Redis in the middle of the sale.',
-    fix: `${capped ? 'Raise maxmemory' : 'Add memory'}, or export and delete products whose sale is over.`,
+    fix: `${capped ? 'Raise maxmemory' : 'Add memory'}, or archive products whose sale is over.`,
   };
 }
 
-function replicas({ info, minReplicas }: Facts): Diagnosis | undefined {
-  if (info.role !== 'master') return;
-  const count = replicasOf(info).length;
-  if (count === minReplicas) return;
-  const found = `It has ${count} replica${count === 1 ? '' : 's'}, and REDIS_MIN_REPLICAS is ${minReplicas}.`;
-  if (count < minReplicas) {
-    return {
-      check: 'replicas',
-      found,
-      risk: 'Every sale: no change can be acknowledged, so buyers get outcome_unknown.',
-      fix: `Bring the missing replicas back. If they are gone for good, set REDIS_MIN_REPLICAS=${count}.`,
-    };
+function replicas(facts: Facts): Diagnosis | undefined {
+  const { info, known, options, toForget } = facts;
+  const [required, setting] = [requiredReplicas(facts), settingNames(options).minReplicas];
+  const finding = (found: string, fix: string, status: Diagnosis['status'] = 'refused'): Diagnosis => {
+    return { check: 'replicas', status, found, risk: `A failover could lose ${LOSES}`, fix };
+  };
+  if (info.role === 'slave') return;
+  if (!known && options.minReplicas === undefined)
+    return finding(
+      'Redis does not show which replicas it has.',
+      `Let this user run INFO, and SENTINEL REPLICAS or CLUSTER SHARDS and MYID. Or set ${setting} to their number.`,
+    );
+  const present = replicasOf(info)
+    .filter(({ online, lagSeconds }) => online && lagSeconds <= MAX_SILENCE_SECONDS)
+    .map(({ address }) => address);
+  if (info.role && present.length < required) {
+    const missing = known?.filter((address) => !present.includes(address)).join(', ');
+    const forget = options.minReplicas === undefined ? `${toForget} if it is gone for good, or ` : '';
+    return finding(
+      `${present.length} of ${required} Redis replicas answer.${missing ? ` Missing: ${missing}.` : ''}`,
+      `Bring back what is missing. To sell without it, ${forget}set ${setting} to ${present.length}.`,
+    );
   }
-  // WAIT counts a replica that can never be promoted too, so every replica must be waited for.
-  return {
-    check: 'replicas',
-    found,
-    risk: 'A failover to a replica that was not waited for loses acknowledged orders, and sells their units again.',
-    fix: `Set REDIS_MIN_REPLICAS=${count} on every instance.`,
-  };
-}
-
-function lag({ info, lagging, minReplicas }: Facts): Diagnosis | undefined {
-  const behind = replicasOf(info).filter(({ address }) => lagging.includes(address));
-  if (behind.length === 0) return;
-  return {
-    check: 'lag',
-    found: behind
-      .map(({ address, online, lagBytes, lagSeconds }) =>
-        online
-          ? `Replica ${address} is ${lagBytes} bytes behind, and last answered ${lagSeconds} s ago.`
-          : `Replica ${address} is still copying the data.`,
-      )
-      .join(' '),
-    risk:
-      minReplicas > 0
-        ? 'Sales: a change waits a second for the replicas, then is answered outcome_unknown.'
-        : 'A failover to it loses the orders that it lacks.',
-    fix: "Check the replica's load, disk and network, and let it catch up before the sale.",
-  };
+  // WAIT takes any replica's word, so a smaller number does not cover the one that is promoted.
+  if (known && required < known.length)
+    return finding(
+      `${setting} is ${required}, and Redis's replicas are ${known.join(', ')}.`,
+      `Unset ${setting}, so that every replica confirms each change.`,
+      'accepted',
+    );
 }

@@ -1,107 +1,157 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Socket } from 'node:net';
+import { Cluster } from 'ioredis';
+import { whenReady, type RedisClient } from '../../../backends/redis/connection.js';
+import { Script } from '../../../backends/redis/script.js';
+import { slotOf } from '../../../backends/redis/slot.js';
 import { withTimeout } from '../../../backends/timeout.js';
-import type { Diagnosis, Examination } from '../../../stock/store/services.js';
+import type { StoreRefusedError } from '../../../stock/store/errors.js';
+import type { Examination } from '../../../stock/store/services.js';
+import { refusalOf, StoreWatch } from '../../watch.js';
 import type { StoreConnection } from '../connection.js';
-import { AccessError, OTHER_COMMANDS, ReadinessProbe } from '../readiness.js';
-import { diagnose, megabytes, memoryLimit, type Facts } from './diagnose.js';
-import { mastersOf, readInfo, replicasOf, type Info, type Master } from './server-info.js';
-import { unchecked } from './unchecked.js';
+import { checkFormat, NEWEST_FORMAT } from '../format.js';
+import { AccessProbe } from './access.js';
+import { describe, diagnose, requiredReplicas, type Facts } from './diagnose.js';
+import { KnownReplicas } from './known-replicas.js';
+import { mastersOf, pairsOf, readInfo, type Info, type Master } from './server-info.js';
 
-const REPLY_MS = 3000;
-/** A replica acknowledges once a second, so a sound one has shown well within this that it is up to date. */
-const CATCH_UP_MS = 2500;
-const POLL_MS = 100;
+const RAISE_FORMAT = new Script(new URL('../lua/raise-format.lua', import.meta.url));
+const SHARD_MS = 1000;
 
-/** Examines every master that holds stock. It only reads, and never rejects. */
-export function examine(redis: StoreConnection, minReplicas: number): Promise<Examination[]> {
-  const probe = new ReadinessProbe(redis, minReplicas);
-  return Promise.all(
-    mastersOf(redis.client).map(async (master) => {
-      const server = master.address;
-      const access = examineAccess(probe, master);
-      try {
-        const facts = { ...(await gather(master)), minReplicas };
-        const findings = [...(await access), ...diagnose(facts)];
-        return { server, seen: describe(facts), findings, unchecked: unchecked(facts) };
-      } catch (error) {
-        return { server, seen: {}, findings: [...(await access), silent(error as Error)] };
-      }
-    }),
-  );
+/** What the last examination of a master means for its commits. */
+interface MasterState {
+  /** It holds only for this connection, because a restart or a failover may bring other settings. */
+  socket: Socket;
+  refusal: StoreRefusedError | undefined;
+  known: string[] | undefined;
+  required: number;
 }
 
-/** Other failures of the probe, such as a full or silent server, have checks of their own. */
-async function examineAccess(probe: ReadinessProbe, master: Master): Promise<Diagnosis[]> {
-  try {
-    await withTimeout(REPLY_MS, probe.checkAccess(master, OTHER_COMMANDS));
-    // A replica's refusal would make the client reconnect in the middle of the other checks.
-    const isReplica = (await withTimeout(REPLY_MS, readInfo(master, 'replication'))).role === 'slave';
-    if (!isReplica) await withTimeout(REPLY_MS, probe.checkWrites(master));
-    return [];
-  } catch (error) {
-    const { message } = error as Error;
-    if (!(error instanceof AccessError) && !/^(NOREPLICAS|MISCONF)\b/.test(message)) return [];
-    const fix =
-      error instanceof AccessError
-        ? 'Correct the URL, or give its user the ACL in docs/deploying.md. Where WAIT is forbidden, set REDIS_MIN_REPLICAS=0.'
-        : "Bring back the replicas or the disk that Redis's error names.";
-    const risk =
-      'Every request that needs what is refused. A change that is refused halfway damages its product.';
-    return [{ check: 'access', found: `${message.replace(/\.$/, '')}.`, risk, fix }];
+/** Examines every master that holds stock, and says which may be sent a commit. */
+export class RedisDoctor {
+  readonly watch = new StoreWatch(() => this.examine(0));
+  /** It stays set, because a master that has been replaced may still answer. */
+  private hadReplicas = false;
+  /** By `shardOf`. */
+  private readonly states = new Map<string, MasterState>();
+  private readonly pending = new Map<string, Promise<unknown>>();
+  private readonly access: AccessProbe;
+  private readonly replicas: KnownReplicas;
+  private readonly formatKey: string;
+  private format: string | null = null;
+  /** The command line examines a store without opening it, and so writes nothing. */
+  private isOpen = false;
+
+  constructor(private readonly redis: StoreConnection) {
+    this.access = new AccessProbe(redis);
+    this.replicas = new KnownReplicas(redis);
+    this.formatKey = `${redis.namespace}format`;
+  }
+
+  get waitsForReplicas(): boolean {
+    return this.hadReplicas || (this.states.size === 0 && this.redis.options.minReplicas !== 0);
+  }
+
+  async open(): Promise<void> {
+    checkFormat(await this.redis.client.get(this.formatKey));
+    this.isOpen = true;
+    await this.watch.start();
+  }
+
+  close(): void {
+    this.watch.stop();
+    this.replicas.close();
+  }
+
+  /** Rejects only if it cannot connect within `connectMs`. */
+  async examine(connectMs: number): Promise<Examination[]> {
+    await this.redis.ready(connectMs);
+    const masters = mastersOf(this.redis.client);
+    if (masters.length === 0) throw new Error('No slot has a master');
+    const examineInTime = (master: Master): Promise<Examination> =>
+      withTimeout(masters.length > 1 ? SHARD_MS : Infinity, this.examineMaster(master));
+    return Promise.all(masters.map((master) => examineInTime(master).catch((error) => silent(master, error))));
+  }
+
+  /** Whether the product's master is known to be fit for a commit. It asks nothing of Redis. */
+  allows(productId: string): boolean {
+    const state = this.states.get(this.shardOfProduct(productId));
+    return state !== undefined && !state.refusal && !state.socket.destroyed;
+  }
+
+  /** The state of the product's master, which is examined first if the connection is new, or with `anew`. */
+  async stateOf(productId: string, anew = false): Promise<MasterState> {
+    const shard = this.shardOfProduct(productId);
+    if (anew || this.states.get(shard)?.socket.destroyed !== false) {
+      const master = mastersOf(this.redis.client).find(({ address }) => !shard || address === shard);
+      if (!master) this.redis.fail(new Error('The slot has no master'));
+      const examining = this.pending.get(shard) ?? this.examineMaster(master!).finally(() => this.pending.delete(shard));
+      this.pending.set(shard, examining);
+      await examining.catch(this.redis.fail);
+    }
+    return this.states.get(shard)!;
+  }
+
+  /** How many replicas this master had to wait for when it was last examined, even if it is a master no more. */
+  requiredOf(shard: string): number {
+    return this.states.get(shard)?.required ?? 0;
+  }
+
+  private shardOfProduct(productId: string): string {
+    const { client } = this.redis;
+    return client.isCluster ? shardOf(client, this.redis.keysOf(productId).log) : '';
+  }
+
+  private async examineMaster(master: Master): Promise<Examination> {
+    const { client, options } = this.redis;
+    const { node, address } = master;
+    const shard = client.isCluster ? address : '';
+    // A Cluster's client connects to a node at its first command, and fails those that follow until it is ready.
+    if (shard && node?.status.startsWith('connect')) await whenReady(node, SHARD_MS);
+    const info = await readInfo(master).catch(unlessForbidden<Info>({}));
+    const socket = node!.stream;
+    const hasMark = shard === shardOf(client, this.formatKey);
+    const [settings, known, format] = await Promise.all([
+      node!.config('GET', '*appendfsync*').catch(unlessForbidden([])),
+      this.replicas.of(node!, info, this.states.get(shard)?.known, this.isOpen),
+      hasMark ? node!.get(this.formatKey).catch(unlessForbidden(null)) : undefined,
+    ]);
+    if (format !== undefined) this.format = format;
+    const { toForget } = this.replicas;
+    const facts: Facts = { options, info: { ...info, ...pairsOf(settings) }, format: this.format, known, toForget };
+    const required = requiredReplicas(facts);
+    const denied = await this.access.examine(master, info.role === 'slave', required > 0);
+    // Without access, what else seems to be wrong may only be hidden.
+    const findings = denied?.check === 'access' ? [denied] : diagnose(facts).concat(denied ?? []);
+    const refusal = refusalOf(findings);
+    // A refused instance leaves the mark alone, so the older version can still be started.
+    if (this.isOpen && hasMark && !refusal && Number(format) < NEWEST_FORMAT)
+      await RAISE_FORMAT.run(client, [this.formatKey], [NEWEST_FORMAT]).catch(() => undefined);
+    this.hadReplicas ||= required > 0;
+    this.states.set(shard, { socket, refusal, known, required });
+    return { server: address, seen: describe(facts), findings };
   }
 }
 
-async function gather(master: Master): Promise<Omit<Facts, 'minReplicas'>> {
-  const inTime = <T>(reply: Promise<T>): Promise<T> => withTimeout(REPLY_MS, reply);
-  let info = await inTime(readInfo(master));
-  const settings = await inTime(readSettings(master));
-
-  const written = Number(info.master_repl_offset);
-  const deadline = performance.now() + CATCH_UP_MS;
-  for (;;) {
-    const lagging = replicasOf(info)
-      .filter(({ online, offset, lagSeconds }) => !online || offset < written || lagSeconds > 1)
-      .map(({ address }) => address);
-    if (lagging.length === 0 || performance.now() > deadline) return { info, settings, lagging };
-    await sleep(POLL_MS);
-    info = await inTime(readInfo(master));
-  }
+/** The address of the key's master on a Cluster, and '' on any other Redis. */
+export function shardOf(client: RedisClient, key: string): string {
+  return client instanceof Cluster ? (client.slots[slotOf(key)]?.[0] ?? 'none') : '';
 }
 
-/** Only what INFO does not tell, since managed services often forbid CONFIG. */
-async function readSettings({ node }: Master): Promise<Info> {
-  const reply = (await node!.config('GET', '*appendfsync*').catch(() => [])) as string[];
-  return Object.fromEntries(reply.flatMap((name, i) => (i % 2 === 0 ? [[name, reply[i + 1]]] : [])));
-}
-
-function describe({ info, settings, minReplicas }: Facts): Examination['seen'] {
-  const sync = settings.appendfsync ?? 'unknown, as CONFIG is forbidden';
-  const limit = memoryLimit(info);
-  const replicas = replicasOf(info);
-  return {
-    version: info.valkey_version
-      ? `Valkey ${info.valkey_version}`
-      : `Redis ${info.redis_version ?? 'unknown'}`,
-    eviction: info.maxmemory_policy ?? 'unknown',
-    persistence:
-      { 0: 'no append-only file', 1: `append-only file, appendfsync ${sync}` }[info.aof_enabled ?? ''] ??
-      'unknown',
-    memory: limit ? `${megabytes(Number(info.used_memory))} of ${megabytes(limit)}` : 'unknown',
-    replicas: `${replicas.length}, with REDIS_MIN_REPLICAS=${minReplicas}`,
-    ...Object.fromEntries(
-      replicas.map(({ address, lagBytes, lagSeconds }) => [
-        `lag of ${address}`,
-        `${lagBytes} bytes, last answered ${lagSeconds} s ago`,
-      ]),
-    ),
+/** Managed services and ACLs hide commands. That is a finding, while any other error means no answer. */
+function unlessForbidden<Hidden>(hidden: Hidden): (error: Error) => Hidden {
+  return (error) => {
+    if (/^(NOPERM|ERR|MOVED)\b/.test(error.message)) return hidden;
+    throw error;
   };
 }
 
-function silent({ message }: Error): Diagnosis {
-  return {
+function silent({ address }: Master, error: unknown): Examination {
+  const finding = {
     check: 'connection',
-    found: `It did not answer INFO: ${message}.`,
-    risk: 'Unknown, as nothing could be checked. If it is down, its products cannot be sold.',
-    fix: 'Make sure that it is running and can be reached, and that the user in REDIS_URL may run INFO.',
+    status: 'refused' as const,
+    found: `Redis did not answer: ${(error as Error).message.replace(/\.$/, '')}.`,
+    risk: 'Its products cannot be sold.',
+    fix: 'Make sure that it is running and can be reached.',
   };
+  return { server: address, seen: {}, findings: [finding] };
 }

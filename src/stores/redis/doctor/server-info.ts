@@ -34,9 +34,10 @@ export async function readInfo({ node }: Master, ...sections: string[]): Promise
   return fieldsOf(await node.info(...sections), /^(\w+):(.*)$/gm);
 }
 
+/** A backup shows as a replica too, but it listens on no port. */
 export function replicasOf(info: Info): Replica[] {
   return Object.entries(info)
-    .filter(([name]) => /^slave\d+$/.test(name))
+    .filter(([name, line]) => /^slave\d+$/.test(name) && !line!.includes(',port=0,'))
     .map(([, line]) => {
       const { ip, port, state, offset, lag } = fieldsOf(line!, /(\w+)=([^,]*)/g);
       return {
@@ -47,6 +48,12 @@ export function replicasOf(info: Info): Replica[] {
         lagSeconds: Number(lag),
       };
     });
+}
+
+/** A reply that lists names and values by turns. */
+export function pairsOf<Value = string>(reply: unknown): Record<string, Value | undefined> {
+  const items = reply as Value[];
+  return Object.fromEntries(items.flatMap((name, i) => (i % 2 === 0 ? [[String(name), items[i + 1]]] : [])));
 }
 
 function fieldsOf(text: string, field: RegExp): Info {
