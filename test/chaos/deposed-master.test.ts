@@ -19,7 +19,8 @@ const name = createServer((client) => {
 
 beforeAll(async () => {
   master = await RedisServer.start(QUICK_SYNC);
-  const follow = (leader: RedisServer) => RedisServer.start([...QUICK_SYNC, '--replicaof', '127.0.0.1', `${leader.port}`]);
+  const follow = (leader: RedisServer) =>
+    RedisServer.start([...QUICK_SYNC, '--replicaof', '127.0.0.1', `${leader.port}`]);
   [replica, deposed] = await Promise.all([follow(master), follow(master)]);
   follower = await follow(deposed);
   named = deposed;
@@ -53,7 +54,7 @@ test('an instance that still reads a deposed master does not tell a winner that 
     const waiting = [...String(await deposed.client.client('LIST')).matchAll(/^id=(\d+) .* cmd=wait /gm)];
     return waiting.length === 1 && waiting[0]![1]!;
   });
-  await deposed.client.client('KILL', 'ID', id);
+  await deposed.client.client('KILL', 'ID', `${id}`);
   await until('a true refusal', async () => (await buy(behind, 'loser')).body.code === 'sold_out');
 
   await current.shop('POST', '/products/p/restock', { delta: 1 });

@@ -62,7 +62,11 @@ describe('Redis', () => {
     const redis = await kept(RedisServer.start(VOLATILE));
     const app = await kept(Instance.spawn({ REDIS_URL: redis.url }));
     const create = () => app.shop('PUT', '/products/p', { stock: 1 });
-    const answers = [await until('it to listen', create), await app.call('GET', '/health/ready'), await create()];
+    const answers = [
+      await until('it to listen', create),
+      await app.call('GET', '/health/ready'),
+      await create(),
+    ];
     const detail = expect.stringMatching(/file is off.*CONFIG REWRITE.*SKIP_DURABILITY_CHECK to true/);
     for (const { body } of answers) expect(body).toMatchObject({ status: 503, code: 'busy', detail });
     expect((await app.shop('GET', '/products')).body.items).toEqual([]);
@@ -139,7 +143,9 @@ describe('a replica', () => {
     const dead = group.nodes[1]!;
     await dead.kill();
     const sale = await embed(group.url);
-    expect(await sale.create()).toMatch(new RegExp(`^busy: 1 of 2 .*Missing: 127.0.0.1:${dead.port}.*RESET main`));
+    expect(await sale.create()).toMatch(
+      new RegExp(`^busy: 1 of 2 .*Missing: 127.0.0.1:${dead.port}.*RESET main`),
+    );
     await group.sentinels[0]!.ask('RESET');
     await sale.ready();
     expect([await sale.create(), await sale.buy()]).toEqual(['ok', 'ok']);
@@ -159,7 +165,9 @@ describe('a replica', () => {
   });
 
   test("that is missing from a Cluster stops only its own shard's products", async () => {
-    const cluster = await kept(RedisCluster.start({ masters: 2, replicas: 1, nodeTimeoutMs: 30_000, args: QUICK_SYNC }));
+    const cluster = await kept(
+      RedisCluster.start({ masters: 2, replicas: 1, nodeTimeoutMs: 30_000, args: QUICK_SYNC }),
+    );
     // By their slots, p lies on the second shard and b on the first.
     const [dead] = (await cluster.shardOf('p')).replicas;
     const sale = await embed(cluster.url);
@@ -214,7 +222,13 @@ describe('PostgreSQL', () => {
     await server.query('CREATE PUBLICATION everything FOR ALL TABLES');
     const folder = scratchFolder();
     const args = ['--dbname', server.url, '-D', folder];
-    const backup = run(postgresProgram('pg_basebackup'), [...args, '--checkpoint', 'fast', '--max-rate', '1M']).catch(() => undefined);
+    const backup = run(postgresProgram('pg_basebackup'), [
+      ...args,
+      '--checkpoint',
+      'fast',
+      '--max-rate',
+      '1M',
+    ]).catch(() => undefined);
     try {
       await until('it to stream', async () => (await server.query('TABLE pg_stat_replication')).length === 2);
       expect([await sale.readiness(), await sale.create(), await sale.buy()]).toEqual(['ok', 'ok', 'ok']);
@@ -232,7 +246,9 @@ describe('PostgreSQL', () => {
     await rm(folder, { recursive: true, force: true });
     await writeFile(folder, '');
     const sale = await embed(server.url);
-    expect(await sale.readiness()).toMatch(/trial write .* failed: could not create temporary file.*Check its disk/);
+    expect(await sale.readiness()).toMatch(
+      /trial write .* failed: could not create temporary file.*Check its disk/,
+    );
     await rm(folder);
     await sale.ready();
   });

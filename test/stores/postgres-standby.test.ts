@@ -26,8 +26,7 @@ const cancelWait = () =>
     async () => (await pair.primary.query(`SELECT pg_cancel_backend(pid) ${COMMITTING}`)).length > 0,
   );
 const findings = async (url = rig.url) =>
-  (await (await rig.create({ url })).monitor.examine())[0]!.findings
-    .map(({ found }) => found);
+  (await (await rig.create({ url })).monitor.examine())[0]!.findings.map(({ found }) => found);
 
 test('a commit whose wait was cancelled is unknown, and its resend is not durable until the standby has it', async () => {
   const made = await rig.run('shoe', [create(5)]);
@@ -60,7 +59,10 @@ test('a read waits for a commit in flight, so it never misses one that lands aft
   const commit = await rig.prepare('shoe', [purchase]);
   pair.silenceStandby();
   const verdict = rig.send(commit);
-  await until('the commit to wait', async () => (await pair.primary.query(`SELECT ${COMMITTING}`)).length > 0);
+  await until(
+    'the commit to wait',
+    async () => (await pair.primary.query(`SELECT ${COMMITTING}`)).length > 0,
+  );
   const reads = Promise.all([rig.read('shoe', purchase), rig.orders('shoe')]);
   await until(
     'the reads to wait',
@@ -93,7 +95,9 @@ test('no answer shows an order until the standby has it, and the waiting leaves 
       Promise.all([purchase(), ...paths.map((path) => instance.shop('GET', `/products/p/${path}`))]);
     expect((await showings()).map(({ body }) => body.code)).toEqual(Array(5).fill('busy'));
     const readiness = async () => (await instance.call('GET', '/health/ready')).body.detail;
-    await until('a silent standby to be named', async () => /trial write.*standbys standby/.test(await readiness()));
+    await until('a silent standby to be named', async () =>
+      /trial write.*standbys standby/.test(await readiness()),
+    );
     const [{ replicas }] = (await rig.store.monitor.replicas(5000)) as [any];
     expect(replicas[0].lagSeconds).toBeGreaterThan(1);
 

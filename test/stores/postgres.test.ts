@@ -333,14 +333,17 @@ describe('the doctor', () => {
     expect(await query(`SELECT FROM pg_namespace WHERE nspname ~ 'unborn'`)).toEqual([]);
   });
 
-  test.each(['off', 'remote_write'])('passes synchronous_commit=%s, which commits override', async (level) => {
-    const url = withOption(`synchronous_commit=${level}`);
-    expect(await findingsAt(url)).toEqual([]);
-    await query(`ALTER TABLE commits ADD level text DEFAULT current_setting('synchronous_commit')`);
-    rig.store = await rig.create({ url });
-    await rig.run('shoe', [create(1)]);
-    expect(await query('SELECT level FROM commits')).toEqual([{ level: 'on' }]);
-  });
+  test.each(['off', 'remote_write'])(
+    'passes synchronous_commit=%s, which commits override',
+    async (level) => {
+      const url = withOption(`synchronous_commit=${level}`);
+      expect(await findingsAt(url)).toEqual([]);
+      await query(`ALTER TABLE commits ADD level text DEFAULT current_setting('synchronous_commit')`);
+      rig.store = await rig.create({ url });
+      await rig.run('shoe', [create(1)]);
+      expect(await query('SELECT level FROM commits')).toEqual([{ level: 'on' }]);
+    },
+  );
 
   test('names a read-only server, where reads go on and a commit is refused', async () => {
     await rig.run('shoe', [create(5)]);

@@ -38,7 +38,10 @@ export class PostgresPair {
   async reconnectStandby() {
     if (this.isSilenced) {
       this.cutOffStandby();
-      await until('the standby to go', async () => (await this.primary.query('TABLE pg_stat_replication')).length === 0);
+      await until(
+        'the standby to go',
+        async () => (await this.primary.query('TABLE pg_stat_replication')).length === 0,
+      );
     }
     this.isSilenced = false;
     this.link.heal();

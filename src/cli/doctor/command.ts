@@ -45,5 +45,7 @@ function describe({ server, seen, findings }: Examination): string {
   const effects = { refused: ' (changes are refused)', accepted: ' (accepted)' };
   const paragraph = ({ check, status, found, risk, fix }: Diagnosis): string =>
     `  ${check}${status ? effects[status] : ''}: ${found}\n    Risk: ${risk}\n    Fix: ${fix}`;
-  return [`${verdict}  ${server}\n${table(Object.entries(seen))}`.trimEnd(), ...findings.map(paragraph)].join('\n\n');
+  return [`${verdict}  ${server}\n${table(Object.entries(seen))}`.trimEnd(), ...findings.map(paragraph)].join(
+    '\n\n',
+  );
 }

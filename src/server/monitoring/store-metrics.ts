@@ -28,9 +28,13 @@ export class StoreMetrics {
     const [stock] = await Promise.allSettled([this.stock(gauge), this.replicas(gauge)]);
     const up = stock.status === 'fulfilled' && stock.value;
     gauge('seckill_store_up', 'Whether every product could be read for this scrape.').set(Number(up));
-    const findings = gauge('seckill_doctor_findings', "The doctor's findings that no setting accepts.", 'check');
+    const findings = gauge(
+      'seckill_doctor_findings',
+      "The doctor's findings that no setting accepts.",
+      'check',
+    );
     for (const { check, status } of this.store.monitor.findings() ?? [])
- if (status !== 'accepted') findings.inc({ check });
+      if (status !== 'accepted') findings.inc({ check });
     return registry;
   }
 

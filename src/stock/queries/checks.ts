@@ -15,7 +15,8 @@ export function requireProduct({ productId, product, damaged }: ProductMeta): Pr
 
 /** Showing an order acknowledges it, so this throws unless the replicas have all that was read. */
 export async function requireDurable(store: StockStore, { productId, position }: ProductMeta): Promise<void> {
-  if (store.waitsForReplicas && !(await store.awaitDurable(productId, position))) throw busy(store.replicaFault ?? NOT_REPLICATED);
+  if (store.waitsForReplicas && !(await store.awaitDurable(productId, position)))
+    throw busy(store.replicaFault ?? NOT_REPLICATED);
 }
 
 export function cursorMalformed(): SeckillError {

@@ -27,7 +27,9 @@ export function answer(
     // The next turn does not wait for this.
     void store
       .awaitDurable(productId, position, keysCalledUnused(answered, answers))
-      .then((durable) => (durable ? resolveAll() : answerAsUnknown(answered, answers, store.replicaFault ?? NOT_REPLICATED)));
+      .then((durable) =>
+        durable ? resolveAll() : answerAsUnknown(answered, answers, store.replicaFault ?? NOT_REPLICATED),
+      );
   } else {
     // Writing a crowd's answers takes a while, so the release of the lock goes out first.
     setImmediate(resolveAll);

@@ -88,7 +88,14 @@ export class PostgresStore implements StockStore {
       const outcome = await this.sendCommit(commit);
       // The commit may have been the first call to reach another server.
       const isInDoubt = !this.doctor.allows && outcome !== 'conflict' && outcome !== 'late';
-      if (isInDoubt && (await this.doctor.admit().then(() => false, () => true))) return 'unknown';
+      if (
+        isInDoubt &&
+        (await this.doctor.admit().then(
+          () => false,
+          () => true,
+        ))
+      )
+        return 'unknown';
       if (changes.kind === 'erase') this.purger.runSoon();
       else if (outcome === 'applied' && this.waitsForReplicas)
         this.standbys.confirm(id, performance.now() - sentAt);

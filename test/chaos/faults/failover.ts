@@ -86,16 +86,20 @@ export function failoverFaults(name: string, shardOf: (key: string) => Promise<S
       const { master, replica } = shard;
       const orders = () => master.client.hlen(ordersKey(productId));
       // The instances notice within a second and commit no more, so it can take several tries.
-      const reconnect = await until('orders that the replica lacks', async () => {
-        const reconnect = await cutOff(replica);
-        const atCut = await orders();
-        crowd.supply(productId, dice);
-        await sleep(1000);
-        if ((await orders()) > atCut) return reconnect;
-        await reconnect();
-        await replicated(master, 1);
-        await sleep(500);
-      }, FAILOVER_MS);
+      const reconnect = await until(
+        'orders that the replica lacks',
+        async () => {
+          const reconnect = await cutOff(replica);
+          const atCut = await orders();
+          crowd.supply(productId, dice);
+          await sleep(1000);
+          if ((await orders()) > atCut) return reconnect;
+          await reconnect();
+          await replicated(master, 1);
+          await sleep(500);
+        },
+        FAILOVER_MS,
+      );
       // Long enough for repeats and reads to ask about the orders that only the master has.
       await sleep(dice.between(2500, 3000));
       await master.kill();

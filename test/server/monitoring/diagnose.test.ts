@@ -43,8 +43,16 @@ test.each<[string, RegExp, Case]>([
   ['connection refused', /is a replica/, { info: { role: 'slave' }, known: undefined }],
   ['eviction refused', /drop orders/, { info: { maxmemory_policy: 'allkeys-lfu' } }],
   ['eviction refused', /does not show/, { info: { maxmemory_policy: undefined } }],
-  ['persistence refused', /file is off.*CONFIG REWRITE.*SKIP_DURABILITY_CHECK/, { info: { aof_enabled: '0' } }],
-  ['persistence refused', /skipDurabilityCheck/, { info: { aof_enabled: '0' }, options: { urlName: 'storeUrl' } }],
+  [
+    'persistence refused',
+    /file is off.*CONFIG REWRITE.*SKIP_DURABILITY_CHECK/,
+    { info: { aof_enabled: '0' } },
+  ],
+  [
+    'persistence refused',
+    /skipDurabilityCheck/,
+    { info: { aof_enabled: '0' }, options: { urlName: 'storeUrl' } },
+  ],
   ['persistence accepted', /is off/, { info: { aof_enabled: '0' }, options: { skipDurabilityCheck: true } }],
   ['persistence refused', /does not show/, { info: { appendfsync: undefined } }],
   ['persistence refused', /is everysec/, { info: { appendfsync: 'everysec' } }],

@@ -51,7 +51,9 @@ test('an unsafe Redis gets the same findings from the doctor, readiness and the 
     kept(Instance.spawn({ REDIS_URL: redis.url })),
   ]);
   expect(code).toBe(1);
-  expect(stdout).toMatch(/eviction \(changes are refused\): .* allkeys-lru.\n +Risk: .*orders.*\n +Fix: .*noeviction/);
+  expect(stdout).toMatch(
+    /eviction \(changes are refused\): .* allkeys-lru.\n +Risk: .*orders.*\n +Fix: .*noeviction/,
+  );
   expect(stdout).toMatch(/persistence .*\n +Risk: .*\n +Fix: .*appendonly yes.*\n\n2 findings/);
   await instance.child.printed(/Changes are refused.*allkeys-lru.*\n.*Changes are refused.*file is off/);
   const { body } = await until('it to listen', () => instance.call('GET', '/health/ready'));

@@ -19,10 +19,7 @@ const ready = async () => (await app.call('GET', '/health/ready')).body;
 const doctor = (more = {}) => runSeckill(['doctor'], { env: { ...env, ...more } });
 
 beforeAll(async () => {
-  [redis, receiver] = await Promise.all([
-    RedisServer.start(QUICK_SYNC),
-    WebhookReceiver.start(),
-  ]);
+  [redis, receiver] = await Promise.all([RedisServer.start(QUICK_SYNC), WebhookReceiver.start()]);
   replica = await RedisServer.start(['--replicaof', '127.0.0.1', `${redis.port}`]);
   await Promise.all([setUser(...ACL), replicated(redis, 1)]);
   env = { REDIS_URL: redis.url.replace('//', '//seckill:secret@') };

@@ -57,6 +57,6 @@ test('a command that one master refuses makes the instance unready', async () =>
 
 test("a Cluster's node that is given as a single server is named as such", async () => {
   const { code, stdout } = await runSeckill(['doctor'], { env: { REDIS_URL: cluster.nodes[0]!.url } });
-  expect(stdout).toMatch(/access: This server is a node of a Cluster, .* redis\+cluster:/);
+  expect(stdout).toMatch(/This Redis is a node of a Cluster.* redis\+cluster:/s);
   expect(code).toBe(1);
 });

@@ -42,9 +42,17 @@ export function diagnose(facts: Facts): Diagnosis[] {
   return RULES.flatMap((rule) => rule(facts) ?? []);
 }
 
-export function describe({ settings, standbys, schema, schemaVersion, ...facts }: Facts): Record<string, string> {
+export function describe({
+  settings,
+  standbys,
+  schema,
+  schemaVersion,
+  ...facts
+}: Facts): Record<string, string> {
   const version = schemaVersion ? `version ${schemaVersion}` : 'to be set up by the first instance';
-  const states = standbys.map(({ name, syncState }) => `${name} (${syncState ?? 'state hidden from this role'})`);
+  const states = standbys.map(
+    ({ name, syncState }) => `${name} (${syncState ?? 'state hidden from this role'})`,
+  );
   return {
     version: `PostgreSQL ${settings.server_version}`,
     fsync: settings.fsync,
@@ -61,7 +69,8 @@ function refused(check: string, found: string, fix: string, risk = ALL_BUSY): Di
 }
 
 function writable({ isStandby, settings, writeError, options }: Facts): Diagnosis | undefined {
-  if (isStandby) return refused('connection', 'This server is a standby.', `Point ${options.urlName} at the primary.`);
+  if (isStandby)
+    return refused('connection', 'This server is a standby.', `Point ${options.urlName} at the primary.`);
   if (settings.default_transaction_read_only === 'on')
     return refused(
       'writes',
@@ -69,13 +78,22 @@ function writable({ isStandby, settings, writeError, options }: Facts): Diagnosi
       'Turn it off. A managed server may have turned it on because its disk is full.',
     );
   if (!writeError) return;
-  const standbys = settings.synchronous_standby_names && `, and the standbys ${settings.synchronous_standby_names}`;
-  return refused('writes', `A trial write to PostgreSQL failed: ${writeError}.`, `Check its disk and its log${standbys}.`);
+  const standbys =
+    settings.synchronous_standby_names && `, and the standbys ${settings.synchronous_standby_names}`;
+  return refused(
+    'writes',
+    `A trial write to PostgreSQL failed: ${writeError}.`,
+    `Check its disk and its log${standbys}.`,
+  );
 }
 
 function version({ settings, schema, schemaVersion }: Facts): Diagnosis | undefined {
   if (parseInt(settings.server_version, 10) < OLDEST_VERSION)
-    return refused('version', `This is PostgreSQL ${settings.server_version}.`, `Upgrade to ${OLDEST_VERSION} or later.`);
+    return refused(
+      'version',
+      `This is PostgreSQL ${settings.server_version}.`,
+      `Upgrade to ${OLDEST_VERSION} or later.`,
+    );
   if ((schemaVersion ?? 0) <= SCHEMA_VERSION) return;
   const found = `The schema ${schema} holds data in format ${schemaVersion}, and this version knows only ${SCHEMA_VERSION}.`;
   return refused('version', found, 'Upgrade nest-seckill.', 'It could damage what a newer version wrote.');
@@ -101,7 +119,11 @@ function fsync({ settings, options }: Facts): Diagnosis | undefined {
 /** One that is away counts too: it is the furthest behind, and can still be promoted. */
 function asynchronousStandbys(facts: Facts): Diagnosis | undefined {
   const { settings, standbys, idleSlots, remembered, options, schema } = facts;
-  const names = new Set([...standbys.map(({ name }) => name), ...remembered, ...idleSlots.map((slot) => `slot ${slot}`)]);
+  const names = new Set([
+    ...standbys.map(({ name }) => name),
+    ...remembered,
+    ...idleSlots.map((slot) => `slot ${slot}`),
+  ]);
   if (settings.synchronous_standby_names !== '' || names.size === 0) return;
   const forget = `DELETE FROM ${identifier(schema).text}.asynchronous_standbys`;
   return losesOrders(options, {

@@ -40,7 +40,9 @@ export class PostgresDoctor {
   /** Rejects unless it is fit. A server that is new to this instance is examined first. */
   async admit(): Promise<void> {
     if (this.serverStart !== this.database.serverStart)
-      await (this.pending ??= this.examine(false).finally(() => (this.pending = undefined))).catch(this.database.fail);
+      await (this.pending ??= this.examine(false).finally(() => (this.pending = undefined))).catch(
+        this.database.fail,
+      );
     if (this.refusal) throw this.refusal;
   }
 
@@ -52,12 +54,21 @@ export class PostgresDoctor {
     });
     const schemaVersion = server.lackingRights.length > 0 ? undefined : await storedVersion(pool, schema);
     const standbys = await readStandbys(pool);
-    const facts: Facts = { ...server, options, schema, schemaVersion, standbys, remembered: [], writeError: undefined };
+    const facts: Facts = {
+      ...server,
+      options,
+      schema,
+      schemaVersion,
+      standbys,
+      remembered: [],
+      writeError: undefined,
+    };
     const { default_transaction_read_only: readOnly, synchronous_standby_names: names } = server.settings;
     if (schemaVersion === SCHEMA_VERSION && !server.isStandby) {
       facts.remembered = await this.remember(standbys, names !== '', this.isOpen && readOnly === 'off');
       // What already stops sales would only fail the write too, or make it wait.
-      if (readOnly === 'off' && !refusalOf(diagnose(facts))) facts.writeError = await this.tryWrite(withWrite);
+      if (readOnly === 'off' && !refusalOf(diagnose(facts)))
+        facts.writeError = await this.tryWrite(withWrite);
     }
     const findings = diagnose(facts);
     [this.refusal, this.serverStart] = [refusalOf(findings), server.serverStart];
@@ -86,10 +97,14 @@ export class PostgresDoctor {
     if (!asked && !isDue) return undefined;
     if (isDue) this.triedAt = performance.now();
     // A row fits in a page that exists even when the disk is full. A result that spills into a file does not.
-    const file = isDue ? sql`SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 5000);` : sql``;
-    return (this.writeError = await this.database.send(sql`${file} SELECT probe_standbys()`, { timeoutMs: WRITE_MS }).then(
-      () => undefined,
-      (error) => (sqlState(error) === TEMP_FILE_LIMIT ? undefined : describeCause(error)),
-    ));
+    const file = isDue
+      ? sql`SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 5000);`
+      : sql``;
+    return (this.writeError = await this.database
+      .send(sql`${file} SELECT probe_standbys()`, { timeoutMs: WRITE_MS })
+      .then(
+        () => undefined,
+        (error) => (sqlState(error) === TEMP_FILE_LIMIT ? undefined : describeCause(error)),
+      ));
   }
 }

@@ -68,7 +68,10 @@ export class AccessProbe {
       if (/^NOPERM|unknown command/.test(message))
         return denied(`Redis refuses a script on the keys ${namespace}* (${message}).`, grant);
       if (message.startsWith('MOVED '))
-        return denied('This Redis is a node of a Cluster.', `Start ${options.urlName} with redis+cluster://.`);
+        return denied(
+          'This Redis is a node of a Cluster.',
+          `Start ${options.urlName} with redis+cluster://.`,
+        );
       if (!/^(OOM|NOREPLICAS|MISCONF)\b/.test(message)) throw error;
       return {
         check: 'writes',
@@ -83,10 +86,18 @@ export class AccessProbe {
   private async refusedCommands(master: Master): Promise<string[]> {
     const { client, namespace } = this.redis;
     const key = this.keyOn(master);
-    const commands = COMMANDS.map((command) => command.split(' ').map((word) => (word === 'key' ? key : word)));
-    const sharedKeys = ['format', 'replicas', 'products', 'index:{products}:turns'].map((name) => namespace + name);
+    const commands = COMMANDS.map((command) =>
+      command.split(' ').map((word) => (word === 'key' ? key : word)),
+    );
+    const sharedKeys = ['format', 'replicas', 'products', 'index:{products}:turns'].map(
+      (name) => namespace + name,
+    );
     const asked = [...commands, ...sharedKeys.map((shared) => ['EXISTS', shared])];
-    const places = await REFUSED_COMMANDS.run(client, [key], asked.map((words) => JSON.stringify(words)));
+    const places = await REFUSED_COMMANDS.run(
+      client,
+      [key],
+      asked.map((words) => JSON.stringify(words)),
+    );
     const refused = places.flatMap((place) => commands[place]?.[0] ?? []);
     return places.length > 0 && refused.length === 0 ? [`some of the keys ${namespace}*`] : refused;
   }

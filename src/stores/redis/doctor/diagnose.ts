@@ -47,7 +47,9 @@ export function describe(facts: Facts): Record<string, string> {
     `${lagBytes} bytes, last answered ${lagSeconds} s ago`,
   ]);
   return {
-    version: info.valkey_version ? `Valkey ${info.valkey_version}` : `Redis ${info.redis_version ?? 'unknown'}`,
+    version: info.valkey_version
+      ? `Valkey ${info.valkey_version}`
+      : `Redis ${info.redis_version ?? 'unknown'}`,
     eviction: info.maxmemory_policy ?? 'unknown',
     persistence:
       info.aof_enabled === '0' ? 'no append-only file' : `appendfsync ${info.appendfsync ?? 'unknown'}`,
@@ -131,7 +133,11 @@ function persistence({ info, options }: Facts): Diagnosis | undefined {
     return finding("Redis's no-appendfsync-on-rewrite is yes.", crash, set('no-appendfsync-on-rewrite no'));
   const isRewriting = info.aof_rewrite_in_progress === '1' || info.aof_rewrite_scheduled === '1';
   if (isRewriting && info.aof_base_size === '0' && Number(info.aof_current_size) < NEW_FILE_BYTES)
-    return finding('Redis is still writing its first append-only file.', 'A restart', 'Wait until it is done.');
+    return finding(
+      'Redis is still writing its first append-only file.',
+      'A restart',
+      'Wait until it is done.',
+    );
 }
 
 function memory({ info }: Facts): Diagnosis | undefined {

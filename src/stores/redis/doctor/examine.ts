@@ -69,7 +69,9 @@ export class RedisDoctor {
     if (masters.length === 0) throw new Error('No slot has a master');
     const examineInTime = (master: Master): Promise<Examination> =>
       withTimeout(masters.length > 1 ? SHARD_MS : Infinity, this.examineMaster(master));
-    return Promise.all(masters.map((master) => examineInTime(master).catch((error) => silent(master, error))));
+    return Promise.all(
+      masters.map((master) => examineInTime(master).catch((error) => silent(master, error))),
+    );
   }
 
   /** Whether the product's master is known to be fit for a commit. It asks nothing of Redis. */
@@ -84,7 +86,8 @@ export class RedisDoctor {
     if (anew || this.states.get(shard)?.socket.destroyed !== false) {
       const master = mastersOf(this.redis.client).find(({ address }) => !shard || address === shard);
       if (!master) this.redis.fail(new Error('The slot has no master'));
-      const examining = this.pending.get(shard) ?? this.examineMaster(master!).finally(() => this.pending.delete(shard));
+      const examining =
+        this.pending.get(shard) ?? this.examineMaster(master!).finally(() => this.pending.delete(shard));
       this.pending.set(shard, examining);
       await examining.catch(this.redis.fail);
     }
@@ -117,7 +120,13 @@ export class RedisDoctor {
     ]);
     if (format !== undefined) this.format = format;
     const { toForget } = this.replicas;
-    const facts: Facts = { options, info: { ...info, ...pairsOf(settings) }, format: this.format, known, toForget };
+    const facts: Facts = {
+      options,
+      info: { ...info, ...pairsOf(settings) },
+      format: this.format,
+      known,
+      toForget,
+    };
     const required = requiredReplicas(facts);
     const denied = await this.access.examine(master, info.role === 'slave', required > 0);
     // Without access, what else seems to be wrong may only be hidden.

@@ -36,7 +36,12 @@ export class KnownReplicas {
   }
 
   /** `before` is the last answer for this master. It stands while the list cannot be read. */
-  async of(node: Redis, info: Info, before: string[] | undefined, mayWrite: boolean): Promise<string[] | undefined> {
+  async of(
+    node: Redis,
+    info: Info,
+    before: string[] | undefined,
+    mayWrite: boolean,
+  ): Promise<string[] | undefined> {
     if (info.role !== 'master') return before;
     // A new replica is online while it still loads its copy. Waiting for it then would stop the sale.
     const follows = (address: string, offset: number): boolean =>
@@ -51,7 +56,9 @@ export class KnownReplicas {
     }[this.redis.target.topology]();
     const known = await listing.then(
       (listed) =>
-        listed.filter(({ address, isNew }) => !isNew || before?.includes(address)).map(({ address }) => address),
+        listed
+          .filter(({ address, isNew }) => !isNew || before?.includes(address))
+          .map(({ address }) => address),
       () => before,
     );
     // The two lists may give one replica different addresses, so they are not merged.
@@ -76,9 +83,13 @@ export class KnownReplicas {
     if (!sentinels.some(({ status }) => status === 'ready'))
       await Promise.race(sentinels.map((sentinel) => whenReady(sentinel, SENTINEL_MS)));
     const answers = await Promise.allSettled(
-      sentinels.map((one) => withTimeout(SENTINEL_MS, one.call('SENTINEL', 'REPLICAS', redis.target.masterName!))),
+      sentinels.map((one) =>
+        withTimeout(SENTINEL_MS, one.call('SENTINEL', 'REPLICAS', redis.target.masterName!)),
+      ),
     );
-    const lists = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value as unknown[]] : []));
+    const lists = answers.flatMap((answer) =>
+      answer.status === 'fulfilled' ? [answer.value as unknown[]] : [],
+    );
     const [longest] = lists.sort((a, b) => b.length - a.length);
     if (!longest) throw new Error('No Sentinel answered');
     const connected = replicasOf(info).map(({ address }) => address);
