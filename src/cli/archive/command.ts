@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { wholeNumber } from '../arguments.js';
-import { findInstances, tokenOption, urlOption } from '../target.js';
+import { findInstances, tokenOption, urlOption } from '../shop-client.js';
 
 interface ArchiveOptions {
   to: string;

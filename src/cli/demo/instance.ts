@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { localUrl } from '../target.js';
+import { localUrl } from '../shop-client.js';
 import { FOLDER } from './folder.js';
 import { TetheredProcess } from './tethered-process.js';
 

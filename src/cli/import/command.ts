@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { findInstances, tokenOption, urlOption } from '../target.js';
+import { findInstances, tokenOption, urlOption } from '../shop-client.js';
 import { fieldOf, KNOWN_COLUMNS, type Field } from './columns.js';
 
 type TextFlag = 'into' | 'currency' | 'publicMetadata' | 'encoding' | 'timezone' | 'url' | 'token';

@@ -3,7 +3,7 @@ import { wholeNumber } from '../arguments.js';
 import { watchForInterruption } from '../interruption.js';
 import type { Plan } from './crowd.js';
 import { describeReport } from './report.js';
-import { findInstances, tokenOption } from '../target.js';
+import { findInstances, tokenOption } from '../shop-client.js';
 
 interface LoadOptions {
   requests?: number;

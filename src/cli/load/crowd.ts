@@ -1,8 +1,7 @@
 import { SingleBar } from 'cli-progress';
 import { headerOf, httpRequest, type Failure, type Reply } from '../../server/crowd/connection.js';
 import { Crowd } from '../../server/crowd/crowd.js';
-import type { ShopClient } from '../shop-client.js';
-import type { Instances } from '../target.js';
+import type { Instances, ShopClient } from '../shop-client.js';
 import { Meter, readAnswer, type Answer, type Measurements, type Purchases } from './purchases.js';
 
 export interface Plan {

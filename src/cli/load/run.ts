@@ -1,5 +1,4 @@
-import { isUnknownProduct, type ShopClient } from '../shop-client.js';
-import type { Instances } from '../target.js';
+import { isUnknownProduct, type Instances, type ShopClient } from '../shop-client.js';
 import { reconcile, settle } from './check.js';
 import { LoadCrowd, type Plan } from './crowd.js';
 import { Purchases } from './purchases.js';
