@@ -5,7 +5,7 @@ import { createServer, type Server } from 'node:http';
 import { Body, Controller, Module, Post } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
-import { TunedAdapter } from '../../src/server/http/tuned-adapter.js';
+import { TunedAdapter } from '../../src/server/speed/tuned-adapter.js';
 import { SELLERS } from './sellers.js';
 
 export type Stack = 'stock' | 'tuned' | 'bare';

@@ -110,7 +110,7 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
 
   private counts(): Counts {
     const counts = { ...this.totals, refusals: 0, failures: 0 };
-    for (const [code, count] of this.meter.tallyOf('POST', '/seckill').byCode) {
+    for (const [code, count] of this.meter.purchasesByCode) {
       if (code in STATUS_OF) counts[STATUS_OF[code as ErrorCode] < 500 ? 'refusals' : 'failures'] += count;
     }
     return counts;

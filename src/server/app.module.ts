@@ -10,23 +10,24 @@ import { RoutesModule } from './routes/routes.module.js';
 import { lockOptionsOf, StockCoreModule } from '../stock/stock-core.module.js';
 import { WebhooksModule } from './webhooks/webhooks.module.js';
 
+/** What sells over HTTP. The purchase is in RoutesModule's StockController. */
+export function saleModules(config: Config): NonNullable<DynamicModule['imports']> {
+  const settings = stockSettingsOf(config);
+  return [
+    ConfigModule.of(config),
+    LockModule.forRoot(lockOptionsOf(settings)),
+    StockCoreModule.of(settings),
+    HttpModule,
+    RoutesModule,
+  ];
+}
+
 @Module({})
 export class AppModule {
   static of(config: Config): DynamicModule {
-    const settings = stockSettingsOf(config);
     return {
       module: AppModule,
-      imports: [
-        ConfigModule.of(config),
-        LockModule.forRoot(lockOptionsOf(settings)),
-        StockCoreModule.of(settings),
-        HttpModule,
-        RoutesModule,
-        WebhooksModule,
-        MetricsModule,
-        OpenApiModule,
-        DashboardModule,
-      ],
+      imports: [...saleModules(config), WebhooksModule, MetricsModule, OpenApiModule, DashboardModule],
     };
   }
 }

@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import cluster from 'node:cluster';
 import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { AppModule } from './app.module.js';
@@ -6,27 +7,22 @@ import { loadConfig, type Config } from './config/config.js';
 import { readEnvironment } from './config/environment.js';
 import { createLogger } from './config/logger.js';
 import { ServiceAdapter } from './http/service-adapter.js';
-import { cacheValidationRules } from './http/validation-cache.js';
 import { DocsController } from './openapi/docs.controller.js';
 import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from '../stock/startup.service.js';
 import { StockService } from '../stock/stock.service.js';
-import { keepHeapWarm } from './warm-up/keep-heap-warm.js';
-import { warmUp } from './warm-up/warm-up.js';
+import { warmUp } from './speed/warm-up.js';
 
-type OnStopSignal = (stop: () => void) => void;
-
-/** Runs one instance from the environment until SIGTERM or SIGINT. */
-export async function serve(onStopSignal: OnStopSignal): Promise<void> {
+/** Starts one instance from the environment, and gives the function that stops it. */
+export async function serve(): Promise<() => void> {
   try {
-    await start(loadConfig(readEnvironment()), onStopSignal);
+    return await start(loadConfig(readEnvironment()));
   } catch (error) {
     exitWith(error as Error);
   }
 }
 
-async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> {
-  cacheValidationRules();
+async function start(config: Config): Promise<() => void> {
   const http = new ServiceAdapter(config);
   const output = createLogger(config);
   const app = await NestFactory.create(AppModule.of(config), http, {
@@ -39,10 +35,7 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
     afterOpen: async () => config.DEMO && createDemoProduct(app.get(StockService), config.DEMO_STOCK),
     onNewerFormat: exitWith,
   });
-  if (config.WARM_UP) {
-    await warmUp(app, output);
-    keepHeapWarm();
-  }
+  await warmUp(config, output);
   await http.open();
 
   const logger = new Logger('Service');
@@ -51,15 +44,16 @@ async function start(config: Config, onStopSignal: OnStopSignal): Promise<void> 
     logger.warn('The sale is open to anyone, under any buyerId, because OPEN_SALE or DEMO is on.');
   if (config.DEMO) logger.warn('DEMO is on: anyone can buy product001 through /deduct-stock.');
 
-  const stop = (): void => {
+  return () => {
     if (http.leaving) return;
     logger.log('Shutting down');
     http
       .drain()
       .then(() => app.close())
+      // Under PM2, the channel to the process manager would keep the process alive.
+      .then(() => cluster.worker?.disconnect())
       .catch(exitWith);
   };
-  onStopSignal(stop);
 }
 
 function exitWith(error: Error): never {

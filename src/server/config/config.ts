@@ -61,7 +61,8 @@ export abstract class Config {
   abstract readonly SHUTDOWN_DELAY_MS: number;
   abstract readonly LOG_LEVEL: (typeof LOG_LEVELS)[number];
   abstract readonly LOG_FORMAT: 'json' | 'pretty';
-  abstract readonly WARM_UP: boolean;
+  /** If it is not set, the warm-up runs unless a monitoring agent would report it. */
+  abstract readonly WARM_UP?: boolean;
   /** It has no effect while buyer tokens are on. */
   abstract readonly OPEN_SALE: boolean;
   abstract readonly DEMO: boolean;
@@ -108,7 +109,7 @@ export function loadConfig(environment: Environment): Config {
     SHUTDOWN_DELAY_MS: read.integer('SHUTDOWN_DELAY_MS', 0, 600_000) ?? 1000,
     LOG_LEVEL: read.oneOf('LOG_LEVEL', LOG_LEVELS) ?? 'info',
     LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty']) ?? 'json',
-    WARM_UP: read.flag('WARM_UP') ?? true,
+    WARM_UP: read.flag('WARM_UP'),
     OPEN_SALE: read.flag('OPEN_SALE') ?? DEMO,
     DEMO,
     DEMO_STOCK: read.integer('DEMO_STOCK', 0, 1e9) ?? 100,

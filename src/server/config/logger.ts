@@ -1,3 +1,4 @@
+import cluster from 'node:cluster';
 import type { LoggerService } from '@nestjs/common';
 import { destination, pino, stdTimeFunctions, type Level } from 'pino';
 import { PinoPretty } from 'pino-pretty';
@@ -14,6 +15,8 @@ const NEST_START_UP = new Set([
 
 /** Sends Nest's `Logger` to pino. A message is a string, or an object of fields with the text in `msg`. */
 export function createLogger(config: Config): LoggerService {
+  // PM2 collects a worker's logs by wrapping process.stdout.
+  const output = cluster.isWorker ? process.stdout : destination({ sync: true });
   const logger = pino(
     {
       level: config.LOG_LEVEL,
@@ -23,12 +26,12 @@ export function createLogger(config: Config): LoggerService {
     },
     config.LOG_FORMAT === 'pretty'
       ? PinoPretty({
-          sync: true,
+          destination: output,
           singleLine: true,
           ignore: 'instance,context',
           messageFormat: '[{instance}] {msg}',
         })
-      : destination({ sync: true }),
+      : output,
   );
 
   const at =

@@ -9,29 +9,12 @@ export const TOO_LARGE = `The body must be at most ${BODY_LIMIT_BYTES} bytes, or
 
 const textUpTo = (limit: number): RequestHandler => express.text({ type: () => true, limit, inflate: false });
 const [smallText, largeText] = [textUpTo(BODY_LIMIT_BYTES), textUpTo(SHOP_BODY_LIMIT_BYTES)];
-const streamText: RequestHandler = (request, response, next) =>
+const readText: RequestHandler = (request, response, next) =>
   (response.locals.bodyLimit === SHOP_BODY_LIMIT_BYTES ? largeText : smallText)(request, response, next);
 
-const UTF8_TYPE = /^[^;]*(; ?charset=utf-8)?$/i;
 const CHARSET = /;\s*charset="?([^\s";]+)/i;
 /** `%u5F20` is what JavaScript's old `escape` writes. */
 const NON_ASCII_ESCAPE = /%[89a-f][0-9a-f]|%u[0-9a-f]{4}/i;
-
-/** A small body nearly always comes in one packet with its headers, and then needs no stream. */
-const readText: RequestHandler = (request, response, next) => {
-  const { 'content-type': type, 'content-encoding': encoding, 'content-length': length } = request.headers;
-  const isPlainUtf8 = UTF8_TYPE.test(type ?? '') && encoding === undefined;
-  if (!isPlainUtf8 || !(Number(length) <= BODY_LIMIT_BYTES)) return streamText(request, response, next);
-  const read = (): void => {
-    if (request.readableLength !== Number(length)) return void streamText(request, response, next);
-    request.body = (request.read() as Buffer | null)?.toString();
-    request.resume();
-    next();
-  };
-  if (request.complete) read();
-  // By the next tick, Node has parsed the rest of the packet.
-  else process.nextTick(read);
-};
 
 /** Leaves the fields of a JSON or form body in `request.body`: always an object, and empty with no body. */
 export const readBody: RequestHandler = (request, response, next) => {

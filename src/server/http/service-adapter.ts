@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
 import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import { Server as Listener } from 'node:net';
@@ -5,14 +6,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Express, Response } from 'express';
 import { busy } from '../../contract/errors.js';
 import type { Config } from '../config/config.js';
+import { TunedAdapter } from '../speed/tuned-adapter.js';
 import { AdmissionQueue } from './admission-queue.js';
+import { readBody } from './body.js';
 import { answerClientError } from './client-error.js';
 import { LargeRequestLimit, PipelineLimit, UnsentLimit } from './connection-limits.js';
 import { bodyLimitOf, declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
 import { sendProblem } from './problem.filter.js';
 import { PublicAnswers } from './public-answers.js';
 import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
-import { TunedAdapter } from './tuned-adapter.js';
 
 const MAX_CONNECTIONS = 20_000;
 /** How long a client may take to send its request. */
@@ -47,10 +49,12 @@ export class ServiceAdapter extends TunedAdapter {
     };
     const server = this.createServer(limits, (request, response) => {
       const byStaff = this.isByStaff(request);
+      // A monitoring agent follows a request by its async context, which the queues would mix up.
+      const context = new AsyncResource('Request');
       const start = (): void => {
         // The body of a caller who hung up while waiting is gone, and would be taken for an empty one.
         if (request.destroyed || (!byStaff && this.publicAnswers.replay(request, response))) return;
-        app(request, response);
+        context.runInAsyncScope(app, null, request, response);
       };
       if (!byStaff) unsent.watch(response);
       // Health checks and the shop's own calls, such as a pause or a payment, do not wait behind a crowd.
@@ -73,6 +77,7 @@ export class ServiceAdapter extends TunedAdapter {
     this.httpServer = server;
   }
 
+  /** Nest calls this where its own body parsers would go. */
   override registerParserMiddleware(): void {
     const { INSTANCE_NAME, TRUST_PROXY, CORS_ORIGINS } = this.config;
     const app = this.getInstance<Express>().set('trust proxy', TRUST_PROXY);
@@ -84,8 +89,7 @@ export class ServiceAdapter extends TunedAdapter {
       const origin = CORS_ORIGINS.includes('*') ? '*' : CORS_ORIGINS;
       this.enableCors({ origin, exposedHeaders: EXPOSED_HEADERS, maxAge: 7200 });
     }
-    app.use(refuseOversizedBody(this.shopTokens));
-    super.registerParserMiddleware();
+    app.use(refuseOversizedBody(this.shopTokens), readBody);
   }
 
   /** Opens the port, or rejects with what to do about it. */

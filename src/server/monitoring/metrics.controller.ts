@@ -6,7 +6,6 @@ import { Describe } from '../http/describe.js';
 import { TurnEvents } from '../../stock/turn/turn-events.js';
 import { TurnRunner } from '../../stock/turn/turn-runner.js';
 import { AnswerMeter } from './answer-meter.js';
-import { registerAnswers } from './answer-metrics.js';
 import { registerSale } from './sale-metrics.js';
 import { StoreMetrics } from './store-metrics.js';
 
@@ -15,12 +14,11 @@ export class MetricsController {
   private readonly own = new Registry();
 
   constructor(
-    meter: AnswerMeter,
+    private readonly meter: AnswerMeter,
     turnEvents: TurnEvents,
     turns: TurnRunner,
     private readonly store: StoreMetrics,
   ) {
-    registerAnswers(this.own, meter);
     registerSale(this.own, turnEvents, turns);
     // The default, 10 ms, would keep an idle instance awake.
     collectDefaultMetrics({ register: this.own, eventLoopMonitoringPrecision: 50 });
@@ -30,7 +28,7 @@ export class MetricsController {
   @OpenTo('shop')
   @Describe("This instance's metrics, for Prometheus", { 200: 'text/plain' })
   async metrics(@Res({ passthrough: true }) response: Response): Promise<string> {
-    const registry = Registry.merge([this.own, await this.store.read()]);
+    const registry = Registry.merge([this.meter.registry, this.own, await this.store.read()]);
     response.type(registry.contentType);
     return registry.metrics();
   }

@@ -7,7 +7,12 @@ import {
   type LockTimedOutEvent,
 } from '../../lock/index.js';
 import { PROBE_LOCK_PREFIX } from '../../stock/lock-probe.js';
-import { recording } from './recording.js';
+import { randomId } from '../../stock/random-id.js';
+
+/** The ids of the warm-up's products start with this, and no real one does. */
+export const WARM_UP_PREFIX = `warm-up-${randomId()}-`;
+
+const UNCOUNTED = [PROBE_LOCK_PREFIX, `lock:${WARM_UP_PREFIX}`];
 
 interface LockEvents {
   acquired: LockAcquiredEvent;
@@ -23,7 +28,7 @@ export function onProductLock<Name extends keyof LockEvents>(
 ): void {
   subscribe(LOCK_CHANNELS[name], (message) => {
     const event = message as LockEvents[Name];
-    if (recording.enabled && event.key.startsWith('lock:') && !event.key.startsWith(PROBE_LOCK_PREFIX))
+    if (event.key.startsWith('lock:') && !UNCOUNTED.some((prefix) => event.key.startsWith(prefix)))
       listener(event);
   });
 }

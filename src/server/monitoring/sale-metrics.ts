@@ -26,9 +26,6 @@ export function registerSale(registry: Registry, turnEvents: TurnEvents, turns: 
   });
 
   const orders = counter('seckill_orders_total', 'Orders that were committed, held or confirmed.');
-  // prom-client's `{ value, labels }` shares a V8 shape with every iterator's result. The first write to one discards
-  // all compiled code that has a for...of, so that must happen before the warm-up and not at the first sale.
-  orders.inc(0);
   const conflicts = counter('seckill_commit_conflicts_total', 'Commits that the version check turned away.');
   const batches = histogram('seckill_batch_size', 'Commands served by one commit.', BATCH_SIZES);
   const replicaWaits = histogram('seckill_replica_wait_seconds', 'Waits for REDIS_MIN_REPLICAS replicas.');

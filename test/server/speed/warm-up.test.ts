@@ -30,7 +30,7 @@ beforeAll(async () => {
     .sign(privateKey);
 
   const monitor = await redis.client.monitor();
-  monitor.on('monitor', (_, args: string[]) => commands.push(args.slice(0, 8)));
+  monitor.on('monitor', (_, args: string[]) => commands.push(args));
   const start = (env: object) =>
     Instance.start({
       REDIS_URL: redis.url,
@@ -60,17 +60,9 @@ afterAll(async () => {
 });
 
 describe('the warm-up leaves no trace', () => {
-  test('in the store, which it only reads', async () => {
-    const names = commands.filter(([, key]) => key?.includes('warm-up')).map(([name]) => name!.toUpperCase());
-    // Only a commit looks at the log.
-    expect(names).toContain('XRANGE');
-    const about = (await redis.client.command('INFO', ...new Set(names))) as [
-      string,
-      number,
-      Iterable<string>,
-    ][];
-    expect(about.filter(([, , flags]) => [...flags].includes('write'))).toEqual([]);
-    expect(await redis.client.keys('*warm-up*')).toEqual([]);
+  test('in the store or the lock, which never hear of it', async () => {
+    expect(commands.length).toBeGreaterThan(0);
+    expect(commands.flat().filter((argument) => argument.includes('warm-up'))).toEqual([]);
     expect(await redis.client.keys('*rate*')).toEqual([]);
     expect((await apps['no tokens'].shop('GET', '/products')).body.items).toEqual([]);
   });
@@ -89,8 +81,11 @@ describe('the warm-up leaves no trace', () => {
     for (const beat of beats) expect(beat).toContain('"orders":0,"refusals":0,"failures":0,"locks":0');
   });
 
-  test('in the logs or the webhooks', () => {
-    for (const { child } of Object.values(apps)) expect(child.output).not.toMatch(/warm|rehears|sold_out/i);
+  test('in the webhooks, or in the log beyond one line', () => {
+    for (const { child } of Object.values(apps)) {
+      expect(child.output).toMatch(/Warmed up with [1-9]\d* orders/);
+      expect(child.output).not.toMatch(/warm-up|sold_out/);
+    }
     expect(receiver.deliveries).toEqual([]);
   });
 });
@@ -100,7 +95,7 @@ test.each([
   ['a secret', () => buyerToken('bob')],
   ['published keys', () => publishedKeyToken],
 ] as const)(
-  'afterwards, with %s, the real store, keys, limits, logs and metrics are back',
+  'afterwards, with %s, the real store, keys, limits, logs and metrics are in use',
   async (name, tokenOf) => {
     const [app, token, productId] = [apps[name], await tokenOf(), name.replace(' ', '-')];
     await app.call('PUT', `/products/${productId}`, { token: ADMIN_TOKEN, body: { stock: 1 } });
