@@ -41,7 +41,10 @@ test('it handles a SIGTERM during start-up itself, as process 1 of a container m
 
 test.each([
   ['wraps the server', "import{Server}from'node:http';Server.prototype.emit=Server.prototype.emit"],
-  ['listens to a channel', "import{subscribe}from'node:diagnostics_channel';subscribe('http.server.request.start',Object)"],
+  [
+    'listens to a channel',
+    "import{subscribe}from'node:diagnostics_channel';subscribe('http.server.request.start',Object)",
+  ],
 ])('it skips the warm-up under a monitoring agent that %s', async (_, agent) => {
   const NODE_OPTIONS = `--import data:text/javascript,${agent}`;
   const instance = await Instance.start({ STORE_URL: 'memory:', WARM_UP: '', NODE_OPTIONS });

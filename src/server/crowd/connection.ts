@@ -25,9 +25,7 @@ export function headerOf({ headers }: Reply, name: string): string | undefined {
 /** The bytes of a request with an ASCII body. `path` goes after that of `base`. */
 export function httpRequest(base: URL, method: string, path: string, headers = {}, body = ''): string {
   const all = { Host: base.host, ...headers, ...(body && { 'Content-Length': body.length }) };
-  const lines = Object.entries(all).map(
-    ([name, value]) => `${name}: ${value}\r\n`,
-  );
+  const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
   return `${method} ${base.pathname.replace(/\/$/, '')}${path} HTTP/1.1\r\n${lines.join('')}\r\n${body}`;
 }
 

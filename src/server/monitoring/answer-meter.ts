@@ -33,7 +33,8 @@ export class AnswerMeter implements OnModuleInit {
 
   onModuleInit(): void {
     // Alerts compare rates, and a series that first appears mid-sale has none.
-    for (const code of ['ok', 'busy', 'outcome_unknown', 'internal_error']) this.answers.inc({ ...PURCHASE, code }, 0);
+    for (const code of ['ok', 'busy', 'outcome_unknown', 'internal_error'])
+      this.answers.inc({ ...PURCHASE, code }, 0);
     this.durations.zero(PURCHASE);
 
     const server = this.http.httpAdapter.getHttpServer() as Server;

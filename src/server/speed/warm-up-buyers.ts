@@ -43,7 +43,13 @@ const PRODUCTS = [
 
 function http(method: string, path: string, headers: object, fields?: object): string {
   if (!fields) return httpRequest(urls[0]!, method, path, headers);
-  return httpRequest(urls[0]!, method, path, { 'Content-Type': 'application/json', ...headers }, JSON.stringify(fields));
+  return httpRequest(
+    urls[0]!,
+    method,
+    path,
+    { 'Content-Type': 'application/json', ...headers },
+    JSON.stringify(fields),
+  );
 }
 
 function purchase(n: number): string {
@@ -88,8 +94,12 @@ async function sendWave(buyers: number, request: (buyer: number) => string): Pro
   crowd.close();
 }
 
-const creations = PRODUCTS.flatMap(([id, terms]) => urls.map(() => http('PUT', `/products/${id}`, AS_SHOP, terms)));
+const creations = PRODUCTS.flatMap(([id, terms]) =>
+  urls.map(() => http('PUT', `/products/${id}`, AS_SHOP, terms)),
+);
 await sendWave(creations.length, (n) => creations[n]!);
 let sent = 0;
-for (let wave = 0; wave < WAVES.count && Date.now() < endsAt; wave++)
+for (let wave = 0; wave < WAVES.count; wave++) {
   await sendWave(WAVES.buyers, () => (++sent % 17 === 0 ? otherRequest(sent) : purchase(sent)));
+  if (Date.now() > endsAt) break;
+}

@@ -6,7 +6,6 @@ import type { AddressInfo } from 'node:net';
 import { Worker } from 'node:worker_threads';
 import { Logger, Module, type INestApplication, type LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { withTimeout } from '../../backends/timeout.js';
 import { StartupService } from '../../stock/startup.service.js';
 import { saleModules } from '../app.module.js';
 import { loadConfig, type Config } from '../config/config.js';
@@ -15,9 +14,8 @@ import { AnswerMeter } from '../monitoring/answer-meter.js';
 import { WARM_UP_PREFIX } from '../monitoring/product-lock.js';
 import type { Script } from './warm-up-buyers.js';
 
-/** The buyers stop after this long, even if they have not played their whole script. */
+/** The buyers start no further wave after this long, even if they have not played their whole script. */
 const PLAY_MS = 3500;
-const LIMIT_MS = 4500;
 /** V8 compiles for the very objects that it has seen, up to four kinds. After five applications, its code fits any. */
 const COPIES = 5;
 /** Without `exclusive`, the workers of node:cluster would all share one port. */
@@ -36,31 +34,39 @@ export async function warmUp(real: Config, logger: LoggerService): Promise<void>
     const message = 'The warm-up is skipped, since the monitoring agent would report its purchases.';
     return void logger.log(`${message} WARM_UP=true makes the first sales faster all the same.`, 'WarmUp');
   }
-  const startedAt = Date.now();
+  const endsAt = Date.now() + PLAY_MS;
   const config = configOfCopy(real);
   const copies: INestApplication[] = [];
-  let buyers: Worker | undefined;
   // Warnings and errors still pass, since the real application is running too.
-  Logger.overrideLogger({ ...logger, log: () => undefined, debug: () => undefined, verbose: () => undefined });
+  Logger.overrideLogger({
+    ...logger,
+    log: () => undefined,
+    debug: () => undefined,
+    verbose: () => undefined,
+  });
   try {
     while (copies.length < COPIES) copies.push(await startCopy(config));
     const script: Script = {
       ports: copies.map((copy) => ((copy.getHttpServer() as Server).address() as AddressInfo).port),
-      endsAt: startedAt + PLAY_MS,
+      endsAt,
       adminToken: config.ADMIN_TOKEN,
       jwtSecret: config.BUYER_JWT_SECRET,
       prefix: WARM_UP_PREFIX,
     };
     // In a thread of their own, the buyers teach V8 nothing about the server's code. It preloads no agent.
     const options = { workerData: script, execArgv: [], env: {} };
-    buyers = new Worker(new URL('./warm-up-buyers.js', import.meta.url), options);
-    await withTimeout(startedAt + LIMIT_MS - Date.now(), once(buyers, 'exit'), () => []);
-    const orders = copies.reduce((sum, copy) => sum + (copy.get(AnswerMeter).purchasesByCode.get('ok') ?? 0), 0);
+    await once(new Worker(new URL('./warm-up-buyers.js', import.meta.url), options), 'exit');
+    const orders = copies.reduce(
+      (sum, copy) => sum + (copy.get(AnswerMeter).purchasesByCode.get('ok') ?? 0),
+      0,
+    );
     logger.log(`Warmed up with ${orders} orders in memory`, 'WarmUp');
   } catch (error) {
-    logger.warn(`The warm-up failed, so the first sales will be slower: ${(error as Error).message}`, 'WarmUp');
+    logger.warn(
+      `The warm-up failed, so the first sales will be slower: ${(error as Error).message}`,
+      'WarmUp',
+    );
   } finally {
-    await buyers?.terminate();
     for (const copy of copies) await copy.close();
     Logger.overrideLogger(logger);
   }

@@ -41,16 +41,16 @@ beforeAll(async () => {
       WEBHOOK_SECRET: SECRET,
       ...env,
     });
-  // One at a time, since a warm-up that gets too little CPU sends nothing.
-  apps = {
-    'no tokens': await start({}),
-    'a secret': await start({ BUYER_JWT_SECRET: JWT_SECRET }),
-    'published keys': await start({
+  const [open, withSecret, withKeys] = await Promise.all([
+    start({}),
+    start({ BUYER_JWT_SECRET: JWT_SECRET }),
+    start({
       BUYER_JWKS_URL: `http://127.0.0.1:${port}`,
       BUYER_JWT_ISSUER: 'shop',
       BUYER_JWT_AUDIENCE: 'sale',
     }),
-  };
+  ]);
+  apps = { 'no tokens': open, 'a secret': withSecret, 'published keys': withKeys };
   monitor.disconnect();
 });
 afterAll(async () => {
