@@ -3,7 +3,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY nest-cli.json tsconfig*.json ./
-COPY scripts scriptsbundle.js scripts/
+COPY scripts scripts
 COPY src src
 RUN npm run build
 # The optional peers stay, at their locked versions, so that LOCK_URL may name PostgreSQL or ZooKeeper.
