@@ -1,9 +1,9 @@
 import { Socket } from 'node:net';
 import type { Client, ClientConfig, Pool, PoolClient, QueryResult } from 'pg';
 import { withTimeout } from '../timeout.js';
-import { AbandonedConnections } from './abandoned.js';
-import { cancelStatement } from './cancel.js';
-import { loadPg, type Pg } from './load-pg.js';
+import { AbandonedConnections, cancelStatement } from './abandoned.js';
+import { clientClassFor, loadPg, type Pg } from './client.js';
+import { checkPostgresUrl } from './postgres-url.js';
 
 /** How long a cancelled statement may keep its place in the pool. After that, the network is taken to be at fault. */
 const CANCEL_WAIT_MS = 250;
@@ -38,12 +38,11 @@ export class PostgresPool {
   private readonly aborts = new Set<(reason: Error) => void>();
 
   private constructor(
-    private readonly pg: Pg,
-    url: string,
+    pg: Pg,
+    private readonly ClientClass: typeof Client,
     private readonly options: PoolOptions,
   ) {
     this.config = {
-      connectionString: url,
       fallback_application_name: options.applicationName,
       connectionTimeoutMillis: options.timeoutMs,
       keepAlive: true,
@@ -53,6 +52,7 @@ export class PostgresPool {
     // The pool drops an idle connection that breaks, and a call in flight gets the error as its own.
     this.pool = new pg.Pool({
       ...this.config,
+      Client: ClientClass,
       max: options.size,
       ...(options.keepIdle && { idleTimeoutMillis: 0 }),
     })
@@ -63,13 +63,14 @@ export class PostgresPool {
   /** Connects on first use. Throws, without quoting the URL, if `pg` is missing or cannot use the URL. */
   static async open(url: string, options: PoolOptions): Promise<PostgresPool> {
     const pg = await loadPg();
+    const ClientClass = clientClassFor(pg, checkPostgresUrl(url));
     try {
-      new pg.Client(url);
+      new ClientClass();
     } catch (cause) {
       // eslint-disable-next-line preserve-caught-error -- The cause may contain the URL and its password.
       throw new Error(`The PostgreSQL URL cannot be used: ${(cause as Error).message}`);
     }
-    return new PostgresPool(pg, url, options);
+    return new PostgresPool(pg, ClientClass, options);
   }
 
   /**
@@ -138,7 +139,7 @@ export class PostgresPool {
 
   /** A connection outside the pool and its size, for `LISTEN`. The caller connects it, and `close` ends it. */
   newClient(): Client {
-    return new this.pg.Client({ ...this.config, query_timeout: this.options.timeoutMs });
+    return new this.ClientClass({ ...this.config, query_timeout: this.options.timeoutMs });
   }
 
   /** Fails the calls in flight, and returns within half a second even if the server is silent. */

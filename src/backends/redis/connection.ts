@@ -25,8 +25,13 @@ export function connectRedis(target: RedisTarget, options: ConnectionOptions = {
   const silenceMs = options.silenceMs ?? DEFAULT_SILENCE_MS;
   const client = createClient(target, silenceMs);
   if (client instanceof Redis) client.on('connect', () => dropWhenSilent(client, silenceMs));
-  client.on('error', options.onError ?? (() => undefined));
+  client.on('error', (error: Error) => options.onError?.(causeOf(error)));
   return client;
+}
+
+/** A Cluster reports every failure to connect as "Failed to refresh slots cache", with the node's error beside it. */
+export function causeOf(error: Error & { lastNodeError?: Error }): Error {
+  return error.lastNodeError ?? error;
 }
 
 function createClient(target: RedisTarget, silenceMs: number): RedisClient {
@@ -83,7 +88,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
     sentinelRetryStrategy: reconnectDelayMs,
     sentinelReconnectStrategy: () => 1000,
     failoverDetector: true,
-  }).watchSentinels();
+  });
 }
 
 /** Does the job of ioredis's `socketTimeout`, whose timer for each command slows a quick lock. */

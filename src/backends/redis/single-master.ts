@@ -5,12 +5,10 @@ type CommandError = Error & { command?: { name: string } };
 /** A client of one master, direct or through Sentinel, that never uses a connection whose set-up failed. */
 export class SingleMasterClient extends Redis {
   private refusal: { stream: unknown; error: Error } | undefined;
-  private sentinelError: NodeJS.ErrnoException | undefined;
 
   /** When SELECT is refused, ioredis only reports it and goes on with database 0. This drops that connection. */
   override emit(event: string | symbol, ...args: unknown[]): boolean {
     const error = event === 'error' ? (args[0] as CommandError) : undefined;
-    if (error?.message.startsWith('All sentinels')) return super.emit(event, this.explainSentinels(error));
     if (error?.command?.name === 'select' && error.name === 'ReplyError') {
       // After a wrong password every command gets NOAUTH, and the password's error is the cause.
       if (error.message.startsWith('NOAUTH') && this.options.password) return false;
@@ -27,25 +25,5 @@ export class SingleMasterClient extends Redis {
     // The rest of the handshake fails too, and those errors would hide the cause.
     if (error) return super.emit(event, this.refusal.error);
     return event !== 'ready' && super.emit(event, ...args);
-  }
-
-  /** ioredis discards the socket errors of its connections to Sentinels, and has no public way to see them. */
-  watchSentinels(): this {
-    const { connector } = this as unknown as {
-      connector: { connectToSentinel?: (...args: unknown[]) => Redis };
-    };
-    const connect = connector.connectToSentinel?.bind(connector);
-    if (!connect) return this;
-    connector.connectToSentinel = (...args) =>
-      connect(...args).once('error', (error: Error) => (this.sentinelError = error));
-    return this;
-  }
-
-  private explainSentinels({ message }: Error): Error {
-    const last = message.split(' Last error: ')[1] ?? 'no valid reply';
-    const socket = last === 'Connection is closed.' ? this.sentinelError : undefined;
-    return new Error(
-      `No Sentinel gave the master "${this.options.name}": ${socket?.message || socket?.code || last}`,
-    );
   }
 }
