@@ -62,20 +62,27 @@ describe.each<[string, [role: string, query: string, outcome: RegExp][]]>([
   ],
 ])('a server whose ssl is %s', (ssl, cases) => {
   beforeAll(() => server.set('ssl', ssl));
-  test.each(cases)('%s with ?%s', async (role, query, outcome) => expect(await login(role, query)).toMatch(outcome));
+  test.each(cases)('%s with ?%s', async (role, query, outcome) =>
+    expect(await login(role, query)).toMatch(outcome),
+  );
 });
 
 test.each([
   ['disable', true],
   ['require', false],
-])('with channel_binding=%s, a server that asks for the password in clear text gets it: %s', async (mode, gets) => {
-  const askForPassword = Buffer.from([0x52, 0, 0, 0, 8, 0, 0, 0, 3]);
-  let heard = '';
-  const impostor = createServer((socket) =>
-    socket.once('data', () => socket.on('data', (bytes) => (heard += bytes.toString())).end(askForPassword)),
-  );
-  await once(impostor.listen(0, '127.0.0.1'), 'listening');
-  await login('app', `sslmode=disable&channel_binding=${mode}`, (impostor.address() as AddressInfo).port);
-  await once(impostor.close(), 'close');
-  expect(heard.includes('secret')).toBe(gets);
-});
+])(
+  'with channel_binding=%s, a server that asks for the password in clear text gets it: %s',
+  async (mode, gets) => {
+    const askForPassword = Buffer.from([0x52, 0, 0, 0, 8, 0, 0, 0, 3]);
+    let heard = '';
+    const impostor = createServer((socket) =>
+      socket.once('data', () =>
+        socket.on('data', (bytes) => (heard += bytes.toString())).end(askForPassword),
+      ),
+    );
+    await once(impostor.listen(0, '127.0.0.1'), 'listening');
+    await login('app', `sslmode=disable&channel_binding=${mode}`, (impostor.address() as AddressInfo).port);
+    await once(impostor.close(), 'close');
+    expect(heard.includes('secret')).toBe(gets);
+  },
+);

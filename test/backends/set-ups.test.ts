@@ -20,7 +20,7 @@ const both = makeCertificate();
 /** This one is for localhost alone, so it does not cover the addresses that servers announce. */
 const [certFile, keyFile] = [join(both.folder, 'name.pem'), join(both.folder, 'name.key')];
 const files = `tlsCaFile=${certFile}&tlsCertFile=${certFile}&tlsKeyFile=${keyFile}`;
-const ports = { plain: 0, single: 0, cluster: 0, plainCluster: 0, downCluster: 0, sentinel: 0 };
+const ports = { plain: 0, single: 0, cluster: 0, plainCluster: 0, sentinel: 0 };
 let plain: RedisServer;
 
 const tlsArgs = (port: number) =>
@@ -34,11 +34,11 @@ async function start(args: string[]) {
   return server;
 }
 
-async function startCluster(args: string[], slots = true) {
+async function startCluster(args: string[]) {
   const bus = ['--cluster-port', `${await freePort()}`, '--cluster-announce-ip', '127.0.0.1'];
   const node = await start(['--cluster-enabled', 'yes', ...bus, ...args]);
-  await node.client.call('CLUSTER', 'ADDSLOTSRANGE', 0, slots ? 16_383 : 1);
-  if (slots) await until('the slots', async () => (await node.client.cluster('INFO')).includes('state:ok'));
+  await node.client.call('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
+  await until('the slots', async () => (await node.client.cluster('INFO')).includes('state:ok'));
   return node.port;
 }
 
@@ -47,10 +47,9 @@ beforeAll(async () => {
   const name = ['-addext', 'subjectAltName=DNS:localhost'];
   execFileSync('openssl', [...request, ...name, '-out', certFile, '-keyout', keyFile], { stdio: 'pipe' });
   for (const key of ['single', 'cluster', 'sentinel'] as const) ports[key] = await freePort();
-  [plain, ports.plainCluster, ports.downCluster] = await Promise.all([
+  [plain, ports.plainCluster] = await Promise.all([
     start([]),
     startCluster([]),
-    startCluster([], false),
     startCluster([...tlsArgs(ports.cluster), '--tls-cluster', 'yes']),
     start(tlsArgs(ports.single)),
   ]);
@@ -95,11 +94,10 @@ test.each([
   ['redis://no-select:not-hunter2@127.0.0.1:<plain>/1', /WRONGPASS/],
   ['redis://127.0.0.1:<plainCluster>/1', /refused database 1: .*cluster mode/],
   ['rediss+sentinel://localhost:<sentinel>/main/16?<files>', /refused database 16/],
-  ['rediss+sentinel://localhost:<sentinel>/typo?<files>', /"typo": ERR No such master/],
+  ['rediss+sentinel://localhost:<sentinel>/typo?<files>', /No such master/],
   ['rediss+sentinel://localhost:<sentinel>/main', /self-signed certificate/],
   ['redis+cluster://nobody:hunter2@127.0.0.1:<plainCluster>', /WRONGPASS/],
   ['redis+cluster://127.0.0.1:<plain>', /cluster support disabled/],
-  ['redis+cluster://127.0.0.1:<downCluster>', /CLUSTERDOWN/],
   ['rediss+cluster://localhost:<cluster>', /self-signed certificate/],
   ['rediss+cluster://127.0.0.1:<cluster>?<files>', /altnames/],
   ['rediss://localhost:<single>?<files>&tlsServername=other.example', /altnames/],

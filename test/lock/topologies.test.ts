@@ -1,6 +1,6 @@
 import { Cluster } from 'ioredis';
 import { LockTimeoutError, LockUnavailableError, LockUsageError } from '../../src/lock/index.js';
-import { slotOf } from '../../src/backends/redis/slot.js';
+import { slotOf } from '../../src/backends/redis/cluster.js';
 import { RedisCluster } from '../support/cluster.js';
 import { RedisSentinel } from '../support/sentinel.js';
 import { until } from '../support/until.js';

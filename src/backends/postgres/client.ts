@@ -60,7 +60,8 @@ function requireChannelBinding(client: Client & { saslSession?: { mechanism: str
   let isProved = false;
   const refuse = (): void => {
     connection.removeAllListeners('readyForQuery');
-    const cause = 'channel_binding is require, and the server did not offer SCRAM-SHA-256 with channel binding over TLS';
+    const cause =
+      'channel_binding is require, and the server did not offer SCRAM-SHA-256 with channel binding over TLS';
     connection.stream.destroy(new Error(cause));
   };
   // These listeners come before pg's own, which it adds when it connects.

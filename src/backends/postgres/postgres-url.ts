@@ -20,12 +20,15 @@ export function checkPostgresUrl(url: string): PostgresTarget {
   for (const [name, value] of query) {
     const asksNothing = name === 'gssencmode' && value !== 'require';
     if (ABOUT_SECURITY.test(name) && !HONOURED.includes(name) && !asksNothing)
-      throw new Error(`The URL's ${name} cannot be honoured. The options for security are ${HONOURED.join(', ')}`);
+      throw new Error(
+        `The URL's ${name} cannot be honoured. The options for security are ${HONOURED.join(', ')}`,
+      );
   }
   const channelBinding = query.get('channel_binding') ?? (process.env.PGCHANNELBINDING || 'disable');
   if (!/^(disable|prefer|require)$/.test(channelBinding))
     throw new Error('channel_binding must be disable, prefer or require');
-  const prefersTls = !process.env.PGSSLMODE && ![...query].some(([name, value]) => name.startsWith('ssl') && value);
+  const prefersTls =
+    !process.env.PGSSLMODE && ![...query].some(([name, value]) => name.startsWith('ssl') && value);
   if (query.get('sslrootcert') !== 'system') return { url, prefersTls, channelBinding };
   // pg would look for a file of that name. With no file, it verifies against the authorities that Node trusts.
   query.delete('sslrootcert');

@@ -1,5 +1,14 @@
 import { Cluster, type Redis } from 'ioredis';
 
+export { default as slotOf } from 'cluster-key-slot';
+
+export const SLOTS = 16_384;
+
+/** The part of `key` by which Redis Cluster places it, if that is not the whole key. */
+export function hashTag(key: string): string | undefined {
+  return /^[^{]*\{([^}]+)\}/.exec(key)?.[1];
+}
+
 /** The connection to the master of a slot, if one is known. */
 export function masterOfSlot(cluster: Cluster, slot: number): Redis | undefined {
   const address = cluster.slots[slot]?.[0];

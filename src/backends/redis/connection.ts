@@ -25,13 +25,27 @@ export function connectRedis(target: RedisTarget, options: ConnectionOptions = {
   const silenceMs = options.silenceMs ?? DEFAULT_SILENCE_MS;
   const client = createClient(target, silenceMs);
   if (client instanceof Redis) client.on('connect', () => dropWhenSilent(client, silenceMs));
-  client.on('error', (error: Error) => options.onError?.(causeOf(error)));
+  if (target.topology !== 'single') addCauses(client, target);
+  client.on('error', options.onError ?? (() => undefined));
   return client;
 }
 
-/** A Cluster reports every failure to connect as "Failed to refresh slots cache", with the node's error beside it. */
-export function causeOf(error: Error & { lastNodeError?: Error }): Error {
-  return error.lastNodeError ?? error;
+/** ioredis drops the socket errors of Sentinels and of a Cluster's nodes, so a plain connection finds the cause. */
+function addCauses(client: RedisClient, target: RedisTarget): void {
+  let socketError = '';
+  client.on('ready', () => (socketError = ''));
+  client.on('error', (error: Error & { lastNodeError?: Error }) => {
+    error.message = error.lastNodeError?.message ?? error.message;
+    if (!error.message.endsWith('Connection is closed.')) return;
+    error.message += socketError;
+    const plain = createClient({ ...target, topology: 'single' }, DEFAULT_SILENCE_MS);
+    const end = (): void => plain.disconnect();
+    plain.on('connect', end).on('close', end);
+    plain.on(
+      'error',
+      ({ message, code }: NodeJS.ErrnoException) => code && (socketError = ` ${message || code}`),
+    );
+  });
 }
 
 function createClient(target: RedisTarget, silenceMs: number): RedisClient {
@@ -116,4 +130,16 @@ export function whenReady(client: RedisClient, withinMs: number): Promise<boolea
     const timer = setTimeout(finish, withinMs);
     client.on('ready', finish).on('end', finish);
   });
+}
+
+/** The commands that `send` issues before it returns go in one socket write to each server. */
+export function inOneWrite<Result>(client: RedisClient, send: () => Result): Result {
+  const nodes = client.isCluster ? (client as Cluster).nodes('master') : [client as Redis];
+  const sockets = nodes.filter(({ status }) => status === 'ready').map(({ stream }) => stream);
+  for (const socket of sockets) socket.cork();
+  try {
+    return send();
+  } finally {
+    for (const socket of sockets) socket.uncork();
+  }
 }

@@ -1,5 +1,4 @@
-import type { RedisClient } from './connection.js';
-import { inOneWrite } from './one-write.js';
+import { inOneWrite, type RedisClient } from './connection.js';
 import type { Script } from './script.js';
 
 /** These keep a merged run, during which Redis serves nobody else, to a few milliseconds. */

@@ -1,13 +1,11 @@
 import { Cluster } from 'ioredis';
 import { SeckillError } from '../../contract/errors.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
-import { masterOfSlot } from '../../backends/redis/cluster.js';
-import { connectRedis, whenReady, type RedisClient } from '../../backends/redis/connection.js';
-import { inOneWrite } from '../../backends/redis/one-write.js';
+import { masterOfSlot, slotOf } from '../../backends/redis/cluster.js';
+import { connectRedis, inOneWrite, whenReady, type RedisClient } from '../../backends/redis/connection.js';
 import { parseRedisUrl, type RedisTarget } from '../../backends/redis/redis-url.js';
 import { ScriptMerger } from '../../backends/redis/script-merger.js';
 import { Script } from '../../backends/redis/script.js';
-import { slotOf } from '../../backends/redis/slot.js';
 import { StoreUnavailableError } from '../../stock/store/errors.js';
 import type { ProductMeta, StoreOptions } from '../../stock/store/store.js';
 import { ProductKeys } from './keys.js';
@@ -28,11 +26,13 @@ export class StoreConnection {
   /** What every key of the service starts with. */
   readonly namespace: string;
   readonly logger = new ThrottledLogger('Redis');
-  private lastError: unknown = 'no answer';
+  private lastError: unknown;
 
   constructor(readonly options: StoreOptions) {
     this.target = parseRedisUrl(options.url);
     this.namespace = `${options.keyPrefix}seckill:`;
+    // A Cluster's client reports no error while it waits for CLUSTER INFO to say ok.
+    this.lastError = this.target.topology === 'cluster' ? 'no answer, or the Cluster is down' : 'no answer';
     this.client = this.connect();
     this.merger = new ScriptMerger(this.client);
   }

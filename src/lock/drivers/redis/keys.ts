@@ -1,4 +1,4 @@
-import { hashTag, slotOf, SLOTS } from '../../../backends/redis/slot.js';
+import { hashTag, slotOf, SLOTS } from '../../../backends/redis/cluster.js';
 import type { LockMode } from '../../driver.js';
 import { RESERVED_PREFIX } from '../../options.js';
 

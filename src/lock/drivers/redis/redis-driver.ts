@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { connectRedis, type RedisClient } from '../../../backends/redis/connection.js';
 import { parseRedisUrl } from '../../../backends/redis/redis-url.js';
-import { hashTag } from '../../../backends/redis/slot.js';
+import { hashTag } from '../../../backends/redis/cluster.js';
 import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX, type IoredisClient } from '../../options.js';

@@ -1,7 +1,6 @@
 import type { Cluster, Redis } from 'ioredis';
 import { Coalescer } from '../../../backends/coalescer.js';
-import { masterOfSlot } from '../../../backends/redis/cluster.js';
-import { slotOf } from '../../../backends/redis/slot.js';
+import { masterOfSlot, slotOf } from '../../../backends/redis/cluster.js';
 import { LockUnavailableError } from '../../errors.js';
 import type { LockConnection } from './lock-connection.js';
 import { RENEW } from './scripts.js';

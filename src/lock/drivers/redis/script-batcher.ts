@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers';
 import { Coalescer } from '../../../backends/coalescer.js';
-import type { RedisClient } from '../../../backends/redis/connection.js';
-import { inOneWrite } from '../../../backends/redis/one-write.js';
+import { inOneWrite, type RedisClient } from '../../../backends/redis/connection.js';
 import { ScriptMerger, type ScriptCall } from '../../../backends/redis/script-merger.js';
 import type { Script } from '../../../backends/redis/script.js';
 import { ACQUIRE, RELEASE } from './scripts.js';

@@ -1,6 +1,6 @@
 import { Cluster, type Redis } from 'ioredis';
 import { Script } from '../../../backends/redis/script.js';
-import { slotOf, SLOTS } from '../../../backends/redis/slot.js';
+import { slotOf, SLOTS } from '../../../backends/redis/cluster.js';
 import type { Diagnosis } from '../../../stock/store/services.js';
 import { settingNames } from '../../watch.js';
 import type { StoreConnection } from '../connection.js';

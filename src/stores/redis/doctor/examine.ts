@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { Cluster } from 'ioredis';
 import { whenReady, type RedisClient } from '../../../backends/redis/connection.js';
 import { Script } from '../../../backends/redis/script.js';
-import { slotOf } from '../../../backends/redis/slot.js';
+import { slotOf } from '../../../backends/redis/cluster.js';
 import { withTimeout } from '../../../backends/timeout.js';
 import type { StoreRefusedError } from '../../../stock/store/errors.js';
 import type { Examination } from '../../../stock/store/services.js';
