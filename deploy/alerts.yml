@@ -96,7 +96,7 @@ groups:
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: 'The store fails the {{ $labels.check }} check. seckill doctor says what is at risk and how to fix it.'
+          summary: 'The store fails the {{ $labels.check }} check. seckill doctor gives the cause and the cure.'
 
       - alert: SeckillWebhooksBehind
         expr: max(seckill_webhook_backlog) > 0 and max(deriv(seckill_webhook_backlog[5m])) >= 0
