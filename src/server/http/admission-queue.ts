@@ -2,6 +2,7 @@ import type { Server } from 'node:net';
 
 /** A product's turn takes four trips round the event loop and up to 1,000 orders, so this keeps pace with it. */
 const PER_ITERATION = 250;
+const URGENT_PER_ITERATION = 4;
 /** Requests are held back for no more iterations than this, however many connections keep coming. */
 const MAX_HELD_ITERATIONS = 1000;
 
@@ -24,7 +25,12 @@ export class AdmissionQueue {
   /** After a long hold, this many requests start before new connections can hold the queue again. */
   private owed = 0;
 
-  constructor(server: Server) {
+  private urgentStarts = 0;
+
+  constructor(
+    server: Server,
+    private readonly perIteration = PER_ITERATION,
+  ) {
     server.on('connection', () => {
       this.hasNewConnection = true;
       this.schedule();
@@ -36,6 +42,13 @@ export class AdmissionQueue {
     this.schedule();
   }
 
+  /** Starts it at once. A crowd of these waits after all, or it would make every iteration long. */
+  admitUrgent(start: () => void): void {
+    if (++this.urgentStarts > URGENT_PER_ITERATION) return this.admit(start);
+    this.schedule();
+    start();
+  }
+
   private schedule(): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
@@ -45,11 +58,12 @@ export class AdmissionQueue {
   private readonly endIteration = (): void => {
     const shouldHold = this.hasNewConnection && this.owed === 0;
     this.isScheduled = this.hasNewConnection = false;
+    this.urgentStarts = 0;
     if (shouldHold && ++this.heldIterations < MAX_HELD_ITERATIONS) return this.schedule();
     if (shouldHold) this.owed = Math.min(this.waiting.length, MAX_HELD_ITERATIONS);
     this.heldIterations = 0;
 
-    const starting = this.waiting.splice(0, PER_ITERATION);
+    const starting = this.waiting.splice(0, this.perIteration);
     this.owed = Math.max(0, this.owed - starting.length);
     if (this.waiting.length > 0) this.schedule();
     for (const start of starting) start();

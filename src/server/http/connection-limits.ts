@@ -6,9 +6,9 @@ import { BODY_LIMIT_BYTES } from './body.js';
 /** How many requests may be under way on one connection behind the one that is answered next. */
 export const MAX_PIPELINED = 32;
 /** Node parses all that one read brings, up to 64 KiB, so pausing alone does not bound many connections. */
-const MAX_PIPELINED_BYTES = 100 * 2 ** 20;
+const MAX_PIPELINED_BYTES = 64 * 2 ** 20;
 /** About what a request takes beside its text, before it has started and after. */
-const OVERHEAD_BYTES = { heldBack: 2000, started: 6000 };
+const OVERHEAD_BYTES = { heldBack: 2500, started: 6000 };
 
 /** The limit on connections bounds the requests up to this size, such as a purchase with a token. */
 const SMALL_REQUEST_BYTES = 4096;
@@ -24,6 +24,11 @@ function sizeOf({ url = '', rawHeaders, headers }: IncomingMessage): number {
     (sum, text) => sum + text.length + 16,
     url.length + Math.min(body, BODY_LIMIT_BYTES),
   );
+}
+
+/** Node would go on to make a request of all that it has read, also on a connection that was closed. */
+function stopParsing({ parser }: Socket & { parser?: { onIncoming: () => number } | null }): void {
+  if (parser) parser.onIncoming = () => -1;
 }
 
 interface Pipeline {
@@ -46,7 +51,7 @@ export class PipelineLimit {
     if (response.socket) return start();
 
     const { socket } = response.req;
-    if (socket.destroyed) return;
+    if (socket.destroyed) return stopParsing(socket);
     const pipeline = this.pipelines.get(socket) ?? this.watch(socket);
     const hasRoom = pipeline.started < MAX_PIPELINED;
     const bytes = sizeOf(response.req) + OVERHEAD_BYTES[hasRoom ? 'started' : 'heldBack'];

@@ -1,4 +1,4 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { RequestHandler, Response } from 'express';
 import { SeckillError } from '../../contract/errors.js';
 import { BODY_LIMIT_BYTES, SHOP_BODY_LIMIT_BYTES, TOO_LARGE } from './body.js';
@@ -22,18 +22,22 @@ export const refuseOversizedBody =
   (tokens: ShopTokens): RequestHandler =>
   (request, response, next) => {
     const limit = (response.locals.bodyLimit = bodyLimitOf(request, tokens));
-    if (declaresTooMuch(request, limit)) return refuse(response);
+    if (declaresTooMuch(request, limit))
+      return refuseAndClose(response, new SeckillError('too_large', TOO_LARGE));
     if (request.headers['transfer-encoding'] !== undefined) {
       let bytes = 0;
       request.on('data', ({ length }: Buffer) => {
         bytes += length;
-        if (bytes > limit && !response.headersSent) refuse(response);
+        if (bytes > limit && !response.headersSent)
+          refuseAndClose(response, new SeckillError('too_large', TOO_LARGE));
       });
     }
     next();
   };
 
-function refuse(response: Response): void {
+/** It also takes a request that has not reached Express. */
+export function refuseAndClose(response: ServerResponse, problem: SeckillError): void {
+  (response as Response).locals ??= {};
   const { socket } = response.req;
   response.shouldKeepAlive = false;
   // Node calls this once the last answer of a connection is written.
@@ -41,5 +45,5 @@ function refuse(response: Response): void {
     socket.end();
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
   };
-  sendProblem(response, new SeckillError('too_large', TOO_LARGE));
+  sendProblem(response as Response, problem);
 }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import { Server as Listener } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Express, Response } from 'express';
+import type { Express } from 'express';
 import { busy } from '../../contract/errors.js';
 import type { Config } from '../config/config.js';
 import { TunedAdapter } from '../speed/tuned-adapter.js';
@@ -11,12 +11,13 @@ import { AdmissionQueue } from './admission-queue.js';
 import { readBody } from './body.js';
 import { answerClientError } from './client-error.js';
 import { LargeRequestLimit, PipelineLimit, UnsentLimit } from './connection-limits.js';
-import { bodyLimitOf, declaresTooMuch, refuseOversizedBody } from './oversized-body.js';
-import { sendProblem } from './problem.filter.js';
+import { bodyLimitOf, declaresTooMuch, refuseAndClose, refuseOversizedBody } from './oversized-body.js';
 import { PublicAnswers } from './public-answers.js';
 import { bearerTokenOf, ShopTokens } from './shop-tokens.js';
 
 const MAX_CONNECTIONS = 20_000;
+/** Reads have a queue of their own, so that no purchase waits behind those who only watch. */
+const READS_PER_ITERATION = 64;
 /** How long a client may take to send its request. */
 const REQUEST_MS = 10_000;
 /** Longer than a balancer's usual 60 s, so that the balancer is the one that closes an idle connection. */
@@ -57,17 +58,18 @@ export class ServiceAdapter extends TunedAdapter {
         context.runInAsyncScope(app, null, request, response);
       };
       if (!byStaff) unsent.watch(response);
-      // Health checks and the shop's own calls, such as a pause or a payment, do not wait behind a crowd.
-      const isUrgent = byStaff || request.url!.startsWith('/health/');
       pipelines.admit(response, () => {
-        if (byStaff || large.admits(response)) return isUrgent ? start() : queue.admit(start);
-        const refused = Object.assign(response, { locals: {} }) as Response;
-        sendProblem(refused, busy('Too many large requests are under way.'));
+        // The shop's own calls, such as a pause or a payment, and health checks do not wait behind a crowd.
+        if (byStaff) start();
+        else if (!large.admits(response))
+          refuseAndClose(response, busy('Too many large requests are under way.'));
+        else if (request.url!.startsWith('/health/')) reads.admitUrgent(start);
+        else (request.method === 'POST' ? changes : reads).admit(start);
       });
     });
     const app = this.getInstance<Express>();
-    const [pipelines, queue] = [new PipelineLimit(), new AdmissionQueue(server)];
-    const [large, unsent] = [new LargeRequestLimit(), new UnsentLimit()];
+    const [changes, reads] = [new AdmissionQueue(server), new AdmissionQueue(server, READS_PER_ITERATION)];
+    const [pipelines, large, unsent] = [new PipelineLimit(), new LargeRequestLimit(), new UnsentLimit()];
     server.on('checkContinue', (request, response) => {
       if (!declaresTooMuch(request, bodyLimitOf(request, this.shopTokens))) response.writeContinue();
       server.emit('request', request, response);

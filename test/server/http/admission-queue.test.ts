@@ -66,3 +66,13 @@ test('while connections never stop coming, requests start as fast as they arrive
     expect(waiting).toBeLessThan(1100);
   }
 });
+
+test('a few urgent requests start at once, and a crowd of them waits', async () => {
+  const queue = new AdmissionQueue(new EventEmitter() as Server);
+  let started = 0;
+  for (let i = 0; i < 100; i++) queue.admitUrgent(() => started++);
+  expect(started).toBe(4);
+  await nextTurn();
+  queue.admitUrgent(() => started++);
+  expect(started).toBe(101);
+});

@@ -49,14 +49,14 @@ describe('pipelined purchases', () => {
 
   test('stay in the network, not in the heap', async () => {
     const unlock = await lockedProduct('flooded', 1);
-    const sockets = Array.from({ length: 40 }, open);
+    const sockets = Array.from({ length: 15 }, open);
     for (const socket of sockets) socket.write(purchase('flooded', 'ann').repeat(10_000));
-    await waiting(40 * (1 + MAX_PIPELINED));
+    await waiting(15 * (1 + MAX_PIPELINED));
     expect((await app.call('GET', '/health/ready')).status).toBe(200);
     expect(sockets.filter(({ destroyed }) => destroyed)).toEqual([]);
 
     // Each of these brings a thousand requests in its first read.
-    const more = Array.from({ length: 40 }, () => open().resume());
+    const more = Array.from({ length: 150 }, () => open().resume());
     for (const socket of more) socket.write(purchase('flooded', 'bob').repeat(2000));
     await until('a connection to be closed', () => more.some(({ destroyed }) => destroyed));
     expect((await app.call('GET', '/health/ready')).status).toBe(200);
