@@ -25,6 +25,7 @@ export class Nginx {
     const text = (await readFile(CONFIGURATION, 'utf8'))
       .replaceAll('app-1:8888', `127.0.0.1:${firstPort}`)
       .replaceAll('app-2:8888', `127.0.0.1:${secondPort}`)
+      .replace('/var/cache/seckill', 'cache')
       .replace('listen 8080', `listen 127.0.0.1:${port}`)
       .replace(/worker_processes \d+/, (configured) => (workers ? configured : 'worker_processes 1'))
       .replace('http {', `http { ${scratchPaths.join(' ')}`);

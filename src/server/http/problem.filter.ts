@@ -11,6 +11,12 @@ import { invalidRequest, SeckillError, type ErrorCode } from '../../contract/err
 const logger = new Logger('Http');
 const backOff = new RetryAfter();
 
+/**
+ * Another instance may well reach the store or the lock that this one cannot. A balancer that sends Seckill-Reroute
+ * gets 502 for these, to tell them from an overload, which it must not pass to another. See deploy/nginx.conf.
+ */
+const CUT_OFF = / is not available\.$/;
+
 /** Turns whatever was thrown into RFC 9457 problem details. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
@@ -52,7 +58,9 @@ export function sendProblem(response: Response, problem: SeckillError): void {
   if (retryAfter !== undefined) response.setHeader('Retry-After', retryAfter);
   if (allow) response.setHeader('Allow', allow.join(', '));
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  response.writeHead(status, {
+  const reroute = request.headers['seckill-reroute'] && code === 'busy' && CUT_OFF.test(detail);
+  if (reroute) response.setHeader('X-Accel-Redirect', '@unavailable');
+  response.writeHead(reroute ? 502 : status, {
     'Content-Type': 'application/problem+json',
     'Content-Length': Buffer.byteLength(body),
   });
