@@ -86,4 +86,12 @@ export default defineConfig(
     files: ['**/*.js'],
     languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } },
   },
+  {
+    files: ['examples/shop/page/*.js'],
+    languageOptions: {
+      globals: Object.fromEntries(
+        ['document', 'location', 'fetch', 'URLSearchParams', 'CSS'].map((name) => [name, 'readonly']),
+      ),
+    },
+  },
 );

@@ -73,6 +73,10 @@ beforeAll(async () => {
   instances = await Promise.all([Instance.start(env), Instance.start({ ...env, REDIS_URL: link.redisUrl })]);
   nginx = await Nginx.start(instances[0].port, instances[1].port);
 });
+// Every caller here has one address, and so one allowance.
+beforeEach(async () => {
+  for (const key of await redis.client.keys('*rate*')) await redis.client.del(key);
+});
 afterAll(() => Promise.all([nginx, ...(instances ?? []), link, redis].map((server) => server?.stop())));
 
 test.each([
@@ -94,7 +98,10 @@ test('no purchase fails while one instance is cut off from Redis', async () => {
   await createProduct('cut');
   link.moveTo(await freePort());
   try {
-    await until('the instance to notice', async () => (await instances[1].call('GET', '/health/ready')).status === 503);
+    await until(
+      'the instance to notice',
+      async () => (await instances[1].call('GET', '/health/ready')).status === 503,
+    );
     const statuses = await crowd(200, 10, async () => (await buy({ productId: 'cut' }, AS_SHOP)).status);
     expect(statuses).toEqual(Array(200).fill(201));
     expect((await instances[0].call('GET', '/products/cut')).body.sold).toBe(200);
@@ -132,7 +139,9 @@ describe('the cache', () => {
       await instances[0].shop('PUT', '/products/watched', { variants: [{ id: 'S', stock: 1 }] });
       const start = performance.now();
       const sent = await countUpstream(instances[0].port, path, async (url) => {
-        expect(await crowd(100, 50, async () => (await fetch(url + path)).status)).toEqual(Array(100).fill(200));
+        expect(await crowd(100, 50, async () => (await fetch(url + path)).status)).toEqual(
+          Array(100).fill(200),
+        );
       });
       expect(sent).toBeLessThanOrEqual(Math.ceil((performance.now() - start) / 1000));
     },
@@ -157,7 +166,8 @@ describe("the API's limits and error format", () => {
     const [answer] = await once(socket, 'data').finally(() => socket.destroy());
     return String(answer);
   };
-  const head = (line: string, more = '') => `${line} HTTP/1.1\r\nHost: shop\r\nConnection: close\r\n${more}\r\n`;
+  const head = (line: string, more = '') =>
+    `${line} HTTP/1.1\r\nHost: shop\r\nConnection: close\r\n${more}\r\n`;
 
   test.each([
     ['a 9 kB header', head('GET /health/live', `Cookie: ${'c'.repeat(9000)}\r\n`)],
@@ -262,7 +272,7 @@ describe("when the first instance's reply is lost", () => {
 
   test('a purchase that used the last of the allowance is answered with its order', async () => {
     const purchase = { productId: 'lost', buyerId: 'last' };
-    for (let i = 1; i < LIMIT_PER_MINUTE; i++) await buy(purchase);
+    for (let i = 1; i < LIMIT_PER_MINUTE; i++) await buy(purchase, AS_SHOP);
     expect(await sendOnce(instances[1].port, 'POST', '/seckill', purchase)).toMatchObject({
       lost: 1,
       status: 201,
@@ -307,7 +317,7 @@ describe("when the first instance's reply is lost", () => {
   test('a second try that is refused for its rate is outcome_unknown too', async () => {
     const purchase = { productId: 'keyed', buyerId: 'eager' };
     await createProduct('keyed');
-    for (let i = 0; i < LIMIT_PER_MINUTE; i++) await buy(purchase);
+    for (let i = 0; i < LIMIT_PER_MINUTE; i++) await buy(purchase, AS_SHOP);
     expect((await sendOnce(instances[1].port, 'POST', '/seckill', purchase)).text).toMatch(
       /outcome_unknown.*Too many tries/,
     );
@@ -315,7 +325,10 @@ describe("when the first instance's reply is lost", () => {
 
   test('GET /deduct-stock sells once, and still passes over an instance that is down', async () => {
     const path = '/deduct-stock?workMs=0';
-    expect(await sendOnce(instances[1].port, 'GET', path)).toMatchObject({ lost: 1, text: expect.stringContaining('"outcome_unknown"') });
+    expect(await sendOnce(instances[1].port, 'GET', path)).toMatchObject({
+      lost: 1,
+      text: expect.stringContaining('"outcome_unknown"'),
+    });
     expect((await product('product001')).sold).toBe(1);
     expect((await sendOnce(instances[1].port, 'GET', path, undefined, await freePort())).text).toMatch(
       /^success/,
