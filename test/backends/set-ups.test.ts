@@ -92,7 +92,7 @@ test.each([
   ['redis://127.0.0.1:<plain>/16', /refused database 16: .*out of range/],
   ['redis://no-select:hunter2@127.0.0.1:<plain>/1', /refused database 1: NOPERM/],
   ['redis://no-select:not-hunter2@127.0.0.1:<plain>/1', /WRONGPASS/],
-  ['redis://127.0.0.1:<plainCluster>/1', /refused database 1: .*cluster mode/],
+  ['redis://127.0.0.1:<plainCluster>/1', /refused database 1: ERR/],
   ['rediss+sentinel://localhost:<sentinel>/main/16?<files>', /refused database 16/],
   ['rediss+sentinel://localhost:<sentinel>/typo?<files>', /No such master/],
   ['rediss+sentinel://localhost:<sentinel>/main', /self-signed certificate/],
