@@ -40,7 +40,7 @@ export default defineConfig(
     files: ['**/*.ts'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
-    rules: { '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }] },
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }] },
   },
   {
     files: ['src/**/*.ts'],
@@ -59,7 +59,7 @@ export default defineConfig(
     ['src/stock/rules/**'],
     [
       {
-        regex: '^(?!\\./|\\.\\./\\.\\./contract/|node:crypto$)',
+        regex: '^(?!\\./|\\.\\./\\.\\./contract/|\\.\\./views\\.js$|node:crypto$)',
         message: 'The rules are pure: no I/O and no Nest.',
       },
     ],

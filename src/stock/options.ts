@@ -56,8 +56,10 @@ export class StockSettings {
   readonly minReplicas: number | undefined;
   readonly skipDurabilityCheck: boolean;
   readonly storeUrlName: string;
+  /** Only the standalone service knows. */
+  readonly sendsWebhooks: boolean | undefined;
 
-  constructor(options: StockModuleOptions, storeUrlName = 'storeUrl') {
+  constructor(options: StockModuleOptions, storeUrlName = 'storeUrl', sendsWebhooks?: boolean) {
     this.storeUrl = checkedUrl('storeUrl', options.storeUrl, checkStoreUrl);
     this.lockUrl = checkedUrl('lockUrl', options.lockUrl ?? this.storeUrl, checkLockUrl);
     this.keyPrefix = options.keyPrefix ?? DEFAULT_OPTIONS.keyPrefix;
@@ -67,9 +69,10 @@ export class StockSettings {
     this.minReplicas = options.minReplicas;
     this.skipDurabilityCheck = options.skipDurabilityCheck ?? false;
 
-    // These are taken before storeUrlName is set, since that is not an option.
+    // These are taken before the next two are set, since those are no options.
     const names = Object.keys(this);
     this.storeUrlName = storeUrlName;
+    this.sendsWebhooks = sendsWebhooks;
     for (const name of Object.keys(options)) {
       if (!names.includes(name)) refuseOption(name, `is not an option. The options are ${names.join(', ')}`);
     }

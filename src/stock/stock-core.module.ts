@@ -2,6 +2,7 @@ import { Module, type DynamicModule, type Provider } from '@nestjs/common';
 import type { LockModuleOptions } from '../lock/index.js';
 import { Auditor } from './audit/auditor.js';
 import { StockSettings } from './options.js';
+import { BlockedBuyers } from './queries/blocked-buyers.js';
 import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
@@ -44,6 +45,7 @@ export const CORE_PROVIDERS: Provider[] = [
       }),
   },
   Auditor,
+  BlockedBuyers,
   EntryQueries,
   EventFeed,
   OrderCsv,

@@ -4,37 +4,41 @@ import type { EventPage } from '../contract/events.js';
 import type {
   AuditReport,
   AvailabilityView,
+  BlockedBuyerView,
+  BlockView,
   EntryView,
   OrderView,
   Page,
   ProductView,
   PurchaseView,
   Replayable,
+  VariantView,
 } from '../contract/views.js';
 import { Locked } from '../lock/index.js';
 import { readDto, readId, readIdempotencyKey, readNewId } from './input/read-dto.js';
 import { Auditor } from './audit/auditor.js';
 import * as Dto from './input/inputs.js';
+import { BlockedBuyers } from './queries/blocked-buyers.js';
 import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
 import { ProductQueries } from './queries/product-queries.js';
-import type { Command, Create, OrderCommand, Refusal, Restock, SuccessOf } from './rules/commands.js';
+import type { Command, OrderCommand, ProductCommand } from './rules/commands.js';
+import type { Refusal, SuccessOf } from './rules/results.js';
 import {
   buyCommand,
   createCommand,
   enterCommand,
   readPurchase,
   refundCommand,
+  stockCommand,
   updateCommand,
 } from './input/to-command.js';
 import type { CommandQueue } from './turn/command-queue.js';
 import { LOCKED, Turn, type TurnMode } from './turn/turn.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf, orderView, productView } from './views.js';
-
-const BY_SHOP = { byShop: true };
 
 /**
  * The sale, with one method for each route of the HTTP API. Every method checks its input, and rejects with a
@@ -53,6 +57,7 @@ export class StockService {
   readonly #csv: OrderCsv;
   readonly #feed: EventFeed;
   readonly #auditor: Auditor;
+  readonly #blocked: BlockedBuyers;
 
   /** @internal */
   constructor(
@@ -64,6 +69,7 @@ export class StockService {
     csv: OrderCsv,
     feed: EventFeed,
     auditor: Auditor,
+    blocked: BlockedBuyers,
   ) {
     this.#turns = turns;
     this.#turn = turn;
@@ -73,6 +79,7 @@ export class StockService {
     this.#csv = csv;
     this.#feed = feed;
     this.#auditor = auditor;
+    this.#blocked = blocked;
     turns.lockedTurn = (productId, queue) => this.lockedTurn(productId, queue);
   }
 
@@ -101,24 +108,23 @@ export class StockService {
     const purchase = readPurchase(fields);
     const { order, remaining, repeated } = await this.#run(
       purchase.productId,
-      buyCommand(purchase, BY_SHOP, key),
+      buyCommand(purchase, {}, key),
     );
     return { order: orderView(purchase.productId, order), remaining, replayed: repeated };
   }
 
   /** Repeating it with the same fields changes nothing. */
   async createProduct(productId: string, input: Input.CreateProductInput): Promise<Replayable<ProductView>> {
-    return await this.#changeProduct(
-      readNewId('productId', productId),
-      createCommand(readDto(Dto.CreateProductDto, input)),
-    );
+    const { reopen, ...fields } = input ?? {};
+    const command = createCommand(readDto(Dto.CreateProductDto, fields), readDto(Dto.ReopenQuery, { reopen }).reopen);
+    return await this.#replayable(readNewId('productId', productId), command);
   }
 
   async getProduct(productId: string): Promise<ProductView> {
     return await this.#products.find(readId('productId', productId));
   }
 
-  /** Up to 200 products, in the order asked for. Unknown ids are left out. */
+  /** Up to 200 products as anyone may see them, in the order asked for. Unknown ids are left out. */
   async getAvailability(productIds: string[]): Promise<AvailabilityView> {
     return { items: await this.#products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids) };
   }
@@ -127,37 +133,32 @@ export class StockService {
     return await this.#products.page(readDto(Dto.PageQuery, page));
   }
 
+  async listVariants(productId: string, search: Input.VariantsInput = {}): Promise<Page<VariantView>> {
+    return await this.#products.variants(readId('productId', productId), readDto(Dto.VariantsQuery, search));
+  }
+
   async updateProduct(productId: string, input: Input.UpdateProductInput): Promise<ProductView> {
-    const command = updateCommand(readDto(Dto.UpdateProductDto, input));
-    return productView(readId('productId', productId), await this.#run(productId, command));
+    return await this.#changeProduct(productId, updateCommand(readDto(Dto.UpdateProductDto, input)));
   }
 
   async restock(productId: string, input: Input.RestockInput): Promise<Replayable<ProductView>> {
     const [fields, key] = splitKey(input);
-    return await this.#changeProduct(productId, {
-      type: 'restock',
-      ...readDto(Dto.RestockDto, fields),
-      key,
-    });
+    return await this.#replayable(productId, { type: 'restock', ...readDto(Dto.RestockDto, fields), key });
+  }
+
+  /** Sets totals as a warehouse counts them. Repeating it changes nothing. */
+  async setStock(productId: string, input: Input.StockInput): Promise<ProductView> {
+    return await this.#changeProduct(productId, stockCommand(readDto(Dto.StockDto, input)));
   }
 
   /** Adds a variant with no units, or changes its price. */
-  async setVariant(
-    productId: string,
-    variantId: string,
-    input: Input.VariantInput = {},
-  ): Promise<ProductView> {
-    const { price } = readDto(Dto.SetVariantDto, input);
-    const result = await this.#run(productId, {
-      type: 'setVariant',
-      variantId: readNewId('variantId', variantId),
-      price,
-    });
-    return productView(readId('productId', productId), result);
+  async setVariant(productId: string, variantId: string, input: Input.VariantInput = {}): Promise<ProductView> {
+    const fields = readDto(Dto.SetVariantDto, input);
+    return await this.#changeProduct(productId, { type: 'setVariant', variantId: readNewId('variantId', variantId), ...fields });
   }
 
   async deleteProduct(productId: string, input: Input.DeleteProductInput = {}): Promise<void> {
-    await this.#run(productId, { type: 'erase', force: readDto(Dto.DeleteProductQuery, input).force });
+    await this.#run(productId, { type: 'erase', ...readDto(Dto.DeleteProductQuery, input) });
   }
 
   async getOrder(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<OrderView> {
@@ -175,21 +176,18 @@ export class StockService {
   }
 
   async confirm(productId: string, orderId: string, input: Input.ConfirmInput = {}): Promise<OrderView> {
-    const { reference = null, evenIfExpired } = readDto(Dto.ConfirmDto, input);
-    return await this.#changeOrder(productId, { type: 'confirm', orderId, reference, evenIfExpired });
+    const { reference = null, ...fields } = readDto(Dto.ConfirmDto, input);
+    return await this.#changeOrder(productId, { type: 'confirm', orderId, reference, ...fields });
   }
 
-  async cancel(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<OrderView> {
-    return await this.#changeOrder(productId, {
-      type: 'cancel',
-      orderId,
-      onlyFor: readDto(Dto.OwnerDto, owner).buyerId,
-    });
+  async cancel(productId: string, orderId: string, input: Input.OwnerInput & Input.Attribution = {}): Promise<OrderView> {
+    const { buyerId: onlyFor, actor = onlyFor && 'buyer', reason } = readDto(Dto.OwnerDto, input);
+    return await this.#changeOrder(productId, { type: 'cancel', orderId, onlyFor, actor, reason });
   }
 
   async extend(productId: string, orderId: string, input: Input.ExtendInput): Promise<OrderView> {
-    const expiresAt = readDto(Dto.ExtendDto, input).expiresAt.getTime();
-    return await this.#changeOrder(productId, { type: 'extend', orderId, expiresAt });
+    const { expiresAt, ...by } = readDto(Dto.ExtendDto, input);
+    return await this.#changeOrder(productId, { type: 'extend', orderId, expiresAt: expiresAt.getTime(), ...by });
   }
 
   async refund(productId: string, orderId: string, input: Input.RefundInput = {}): Promise<OrderView> {
@@ -199,7 +197,7 @@ export class StockService {
 
   /** Enters the draw or the waiting list. Repeating it with the same fields changes nothing. */
   async enter(productId: string, input: Input.EntryInput): Promise<Replayable<EntryView>> {
-    const result = await this.#run(productId, enterCommand(readDto(Dto.EntryDto, input), BY_SHOP));
+    const result = await this.#run(productId, enterCommand(readDto(Dto.EntryDto, input)));
     return {
       ...(await this.#entries.viewOf(readId('productId', productId), result)),
       replayed: result.repeated,
@@ -210,13 +208,29 @@ export class StockService {
     return await this.#entries.find(readId('productId', productId), readId('buyerId', buyerId));
   }
 
-  async withdraw(productId: string, buyerId: string): Promise<void> {
-    await this.#run(productId, { type: 'withdraw', buyerId: readId('buyerId', buyerId) });
+  async withdraw(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
+    await this.#run(productId, { type: 'withdraw', buyerId: readId('buyerId', buyerId), ...readDto(Dto.AttributionDto, by) });
   }
 
   /** Oldest first. */
   async listEntries(productId: string, search: Input.EntriesInput = {}): Promise<Page<EntryView>> {
     return await this.#entries.page(readId('productId', productId), readDto(Dto.EntriesQuery, search));
+  }
+
+  /** They can no longer buy or enter. Their entries are withdrawn and their holds cancelled. It is safe to repeat. */
+  async blockBuyers(productId: string, input: Input.BlockInput): Promise<BlockView> {
+    const { blocked } = await this.#run(productId, { type: 'block', ...readDto(Dto.BlockDto, input) });
+    // The block is in force whatever becomes of this, and the sweeper cancels any holds that are left.
+    await this.#blocked.cancelHolds(readId('productId', productId)).catch(() => undefined);
+    return { blocked };
+  }
+
+  async listBlockedBuyers(productId: string, page: Input.PageInput = {}): Promise<Page<BlockedBuyerView>> {
+    return await this.#blocked.page(readId('productId', productId), readDto(Dto.PageQuery, page));
+  }
+
+  async unblockBuyer(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
+    await this.#run(productId, { type: 'unblock', buyerId: readId('buyerId', buyerId), ...readDto(Dto.AttributionDto, by) });
   }
 
   /** In commit order. `next` is always the place to resume from. */
@@ -228,9 +242,14 @@ export class StockService {
     return await this.#auditor.audit(readId('productId', productId));
   }
 
-  async #changeProduct(productId: string, command: Create | Restock): Promise<Replayable<ProductView>> {
+  async #changeProduct(productId: string, command: ProductCommand): Promise<ProductView> {
     const result = await this.#run(productId, command);
-    return { ...productView(readId('productId', productId), result), replayed: result.repeated };
+    return productView(readId('productId', productId), result, result.now);
+  }
+
+  async #replayable(productId: string, command: ProductCommand): Promise<Replayable<ProductView>> {
+    const result = await this.#run(productId, command);
+    return { ...productView(readId('productId', productId), result, result.now), replayed: result.repeated };
   }
 
   async #changeOrder(productId: string, command: OrderCommand): Promise<OrderView> {
@@ -240,6 +259,7 @@ export class StockService {
 
   async #run<C extends Command>(productId: string, command: C): Promise<SuccessOf<C>> {
     const id = readId('productId', productId);
+    command.actor ??= 'shop';
     const result = await this.submit(id, command);
     if (result.kind === 'refused') throw errorOf(id, result);
     return result;

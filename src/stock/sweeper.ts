@@ -1,37 +1,91 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Coalescer } from '../backends/coalescer.js';
 import { ThrottledLogger } from '../backends/throttled-logger.js';
+import { withTimeout } from '../backends/timeout.js';
 import { pollDueWork } from './due-work.js';
-import { StockStore } from './store/store.js';
+import { BlockedBuyers } from './queries/blocked-buyers.js';
+import type { BackfillOrders } from './rules/commands.js';
+import { orderNumber, type Backfill } from './rules/model.js';
+import type { Done, Refusal } from './rules/results.js';
+import { StockStore, type LoggedCommit, type ProductMeta } from './store/store.js';
 import { TurnRunner } from './turn/turn-runner.js';
+import { errorOf } from './views.js';
 
-/** Gives a turn to the products that need one and get no requests, so that their lapsed holds expire. */
+/** How long a read waits for what time has brought to be committed. It then shows what is stored. */
+const CATCH_UP_MS = 1000;
+const BACKFILL_EVENTS = 1000;
+
+/** Does the work that no request asks for: it expires holds, serves lists, and finishes blocks and upgrades. */
 @Injectable()
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly sweeping = new Set<string>();
+  private readonly visiting = new Set<string>();
   private readonly stop = new AbortController();
   private readonly logger = new ThrottledLogger('Sweeper');
+  /** All who wait for one product share a sweep, so they take one place in its queue. */
+  private readonly sweeps = new Coalescer<void, Done | Refusal>(async (waiting, productId) => {
+    const result = await this.turns.submit(productId, { type: 'sweep' }, () => this.stop.signal.aborted);
+    return waiting.map(() => result);
+  });
 
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
     private readonly turns: TurnRunner,
+    private readonly blockedBuyers: BlockedBuyers,
   ) {}
 
   /** Every instance sweeps. The others find that nothing is left to do. */
   onApplicationBootstrap(): void {
-    void pollDueWork(this.store, 'turn', this.stop.signal, ({ productId }) => void this.sweep(productId));
+    void pollDueWork(this.store, 'turn', this.stop.signal, (meta) => void this.visit(meta));
   }
 
   onModuleDestroy(): void {
     this.stop.abort();
   }
 
-  private async sweep(productId: string): Promise<void> {
-    if (this.sweeping.has(productId)) return;
-    this.sweeping.add(productId);
-    const result = await this.turns.submit(productId, { type: 'sweep' }, () => this.stop.signal.aborted);
-    this.sweeping.delete(productId);
-    if (result.kind === 'refused' && result.code !== 'unknown_product' && !this.stop.signal.aborted) {
-      this.logger.warn('Lapsed holds are left for the next round', result.detail, { productId });
+  /** For a read that has met a lapsed hold, or a list that is due. */
+  async catchUp(productId: string): Promise<void> {
+    await withTimeout<unknown>(CATCH_UP_MS, this.sweeps.add(undefined, productId), () => undefined);
+  }
+
+  private async visit({ productId, product }: ProductMeta): Promise<void> {
+    if (this.visiting.has(productId)) return;
+    this.visiting.add(productId);
+    try {
+      const result = await this.sweeps.add(undefined, productId);
+      if (result.kind === 'refused' && result.code !== 'unknown_product') throw errorOf(productId, result);
+      if (product?.pendingBlocks) await this.blockedBuyers.cancelHolds(productId);
+      if (product?.backfill) await this.backfill(productId, product.backfill);
+    } catch (error) {
+      if (!this.stop.signal.aborted) this.logger.warn('Due work is left for the next round', error, { productId });
+    } finally {
+      this.visiting.delete(productId);
     }
+  }
+
+  /** Reads the log of an earlier release, a page for each turn. It stops where another instance has got further. */
+  private async backfill(productId: string, { event, lastEvent }: Backfill): Promise<void> {
+    for (let after = event; after < lastEvent && !this.stop.signal.aborted; after += BACKFILL_EVENTS) {
+      const upTo = Math.min(after + BACKFILL_EVENTS, lastEvent);
+      const { commits } = await this.store.readEvents(productId, after + 1, upTo);
+      const found = commits.flatMap(ordersIn).filter(({ event }) => event > after && event <= upTo);
+      const result = await this.turns.submit(productId, { type: 'backfill', after, upTo, found });
+      if (result.kind === 'refused') throw errorOf(productId, result);
+      if (result.repeated) return;
+    }
+  }
+}
+
+function ordersIn(commit: LoggedCommit): BackfillOrders['found'] {
+  try {
+    return commit.events().flatMap((logged, i) => {
+      const event = commit.firstEvent + i;
+      const refundedAt = logged.type.endsWith('refunded') ? commit.at : undefined;
+      if ('order' in logged) return { orderNumber: logged.order.number, event, refundedAt };
+      const added = logged.type === 'product.updated' && logged.changes.orderReference;
+      return added ? { orderNumber: orderNumber(added.orderId), event } : [];
+    });
+  } catch {
+    // The audit names a commit that cannot be read, and the others must not wait for it.
+    return [];
   }
 }

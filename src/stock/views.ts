@@ -1,51 +1,56 @@
+// What the model looks like to a caller.
 import { SeckillError } from '../contract/errors.js';
 import type { EventView } from '../contract/events.js';
-import type { EntryView, OrderView, ProductView, RequirementView } from '../contract/views.js';
-import type { EntryResult, Refusal } from './rules/commands.js';
-import { detailsOf, remaining, saleState } from './rules/model.js';
-import type { Instant, Order, Product, Requirement, SaleEvent, Units } from './rules/model.js';
+import { currencyDigits } from '../contract/money.js';
+import { mapTerms, type Metadata, type TermValues } from '../contract/terms.js';
+import { ALWAYS_SHOWN } from '../contract/views.js';
+import type { CountersView, EntryView, OrderView, ProductView, VariantView } from '../contract/views.js';
+import { hasDetails, levelsOf, priceOf, refundedAmountOf, refundedUnits, remaining } from './rules/model.js';
+import { saleState, startOf } from './rules/model.js';
+import type { Counters, Group, Instant, Order, Product, SaleEvent, Variant, WholeProduct } from './rules/model.js';
+import type { EntryResult, Refusal } from './rules/results.js';
 import { isListClosed, seedHash, waitingCount } from './rules/waiting-list.js';
-import type { Position, ProductMeta } from './store/store.js';
+import { eventId, type Position, type ProductMeta } from './store/store.js';
 
-const iso = (instant: Instant): string => new Date(instant).toISOString();
-const isoOrNull = (instant: Instant | null): string | null => (instant === null ? null : iso(instant));
+export const iso = (instant: Instant): string => new Date(instant).toISOString();
 
 export function orderView(productId: string, order: Order): OrderView {
-  const view = {
+  const view: OrderView = {
     id: order.id,
     productId,
     buyerId: order.buyerId,
     quantity: order.quantity,
     status: order.status,
     createdAt: iso(order.createdAt),
-    expiresAt: isoOrNull(order.expiresAt),
+    expiresAt: order.expiresAt === null ? null : iso(order.expiresAt),
     reference: order.reference ?? undefined,
   };
-  return detailsOf(order) ? Object.assign(view, orderDetailsView(order)) : view;
+  if (order.refundedAt !== undefined) view.refundedAt = iso(order.refundedAt);
+  return hasDetails(order) ? Object.assign(view, orderDetailsView(order)) : view;
 }
 
 function orderDetailsView(order: Order): Partial<OrderView> {
-  const { items, amount, currency, confirmedAt, metadata, entryNumber } = order;
-  const refunded = (units: Units): number =>
-    order.status === 'refunded' ? units.quantity : (units.refundedQuantity ?? 0);
+  const { status, items, amount, currency, confirmedAt, writtenOffQuantity, metadata, override } = order;
   const view: Partial<OrderView> = {
     items: items?.map((item) => ({
       variantId: item.variantId,
       quantity: item.quantity,
       price: item.price,
-      refundedQuantity: refunded(item) || undefined,
+      refundedQuantity: refundedUnits(order, item) || undefined,
     })),
     amount,
     currency,
     confirmedAt: confirmedAt !== undefined ? iso(confirmedAt) : amount === undefined ? undefined : null,
-    refundedQuantity: (items ?? amount ?? order.refundedQuantity) === undefined ? undefined : refunded(order),
+    refundedQuantity: (items ?? amount ?? order.refundedQuantity) === undefined ? undefined : refundedUnits(order),
+    writtenOffQuantity,
     metadata,
-    fromEntry: entryNumber === undefined ? undefined : true,
+    fromEntry: order.entryNumber === undefined ? undefined : true,
+    override,
   };
   if (amount !== undefined) {
-    view.refundedAmount =
-      items?.reduce((sum, item) => sum + item.price! * refunded(item), 0) ??
-      (amount / order.quantity) * refunded(order);
+    view.currencyDecimals = currencyDigits(currency!);
+    view.refundedAmount = refundedAmountOf(order);
+    view.netAmount = status === 'confirmed' || status === 'refunded' ? amount - view.refundedAmount : 0;
   }
   return view;
 }
@@ -55,7 +60,7 @@ export function entryView(
   { entry, position, order }: Pick<EntryResult, 'entry' | 'position' | 'order'>,
   closed: boolean,
 ): EntryView {
-  const { buyerId, variantId, quantity, orderNumber, enteredAt } = entry;
+  const { buyerId, variantId, quantity, maxAmount, orderNumber, enteredAt } = entry;
   const status = orderNumber !== null ? 'won' : closed ? 'lost' : 'waiting';
   return {
     buyerId,
@@ -63,112 +68,112 @@ export function entryView(
     quantity,
     status,
     position,
+    // Before the draw there is no position, and the rank is as secret.
+    rank: position === null ? undefined : entry.rank,
+    maxAmount,
     order: order ? orderView(productId, order) : null,
     enteredAt: iso(enteredAt),
   };
 }
 
-export function productView(id: string, { product, now }: { product: Product; now: Instant }): ProductView {
-  const {
-    total,
-    available,
-    held,
-    sold,
-    perBuyerLimit,
-    holdSeconds,
-    variants,
-    price,
-    currency,
-    metadata,
-    requires,
-    waitingList,
-  } = product;
-  const view: ProductView = {
+/** Given no `variants`, it leaves them out. */
+export function productView(
+  id: string,
+  { product, variants, groups }: Partial<WholeProduct> & { product: Product },
+  now: Instant,
+): ProductView {
+  const { currency, rehearsal, variantCount, waitingList: list } = product;
+  const view = {
     id,
-    state: saleState(product, now),
-    total,
-    available,
-    held,
-    sold,
-    perBuyerLimit,
-    holdSeconds,
-    startsAt: isoOrNull(product.startsAt),
-    endsAt: isoOrNull(product.endsAt),
+    state: saleState([product], remaining(product), now),
+    ...countersView(product),
+    ...ALWAYS_SHOWN,
+    ...mapTerms(product, iso),
     serverTime: iso(now),
-  };
-  if (variants) {
-    view.variants = variants.map((variant) => {
-      const { id, total, available, held, sold } = variant;
-      return {
-        id,
-        total,
-        available,
-        held,
-        sold,
-        remaining: remaining(product, variant),
-        price: variant.price ?? price ?? null,
-      };
-    });
-    view.capped = product.definition.capped;
+  } as ProductView;
+  if (currency) view.currencyDecimals = currencyDigits(currency);
+  if (rehearsal) view.rehearsal = true;
+  if (variantCount !== undefined)
+    Object.assign(view, { variantCount, capped: !!product.capped, remaining: remaining(product) });
+  if (variantCount !== undefined && variants) {
+    const byId = new Map<unknown, Group>(groups?.map((group) => [group.id, group]));
+    view.variants = variants.map((variant) => variantView(product, variant, byId.get(variant.group), now));
+    if (groups?.length) view.groups = groups.map((group) => ({ id: group.id, ...termsView(group) }));
   }
-  if (typeof price === 'number') view.price = price;
-  if (currency) view.currency = currency;
-  if (metadata) view.metadata = metadata;
-  if (requires) view.requires = requirementView(requires);
-  if (waitingList) view.waiting = isListClosed(product, now) ? 0 : waitingCount(product);
+  if (!list) return view;
+  view.waiting = isListClosed(product, now) ? 0 : list.waiting;
+  if (isListClosed(product, now)) view.listClosed = true;
+  if (list.servedTo) view.servedTo = list.servedTo;
   // The seed is shown only once the draw is committed, since until then its time could still be moved.
-  if (waitingList?.draw)
-    view.draw = {
-      seedHash: seedHash(waitingList.draw.seed),
-      seed: waitingList.draw.made ? waitingList.draw.seed : null,
-    };
+  if (list.draw) view.draw = { seedHash: seedHash(list.draw.seed), seed: list.draw.made ? list.draw.seed : null };
   return view;
 }
 
-function requirementView({ claim, value, until }: Requirement): RequirementView {
-  return { claim, value, until: isoOrNull(until) };
+function variantView(product: Product, variant: Variant, group: Group | undefined, now: Instant): VariantView {
+  const levels = levelsOf(product, variant, group);
+  const state = saleState(levels, remaining(product, variant), now);
+  return {
+    id: variant.id,
+    group: variant.group,
+    state,
+    ...countersView(variant),
+    remaining: remaining(product, variant),
+    ...termsView(variant),
+    price: priceOf(levels) ?? null,
+    ownPrice: variant.price,
+    opensAt: state === 'scheduled' ? iso(startOf(levels)) : undefined,
+    waiting: product.waitingList && (isListClosed(product, now) ? 0 : waitingCount(variant)),
+    servedTo: variant.servedTo,
+  };
+}
+
+function countersView({ total, available, held, sold, shortfall }: Counters): CountersView {
+  return shortfall ? { total, available, held, sold, shortfall } : { total, available, held, sold };
+}
+
+function termsView(level: Group): TermValues<string> {
+  return mapTerms(level, iso) as TermValues<string>;
 }
 
 /** What stands in for a damaged product whose counters are lost. */
-const LOST = {
-  total: 0,
-  available: 0,
-  held: 0,
-  sold: 0,
-  perBuyerLimit: null,
-  holdSeconds: null,
-  startsAt: null,
-  endsAt: null,
-} as Product;
+const LOST = { total: 0, available: 0, held: 0, sold: 0 } as Product;
 
 /** A product in a list, where a damaged one is shown as such. */
-export function listedProductView({ productId, product = LOST, now, damaged }: ProductMeta): ProductView {
-  const view = productView(productId, { product, now });
-  return damaged ? { ...view, state: 'damaged' } : view;
+export function listedProductView(meta: ProductMeta, parts?: Omit<WholeProduct, 'product'>): ProductView {
+  const view = productView(meta.productId, { ...parts, product: meta.product ?? LOST }, meta.now);
+  return meta.damaged ? { ...view, state: 'damaged' } : view;
 }
 
-/** An event's id is also the cursor that resumes after it. */
-export function eventId({ event, commitId }: Position): string {
-  return `e${event}-${commitId}`;
-}
-
-export function positionOf(id: string): Position | undefined {
-  const [, event, commitId] = /^e(\d{1,15})-(\w+)$/.exec(id) ?? [];
-  return commitId === undefined ? undefined : { event: Number(event), commitId };
+/** The product as anyone may see it: of its metadata, on every level, only the keys in `publicMetadata`. */
+export function publicProductView(view: ProductView): ProductView {
+  const shown = <Level extends { metadata?: Metadata }>(level: Level): Level => {
+    if (!level.metadata) return level;
+    const pairs = Object.entries(level.metadata).filter(([key]) => view.publicMetadata?.includes(key));
+    return { ...level, metadata: pairs.length > 0 ? Object.fromEntries(pairs) : undefined };
+  };
+  if (!view.variants) return shown(view);
+  return { ...shown(view), variants: view.variants.map(shown), groups: view.groups?.map(shown) };
 }
 
 export function eventView(productId: string, position: Position, at: Instant, event: SaleEvent): EventView {
-  const view = { id: eventId(position), type: event.type, at: iso(at), productId };
-  if ('order' in event) return { ...view, type: event.type, order: orderView(productId, event.order) };
+  const { type, actor = null, reason } = event;
+  const view = { id: eventId(position), type, at: iso(at), productId, actor, reason };
+  if ('order' in event)
+    return { ...view, type: event.type, order: orderView(productId, event.order), refund: event.refund };
   if ('entry' in event) {
-    const { buyerId, variantId, quantity } = event.entry;
-    return { ...view, type: event.type, entry: { buyerId, variantId, quantity } };
+    const { buyerId, variantId, quantity, maxAmount } = event.entry;
+    return { ...view, type: event.type, entry: { buyerId, variantId, quantity, maxAmount } };
   }
-  const changes: Record<string, unknown> = { ...event.changes };
-  for (const name of ['startsAt', 'endsAt']) {
-    if (typeof changes[name] === 'number') changes[name] = iso(changes[name]);
-  }
-  if (changes.requires) changes.requires = requirementView(changes.requires as Requirement);
+  if (event.type !== 'product.created' && event.type !== 'product.updated')
+    return { ...view, changes: event.changes } as EventView;
+  const withTimes = (changes: object): object => ({ ...changes, ...mapTerms(changes, iso) });
+  const isNew = event.type === 'product.created';
+  const changes = {
+    ...(isNew && ALWAYS_SHOWN),
+    ...withTimes(event.changes),
+    variants: event.changes.variants?.map((variant) => withTimes(isNew ? { price: null, ...variant } : variant)),
+    groups: event.changes.groups?.map(withTimes),
+  };
   return { ...view, changes } as EventView;
 }
 

@@ -1,6 +1,7 @@
 import { attachLocks, LockService } from '../../src/lock/index.js';
 import { StockSettings } from '../../src/stock/options.js';
-import type { Command, Deferred, Result } from '../../src/stock/rules/commands.js';
+import type { Command } from '../../src/stock/rules/commands.js';
+import type { Deferred, Result } from '../../src/stock/rules/results.js';
 import { TurnEvents } from '../../src/stock/turn/turn-events.js';
 import { StockService } from '../../src/stock/stock.service.js';
 import { TurnRunner } from '../../src/stock/turn/turn-runner.js';

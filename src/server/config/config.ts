@@ -156,7 +156,7 @@ export function stockSettingsOf(config: Config): StockSettings {
     minReplicas: config.REDIS_MIN_REPLICAS,
     skipDurabilityCheck: config.SKIP_DURABILITY_CHECK,
   };
-  return new StockSettings(options, storeVariable(config));
+  return new StockSettings(options, storeVariable(config), config.WEBHOOK_URL !== undefined);
 }
 
 function storeVariable({ STORE_URL, REDIS_URL }: Pick<Config, 'STORE_URL' | 'REDIS_URL'>): string {

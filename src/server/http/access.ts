@@ -121,6 +121,13 @@ export class AccessGuard implements CanActivate {
   }
 }
 
+/** The fields with the caller as their `actor`. Only a token that has no name may give one. */
+export function asActor<Fields extends { actor?: string }>({ name }: Caller, fields: Fields): Fields {
+  if (name !== undefined && (fields.actor ?? name) !== name)
+    throw new SeckillError('forbidden', `This token acts as ${JSON.stringify(name)}, and can name no other actor.`);
+  return { ...fields, actor: name ?? fields.actor };
+}
+
 function isForStaff(audience: Audience): boolean {
   return audience === 'shop' || audience === 'support';
 }

@@ -13,6 +13,8 @@ export interface Description {
   keyed?: boolean;
   /** Fields that it takes from the body or the query string alike. */
   fields?: Type;
+  /** Its query string, if it has a body too. */
+  query?: Type;
   /** For an `@All` route, those that it serves. */
   methods?: string[];
 }

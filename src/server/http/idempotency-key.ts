@@ -1,4 +1,3 @@
-import { createParamDecorator, type ExecutionContext } from '@nestjs/common';
 import type { Request } from 'express';
 import { isEmpty, readIdempotencyKey } from '../../stock/input/read-dto.js';
 
@@ -25,10 +24,6 @@ export function callersKeyOf(request: Request): string | undefined {
   const key = idempotencyKeyOf(request);
   return key?.startsWith(FALLBACK_PREFIX) ? undefined : key;
 }
-
-export const IdempotencyKey = createParamDecorator((_: unknown, context: ExecutionContext) =>
-  idempotencyKeyOf(context.getArgByIndex<Request>(0)),
-);
 
 function keyIn(source: object, except?: string): string | undefined {
   for (const name in source) {

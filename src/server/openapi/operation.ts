@@ -43,7 +43,7 @@ const REPLAYED = {
 export function completeOperation(found: Operation, path: string, method: string, route: Route): Operation {
   const inPath = ((found.parameters ?? []) as Parameter[]).filter((parameter) => parameter.in === 'path');
   const body = route.fields ?? (found.requestBody && route.dto);
-  const query = route.fields ?? (found.requestBody ? undefined : route.dto);
+  const query = route.fields ?? route.query ?? (found.requestBody ? undefined : route.dto);
   return {
     operationId: found.operationId,
     tags: found.tags,
@@ -51,14 +51,14 @@ export function completeOperation(found: Operation, path: string, method: string
     security: SECURITY[route.audience],
     parameters: [
       ...inPath.map((parameter) => ({ ...parameter, schema: ID_SCHEMA })),
-      ...(query ? queryParameters(query, body !== undefined) : []),
+      ...(query ? queryParameters(query, query === body) : []),
       ...(route.keyed ? [KEY] : []),
     ].map((parameter) =>
       parameter.required
         ? { ...parameter, example: exampleParameter(method, path, parameter.name) }
         : parameter,
     ),
-    requestBody: body && requestBody(body, query !== undefined, exampleBody(method, path)),
+    requestBody: body && requestBody(body, query === body, exampleBody(method, path)),
     responses: { ...successes(route), ...problemResponses(problemsOf(path, method, route)) },
   };
 }

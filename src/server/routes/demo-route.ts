@@ -6,7 +6,7 @@ import { DEMO_PRODUCT } from '../../contract/demo.js';
 import { busy, SeckillError } from '../../contract/errors.js';
 import { methodNotAllowed, ProblemFilter } from '../http/problem.filter.js';
 import { LockLostError, LockUnavailableError } from '../../lock/index.js';
-import { DAMAGED } from '../../stock/rules/commands.js';
+import { DAMAGED } from '../../stock/rules/results.js';
 import type { StockService } from '../../stock/stock.service.js';
 import { IsOneOf, IsWhole } from '../../stock/input/fields.js';
 

@@ -1,17 +1,17 @@
 import { Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
+import type { Attribution } from '../../contract/inputs.js';
 import type { EntryView, Page } from '../../contract/views.js';
 import { buyerFor, CalledBy, callerOf, OpenTo, shownTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { sendProblem } from '../http/problem.filter.js';
-import { EntriesQuery, EntryDto } from '../../stock/input/inputs.js';
+import { AttributionDto, EntriesQuery, EntryDto } from '../../stock/input/inputs.js';
 import { EntryQueries } from '../../stock/queries/entry-queries.js';
-import type { Enter } from '../../stock/rules/commands.js';
+import { TRAITS, type Enter } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
-import { TurnRunner } from '../../stock/turn/turn-runner.js';
 import { errorOf } from '../../stock/views.js';
 import { pageOf } from '../../stock/input/schema.js';
-import { EntryOf } from './purchase-request.js';
+import { AttributionOf, EntryOf } from './purchase-request.js';
 import { RateLimit, type Attempt } from './rate-limit.js';
 import { ENTRY, ENTRY_REFUSALS } from './schemas.js';
 
@@ -19,14 +19,13 @@ import { ENTRY, ENTRY_REFUSALS } from './schemas.js';
 export class EntriesController {
   constructor(
     private readonly stock: StockService,
-    private readonly turns: TurnRunner,
     private readonly entries: EntryQueries,
     private readonly rateLimit: RateLimit,
   ) {}
 
   // A crowd calls this route, so it sends its own answers, as POST /seckill does.
   @Post()
-  @OpenTo('entrants')
+  @OpenTo(TRAITS.enter.openTo)
   @Describe(
     'Enter the draw or the waiting list',
     { 201: ENTRY, 200: ENTRY },
@@ -38,7 +37,7 @@ export class EntriesController {
     @Res() response: Response,
   ): Promise<void> {
     const result = await this.rateLimit.admit(attempt, () =>
-      this.turns.submit(id, attempt.command, attempt.isGone),
+      this.stock.submit(id, attempt.command, attempt.isGone),
     );
     if (result.kind === 'refused') return sendProblem(response, errorOf(id, result));
     const entry = await this.entries.viewOf(id, result);
@@ -68,23 +67,26 @@ export class EntriesController {
   }
 
   @Delete(':buyerId')
-  @OpenTo('entrants')
+  @OpenTo(TRAITS.withdraw.openTo)
   @Describe(
     'Withdraw a waiting entry',
     { 204: null },
-    { problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'] },
+    { query: AttributionDto, problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'] },
   )
   @HttpCode(204)
   async withdraw(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,
     @CalledBy() caller: Caller,
+    @AttributionOf() { actor = 'shop', reason }: Attribution,
   ): Promise<void> {
     const byBuyer = caller.role !== 'admin';
-    const result = await this.turns.submit(id, {
+    const result = await this.stock.submit(id, {
       type: 'withdraw',
       buyerId: buyerFor(caller, buyerId)!,
       byBuyer,
+      actor,
+      reason,
     });
     if (result.kind === 'refused') throw errorOf(id, result);
   }

@@ -1,65 +1,59 @@
 import { ENTRY_EVENT_TYPES, ORDER_EVENT_TYPES } from '../../contract/events.js';
-import type { ChangesByType, EventPage, TermChanges } from '../../contract/events.js';
-import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME, type Schema } from '../../stock/input/schema.js';
-import { AMOUNT, ENTRY_REQUEST, FLAG, METADATA, ORDER, REQUIREMENT } from './schemas.js';
+import type { ChangesByType, EventPage, RefundFacts } from '../../contract/events.js';
+import { LEVEL_TERMS, TERMS } from '../../contract/terms.js';
+import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME, type Fields, type Schema } from '../../stock/input/schema.js';
+import { AMOUNT, ENTRY_REQUEST, FLAG, ORDER, termSchemas } from './schemas.js';
 
-/** The compiler holds `properties` to the `changes` of that type of event. */
-function changesOf<Type extends keyof ChangesByType>(
-  type: Type,
-  properties: Record<keyof ChangesByType[Type], Schema>,
-  required = Object.keys(properties),
-): Schema {
-  const title = `${type.replace(/(?:^|[._])(\w)/g, (_, letter: string) => letter.toUpperCase())}Event`;
-  const changes = { type: 'object', properties, required: required.length > 0 ? required : undefined };
-  return eventOf(title, [type], { changes });
+function eventOf(title: string, types: readonly string[], fields: Record<string, Schema>, optional = {}): Schema {
+  const actor = { ...orNull(TEXT), description: 'A name of the staff, `shop`, `buyer` or `system`.' };
+  return shape(title, { id: TEXT, type: oneOf(types), at: TIME, productId: TEXT, actor, ...fields }, { reason: TEXT, ...optional });
 }
 
-function eventOf(title: string, types: readonly string[], fields: Record<string, Schema>): Schema {
-  return shape(title, { id: TEXT, type: oneOf(types), at: TIME, productId: TEXT, ...fields });
-}
-
-const TERMS: Record<keyof TermChanges, Schema> = {
-  perBuyerLimit: orNull(COUNT),
-  holdSeconds: orNull(COUNT),
-  startsAt: orNull(TIME),
-  endsAt: orNull(TIME),
-  price: orNull(AMOUNT),
-  currency: orNull(TEXT),
-  metadata: orNull(METADATA),
-  requires: { ...orNull(REQUIREMENT), title: undefined },
-};
-
-const CREATED = {
-  ...TERMS,
-  stock: { ...COUNT, description: 'With variants and no cap, it is their sum.' },
-  variants: listOf(shape(undefined, { id: TEXT, stock: COUNT, price: orNull(AMOUNT) })),
-  capped: FLAG,
-  draw: FLAG,
-  seedHash: TEXT,
+const LEVEL_CHANGES = termSchemas(LEVEL_TERMS, true);
+const PRODUCT_CHANGES = {
+  ...termSchemas(TERMS, true),
+  variants: listOf(shape('VariantChanges', { id: TEXT }, { stock: COUNT, group: TEXT, ...LEVEL_CHANGES })),
+  groups: listOf(shape('GroupChanges', { id: TEXT }, LEVEL_CHANGES)),
   waitingList: FLAG,
 };
 
-const UPDATED = {
-  ...TERMS,
-  paused: FLAG,
-  variant: shape(undefined, { id: TEXT, price: orNull(AMOUNT) }),
-  orderReference: shape(undefined, { orderId: TEXT, reference: TEXT }),
+/** The required and the optional `changes` of each type. The compiler holds them to the contract. */
+const CHANGES: { [Type in keyof ChangesByType]: Fields<ChangesByType[Type]> } = {
+  'product.created': [
+    { stock: { ...COUNT, description: 'With variants and no cap, it is the sum of those in this event.' } },
+    { ...PRODUCT_CHANGES, capped: FLAG, draw: FLAG, seedHash: TEXT, rehearsal: FLAG },
+  ],
+  'product.updated': [
+    {},
+    {
+      ...PRODUCT_CHANGES,
+      variant: shape(undefined, { id: TEXT, price: orNull(AMOUNT) }),
+      orderReference: shape(undefined, { orderId: TEXT, reference: TEXT }),
+    },
+  ],
+  'product.restocked': [{ delta: { type: 'integer' }, total: COUNT }, { variantId: TEXT }],
+  'product.stock_set': [{}, { total: COUNT, variants: listOf(shape(undefined, { id: TEXT, total: COUNT })), sequence: COUNT }],
+  'product.drawn': [{ seed: TEXT }],
+  'product.waiting_list_closed': [{ lost: COUNT }],
+  'product.buyers_blocked': [{ buyerIds: listOf(TEXT) }],
+  'product.buyer_unblocked': [{ buyerId: TEXT }],
+  'product.holds_postponed': [{ count: COUNT }],
+  'product.indexed': [{}],
+  'entry.passed_over': [{ count: COUNT }],
 };
 
-const RESTOCKED = { delta: { type: 'integer' }, total: COUNT, variantId: TEXT };
+const REFUND = shape<RefundFacts>('Refund', { quantity: COUNT, restock: FLAG }, { amount: AMOUNT, reference: TEXT });
 
-const EVENT: Schema = {
+export const EVENT: Schema = {
   title: 'Event',
   description: 'Its `type` says which of these it is. Skip a type that you do not know.',
   oneOf: [
-    eventOf('OrderEvent', ORDER_EVENT_TYPES, { order: ORDER }),
-    eventOf('EntryEvent', ENTRY_EVENT_TYPES, { entry: shape(undefined, ENTRY_REQUEST) }),
-    changesOf('product.created', CREATED, ['stock']),
-    changesOf('product.updated', UPDATED, []),
-    changesOf('product.restocked', RESTOCKED, ['delta', 'total']),
-    changesOf('product.drawn', { seed: TEXT }),
-    changesOf('product.waiting_list_closed', { lost: COUNT }),
-    changesOf('entry.passed_over', { count: COUNT }),
+    eventOf('OrderEvent', ORDER_EVENT_TYPES, { order: ORDER }, { refund: REFUND }),
+    eventOf('EntryEvent', ENTRY_EVENT_TYPES, { entry: shape(undefined, ENTRY_REQUEST, { maxAmount: AMOUNT }) }),
+    ...Object.entries(CHANGES).map(([type, [required, optional]]) => {
+      const title = `${type.replace(/(?:^|[._])(\w)/g, (_, letter: string) => letter.toUpperCase())}Event`;
+      return eventOf(title, [type], { changes: shape(undefined, required, optional) });
+    }),
   ],
 };
 

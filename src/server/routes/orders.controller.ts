@@ -1,14 +1,17 @@
 import { Body, Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
+import { asActor, buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
-import type { OwnerInput } from '../../contract/inputs.js';
+import type { Attribution, OwnerInput } from '../../contract/inputs.js';
 import type { OrderView, Page } from '../../contract/views.js';
-import { ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../../stock/input/inputs.js';
+import { AttributionDto, ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../../stock/input/inputs.js';
+import { isPartial } from '../../stock/input/to-command.js';
+import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
 import { pageOf } from '../../stock/input/schema.js';
 import { sendCsv } from './csv-download.js';
+import { AttributionOf } from './purchase-request.js';
 import { ORDER, unless } from './schemas.js';
 
 @Controller('products/:id')
@@ -46,62 +49,66 @@ export class OrdersController {
   }
 
   @Post('orders/:orderId/confirm')
-  @OpenTo('support')
-  @Describe('Confirm a held order, once it is paid', { 200: ORDER }, unless('held'))
+  @OpenTo(TRAITS.confirm.openTo)
+  @Describe('Confirm a held order, once it is paid', { 200: ORDER }, { problems: [...unless('held'), 'amount_mismatch'] })
   @HttpCode(200)
   confirm(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
     @Body() body: ConfirmDto,
+    @CalledBy() caller: Caller,
   ): Promise<OrderView> {
-    return this.stock.confirm(id, orderId, body);
+    return this.stock.confirm(id, orderId, asActor(caller, body));
   }
 
   @Post('orders/:orderId/cancel')
-  @OpenTo('buyers')
+  @OpenTo(TRAITS.cancel.openTo)
   @Describe(
     'Cancel a held order',
     { 200: ORDER },
-    { problems: [...unless('held', 'cancelled', 'expired').problems, 'limit_reached'] },
+    { fields: AttributionDto, problems: [...unless('held', 'cancelled', 'expired'), 'limit_reached'] },
   )
   @HttpCode(200)
   cancel(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
     @CalledBy() caller: Caller,
+    @AttributionOf() by: Attribution,
   ): Promise<OrderView> {
-    return this.stock.cancel(id, orderId, ownerOf(caller));
+    return this.stock.cancel(id, orderId, { ...ownerOf(caller), ...by });
   }
 
   @Post('orders/:orderId/extend')
-  @OpenTo('support')
-  @Describe("Put off a held order's deadline", { 200: ORDER }, unless('held'))
+  @OpenTo(TRAITS.extend.openTo)
+  @Describe("Put off a held order's deadline", { 200: ORDER }, { problems: [...unless('held'), 'limit_reached'] })
   @HttpCode(200)
   extend(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
     @Body() body: ExtendDto,
+    @CalledBy() caller: Caller,
   ): Promise<OrderView> {
-    return this.stock.extend(id, orderId, body);
+    return this.stock.extend(id, orderId, asActor(caller, body));
   }
 
   @Post('orders/:orderId/refund')
-  @OpenTo('support')
+  @OpenTo(TRAITS.refund.openTo)
   @Describe(
     'Refund a confirmed order, or part of it',
     { 200: ORDER },
-    { ...unless('confirmed'), keyed: true },
+    { keyed: true, problems: [...unless('confirmed'), 'changed_meanwhile', 'limit_reached'] },
   )
   @HttpCode(200)
   refund(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
     @Body() body: RefundDto,
+    @CalledBy() caller: Caller,
     @Req() request: Request,
   ): Promise<OrderView> {
-    // A refund that names no units ignores the key, even one that is not valid.
-    const idempotencyKey = (body.quantity ?? body.items) ? callersKeyOf(request) : undefined;
-    return this.stock.refund(id, orderId, { ...body, idempotencyKey });
+    // A refund of all that is left ignores the key, even one that is not valid.
+    const idempotencyKey = isPartial(body) ? callersKeyOf(request) : undefined;
+    return this.stock.refund(id, orderId, { ...asActor(caller, body), idempotencyKey });
   }
 }
 

@@ -1,28 +1,36 @@
-import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Put, Query, Res } from '@nestjs/common';
-import type { Response } from 'express';
-import { OpenTo } from '../http/access.js';
+import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Put, Query, Req, Res } from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { asActor, CalledBy, isStaff, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
-import { IdempotencyKey } from '../http/idempotency-key.js';
+import { callersKeyOf } from '../http/idempotency-key.js';
 import { PublicAnswers } from '../http/public-answers.js';
 import type { EventPage } from '../../contract/events.js';
+import type { CreateProductInput } from '../../contract/inputs.js';
 import type { AuditReport, Page, ProductView } from '../../contract/views.js';
 import {
   CreateProductDto,
   DeleteProductQuery,
   PageQuery,
+  ReopenQuery,
   RestockDto,
   SetVariantDto,
+  StockDto,
   UpdateProductDto,
+  VariantsQuery,
 } from '../../stock/input/inputs.js';
+import { ProductQueries } from '../../stock/queries/product-queries.js';
+import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
+import { publicProductView } from '../../stock/views.js';
 import { pageOf } from '../../stock/input/schema.js';
 import { EVENT_PAGE } from './event-schemas.js';
-import { AUDIT, PRODUCT } from './schemas.js';
+import { AUDIT, PRODUCT, VARIANT } from './schemas.js';
 
 @Controller('products')
 export class ProductsController {
   constructor(
     private readonly stock: StockService,
+    private readonly products: ProductQueries,
     private readonly answers: PublicAnswers,
   ) {}
 
@@ -36,34 +44,60 @@ export class ProductsController {
   @Get(':id')
   @OpenTo('anyone')
   @Describe("Read a product's state and stock", { 200: PRODUCT })
-  find(@Param('id') id: string, @Res() response: Response): Promise<void> {
-    return this.answers.sendFresh(response, () => this.stock.getProduct(id));
+  find(@Param('id') id: string, @CalledBy() caller: Caller, @Res() response: Response): Promise<void> {
+    return this.answers.sendFresh(response, async () => {
+      const product = await this.stock.getProduct(id);
+      return isStaff(caller) ? product : publicProductView(product);
+    });
+  }
+
+  @Get(':id/variants')
+  @OpenTo('anyone')
+  @Describe("List a product's variants, each with its state and price", { 200: pageOf(VARIANT) })
+  variants(
+    @Param('id') id: string,
+    @Query() query: VariantsQuery,
+    @CalledBy() caller: Caller,
+    @Res() response: Response,
+  ): Promise<void> {
+    return this.answers.sendCacheable(response, () => this.products.variants(id, query, !isStaff(caller)));
   }
 
   @Put(':id')
-  @OpenTo('shop')
-  @Describe('Create a product, once', { 201: PRODUCT, 200: PRODUCT }, { problems: ['product_exists'] })
+  @OpenTo(TRAITS.create.openTo)
+  @Describe(
+    'Create a product, once',
+    { 201: PRODUCT, 200: PRODUCT },
+    { query: ReopenQuery, problems: ['product_exists', 'product_deleted'] },
+  )
   async create(
     @Param('id') id: string,
     @Body() body: CreateProductDto,
+    @Req() request: Request,
+    @CalledBy() caller: Caller,
     @Res({ passthrough: true }) response: Response,
   ): Promise<ProductView> {
-    const { replayed, ...product } = await this.stock.createProduct(id, body);
+    const input = { ...asActor(caller, body), reopen: request.query.reopen } as CreateProductInput;
+    const { replayed, ...product } = await this.stock.createProduct(id, input);
     response.status(replayed ? 200 : 201);
     return product;
   }
 
   @Patch(':id')
-  @OpenTo('shop')
-  @Describe('Pause, resume or change the terms; null clears a field', { 200: PRODUCT })
-  update(@Param('id') id: string, @Body() body: UpdateProductDto): Promise<ProductView> {
-    return this.stock.updateProduct(id, body);
+  @OpenTo(TRAITS.update.openTo)
+  @Describe(
+    'Change terms, and add or change variants and groups; null clears a term',
+    { 200: PRODUCT },
+    { problems: ['unknown_variant', 'changed_meanwhile'] },
+  )
+  update(@Param('id') id: string, @Body() body: UpdateProductDto, @CalledBy() caller: Caller): Promise<ProductView> {
+    return this.stock.updateProduct(id, asActor(caller, body));
   }
 
   @Post(':id/restock')
-  @OpenTo('shop')
+  @OpenTo(TRAITS.restock.openTo)
   @Describe(
-    'Add or take away units',
+    'Add or take away units; it needs an Idempotency-Key',
     { 200: PRODUCT },
     { keyed: true, problems: ['insufficient_stock', 'unknown_variant'] },
   )
@@ -71,32 +105,46 @@ export class ProductsController {
   async restock(
     @Param('id') id: string,
     @Body() body: RestockDto,
-    @IdempotencyKey() idempotencyKey: string | undefined,
+    @Req() request: Request,
+    @CalledBy() caller: Caller,
     @Res({ passthrough: true }) response: Response,
   ): Promise<ProductView> {
-    const { replayed, ...product } = await this.stock.restock(id, { ...body, idempotencyKey });
+    const input = { ...asActor(caller, body), idempotencyKey: callersKeyOf(request)! };
+    const { replayed, ...product } = await this.stock.restock(id, input);
     if (replayed) response.setHeader('Idempotent-Replayed', 'true');
     return product;
   }
 
-  @Put(':id/variants/:variantId')
-  @OpenTo('shop')
+  @Put(':id/stock')
+  @OpenTo(TRAITS.setStock.openTo)
   @Describe(
-    'Add a variant with no units, or change its price',
+    'Set totals as the warehouse counts them, all or none',
     { 200: PRODUCT },
-    { problems: ['unknown_product'] },
+    { problems: ['unknown_product', 'unknown_variant', 'changed_meanwhile'] },
   )
+  setStock(@Param('id') id: string, @Body() body: StockDto, @CalledBy() caller: Caller): Promise<ProductView> {
+    return this.stock.setStock(id, asActor(caller, body));
+  }
+
+  @Put(':id/variants/:variantId')
+  @OpenTo(TRAITS.setVariant.openTo)
+  @Describe('Add a variant with no units, or change its price', { 200: PRODUCT }, { problems: ['unknown_product'] })
   setVariant(
     @Param('id') id: string,
     @Param('variantId') variantId: string,
     @Body() body: SetVariantDto,
+    @CalledBy() caller: Caller,
   ): Promise<ProductView> {
-    return this.stock.setVariant(id, variantId, body);
+    return this.stock.setVariant(id, variantId, asActor(caller, body));
   }
 
   @Delete(':id')
-  @OpenTo('shop')
-  @Describe('Erase a product; with force, its orders too', { 204: null }, { problems: ['product_in_use'] })
+  @OpenTo(TRAITS.erase.openTo)
+  @Describe(
+    'Erase a product; with force, its orders too',
+    { 204: null },
+    { problems: ['product_in_use', 'webhooks_pending', 'changed_meanwhile'] },
+  )
   @HttpCode(204)
   erase(@Param('id') id: string, @Query() query: DeleteProductQuery): Promise<void> {
     return this.stock.deleteProduct(id, query);

@@ -5,13 +5,8 @@ import { withTimeout } from '../../backends/timeout.js';
 import { Config } from '../config/config.js';
 import { hasToken, type Caller } from '../http/access.js';
 import { SeckillError, STATUS_OF } from '../../contract/errors.js';
-import {
-  refuse,
-  type Command,
-  type Refusal,
-  type Result,
-  type SuccessOf,
-} from '../../stock/rules/commands.js';
+import type { Command } from '../../stock/rules/commands.js';
+import { refuse, type Refusal, type Result, type SuccessOf } from '../../stock/rules/results.js';
 import { StockStore } from '../../stock/store/store.js';
 import { TurnRunner } from '../../stock/turn/turn-runner.js';
 

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { AvailabilityController } from './availability.controller.js';
+import { BlocksController } from './blocks.controller.js';
 import { ClientController } from './client.controller.js';
 import { EntriesController } from './entries.controller.js';
 import { HealthController } from './health.controller.js';
@@ -12,7 +13,7 @@ import { StockController } from './stock.controller.js';
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
   controllers: [
-    StockController,
+    BlocksController, StockController,
     EntriesController,
     AvailabilityController,
     ProductsController,

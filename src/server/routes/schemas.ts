@@ -1,27 +1,28 @@
 import type { ErrorCode } from '../../contract/errors.js';
-import { CLAIM_VALUE, COUNT, listOf, oneOf, orNull, shape, TEXT, TIME } from '../../stock/input/schema.js';
-import { ENTRY_STATUSES, FINDING_CODES, ORDER_STATUSES, SALE_STATES } from '../../contract/views.js';
-import type {
-  AuditFinding,
-  AuditReport,
-  AvailabilityView,
-  EntryView,
-  OrderItemView,
-  RequirementView,
-  VariantView,
-  OrderStatus,
-  OrderView,
-  ProductView,
-} from '../../contract/views.js';
+import { LEVEL_TERMS, TERMS, type TermName } from '../../contract/terms.js';
+import { ALWAYS_SHOWN, ENTRY_STATUSES, FINDING_CODES, ORDER_STATUSES, SALE_STATES } from '../../contract/views.js';
+import type { AuditFinding, AuditReport, AvailabilityView, EntryView, GroupView } from '../../contract/views.js';
+import type { OrderItemView, OrderStatus, OrderView, ProductView, VariantView } from '../../contract/views.js';
+import { schemaOf } from '../../stock/input/fields.js';
+import { ProductDto } from '../../stock/input/inputs.js';
+import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME, type Schema } from '../../stock/input/schema.js';
 
 export const FLAG = { type: 'boolean' };
 export const AMOUNT = { ...COUNT, description: "In the currency's smallest unit." };
-export const METADATA = { type: 'object', additionalProperties: TEXT };
+const DECIMALS = { ...COUNT, description: 'How many digits of an amount follow the decimal point.' };
+const SERVED_TO = { ...TEXT, description: 'The highest `rank` that has won.' };
+
+/** A term is shown as it is taken. */
+export function termSchemas<Name extends TermName>(terms: Record<Name, unknown>, nullable?: true): Record<Name, Schema> {
+  const { properties } = schemaOf(ProductDto);
+  const names = Object.keys(terms);
+  return Object.fromEntries(names.map((name) => [name, { ...properties[name], nullable }])) as Record<Name, Schema>;
+}
 
 const ORDER_ITEM = shape<OrderItemView>(
   'OrderItem',
-  { variantId: TEXT, quantity: COUNT, price: AMOUNT, refundedQuantity: COUNT },
-  ['price', 'refundedQuantity'],
+  { variantId: TEXT, quantity: COUNT },
+  { price: AMOUNT, refundedQuantity: COUNT },
 );
 
 export const ORDER = shape<OrderView>(
@@ -34,74 +35,77 @@ export const ORDER = shape<OrderView>(
     status: oneOf(ORDER_STATUSES),
     createdAt: TIME,
     expiresAt: { ...orNull(TIME), description: "A hold's deadline." },
+  },
+  {
     reference: { ...TEXT, description: "The payment's id, if one was given to confirm it." },
     items: listOf(ORDER_ITEM),
     amount: AMOUNT,
     currency: TEXT,
+    currencyDecimals: DECIMALS,
     confirmedAt: orNull(TIME),
     refundedQuantity: COUNT,
+    writtenOffQuantity: { ...COUNT, description: 'The refunded units that did not go back on sale.' },
     refundedAmount: AMOUNT,
-    metadata: METADATA,
+    netAmount: { ...COUNT, description: 'What was paid less what was returned.' },
+    refundedAt: TIME,
+    metadata: { type: 'object', additionalProperties: TEXT },
     fromEntry: { ...FLAG, description: 'An entry of the draw or the waiting list won it.' },
+    override: { ...FLAG, description: 'The shop made or confirmed it with `override`.' },
   },
-  [
-    'reference',
-    'items',
-    'amount',
-    'currency',
-    'confirmedAt',
-    'refundedQuantity',
-    'refundedAmount',
-    'metadata',
-    'fromEntry',
-  ],
 );
 
 export const PURCHASE = shape('Purchase', { order: ORDER, remaining: COUNT });
 
-const VARIANT = shape<VariantView>('Variant', {
-  id: TEXT,
-  total: COUNT,
+const COUNTERS = {
+  total: { ...COUNT, description: 'Always available + held + sold.' },
   available: COUNT,
   held: COUNT,
   sold: COUNT,
-  remaining: { ...COUNT, description: 'What could be bought now, given the cap.' },
-  price: orNull(AMOUNT),
-});
+};
+const SHORTFALL = { ...COUNT, description: "How many more units are held or sold than the warehouse's last count." };
+const REMAINING = { ...COUNT, description: 'What could be bought now, given the cap.' };
+const STATE = { ...oneOf(SALE_STATES), description: 'The first of these that fits.' };
+const WAITING = { ...COUNT, description: 'How many entries wait.' };
+const { price: OWN_PRICE, ...UNPRICED_TERMS } = termSchemas(LEVEL_TERMS);
 
-export const REQUIREMENT = shape<RequirementView>('Requirement', {
-  claim: TEXT,
-  value: CLAIM_VALUE,
-  until: orNull(TIME),
-});
+export const VARIANT = shape<VariantView>(
+  'Variant',
+  { id: TEXT, state: STATE, ...COUNTERS, remaining: REMAINING, price: { ...orNull(COUNT), description: 'The one that applies.' } },
+  {
+    group: TEXT,
+    shortfall: SHORTFALL,
+    ...UNPRICED_TERMS,
+    ownPrice: OWN_PRICE,
+    opensAt: { ...TIME, description: 'While it is scheduled, the latest start of its three levels.' },
+    waiting: WAITING,
+    servedTo: SERVED_TO,
+  },
+);
 
 export const PRODUCT = shape<ProductView>(
   'Product',
   {
     id: TEXT,
-    state: { ...oneOf(SALE_STATES), description: 'The first of these that fits.' },
-    total: { ...COUNT, description: 'Always available + held + sold.' },
-    available: COUNT,
-    held: COUNT,
-    sold: COUNT,
-    perBuyerLimit: orNull(COUNT),
-    holdSeconds: orNull(COUNT),
-    startsAt: orNull(TIME),
-    endsAt: orNull(TIME),
+    state: STATE,
+    ...COUNTERS,
+    ...termSchemas(ALWAYS_SHOWN, true),
     serverTime: { ...TIME, description: "The store's clock, which opens and ends the sale." },
-    variants: listOf(VARIANT),
-    capped: { ...FLAG, description: "Whether the product's counters are a cap that its variants share." },
-    price: AMOUNT,
-    currency: TEXT,
-    metadata: METADATA,
-    requires: REQUIREMENT,
-    waiting: { ...COUNT, description: 'How many entries wait.' },
-    draw: shape(undefined, {
-      seedHash: TEXT,
-      seed: { ...orNull(TEXT), description: 'Null until the opening.' },
-    }),
   },
-  ['variants', 'capped', 'price', 'currency', 'metadata', 'requires', 'waiting', 'draw'],
+  {
+    shortfall: SHORTFALL,
+    ...termSchemas(TERMS),
+    currencyDecimals: DECIMALS,
+    rehearsal: FLAG,
+    variantCount: COUNT,
+    variants: { ...listOf(VARIANT), description: 'A list of products leaves them out where there are over 200.' },
+    groups: listOf(shape<GroupView>('Group', { id: TEXT }, termSchemas(LEVEL_TERMS))),
+    capped: { ...FLAG, description: "Whether the product's counters are a cap that its variants share." },
+    remaining: REMAINING,
+    waiting: WAITING,
+    listClosed: FLAG,
+    servedTo: SERVED_TO,
+    draw: shape(undefined, { seedHash: TEXT, seed: { ...orNull(TEXT), description: 'Null until the opening.' } }),
+  },
 );
 
 export const AVAILABILITY = shape<AvailabilityView>('Availability', { items: listOf(PRODUCT) });
@@ -117,19 +121,19 @@ export const ENTRY = shape<EntryView>('Entry', {
   },
   order: { ...orNull(ORDER), title: undefined },
   enteredAt: TIME,
-});
+}, { rank: { ...TEXT, description: 'Compare it with `servedTo`.' }, maxAmount: AMOUNT });
 
 export const AUDIT = shape<AuditReport>('Audit', {
   ok: { type: 'boolean' },
   problems: listOf(shape<AuditFinding>(undefined, { code: oneOf(FINDING_CODES), detail: TEXT })),
   problemCount: { ...COUNT, description: 'Of all problems. Only the first hundred are listed.' },
   checked: shape<AuditReport['checked']>(undefined, { orders: COUNT, events: COUNT, buyers: COUNT }),
-});
+}, { overrides: { ...COUNT, description: 'How many orders were made or confirmed with `override`.' } });
 
 /** The refusals of a change that is open only to orders in `statuses`. */
-export function unless(...statuses: OrderStatus[]): { problems: ErrorCode[] } {
+export function unless(...statuses: OrderStatus[]): ErrorCode[] {
   const others = ORDER_STATUSES.filter((status) => !statuses.includes(status));
-  return { problems: others.map((status) => `order_${status}` as const) };
+  return others.map((status) => `order_${status}` as const);
 }
 
 export const PURCHASE_REFUSALS: ErrorCode[] = [
@@ -143,7 +147,8 @@ export const PURCHASE_REFUSALS: ErrorCode[] = [
   'unknown_variant',
   'not_eligible',
   'rate_limited',
-  ...unless('held', 'confirmed').problems,
+  'price_changed',
+  ...unless('held', 'confirmed'),
 ];
 
 export const ENTRY_REFUSALS: ErrorCode[] = [

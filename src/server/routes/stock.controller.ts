@@ -19,6 +19,7 @@ import { methodNotAllowed, sendProblem } from '../http/problem.filter.js';
 import { Locked } from '../../lock/index.js';
 import { FullPurchaseDto } from '../../stock/input/inputs.js';
 import { buyCommand } from '../../stock/input/to-command.js';
+import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
 import { TurnRunner } from '../../stock/turn/turn-runner.js';
 import { errorOf, orderView } from '../../stock/views.js';
@@ -38,7 +39,7 @@ export class StockController {
   // This route sends its own answers, for speed: Nest keeps a request whose answer is returned alive through
   // the next garbage collection, and rethrows a thrown refusal in each of its layers.
   @Post('seckill')
-  @OpenTo('customers')
+  @OpenTo(TRAITS.buy.openTo)
   @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
     const { productId, command, isGone } = purchase;

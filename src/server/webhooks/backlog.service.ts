@@ -6,8 +6,7 @@ import type { BacklogView } from '../../contract/webhooks.js';
 import type { PageQuery } from '../../stock/input/inputs.js';
 import { requireDurable, requireProduct } from '../../stock/queries/checks.js';
 import { ProductQueries } from '../../stock/queries/product-queries.js';
-import { START, StockStore, type ProductMeta } from '../../stock/store/store.js';
-import { eventId, positionOf } from '../../stock/views.js';
+import { eventId, positionOf, START, StockStore, type ProductMeta } from '../../stock/store/store.js';
 import { readId } from '../../stock/input/read-dto.js';
 
 /** Finding an event's id reads its whole commit, so only this many are read at once. */

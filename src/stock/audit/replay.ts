@@ -1,22 +1,22 @@
 import { busy } from '../../contract/errors.js';
 import type { LoggedCommit, ProductMeta, StockStore } from '../store/store.js';
 import type { Findings } from './findings.js';
-import type { Ledger } from './ledger.js';
+import type { RebuiltSale } from './rebuilt-sale.js';
 
 const EVENTS_PER_READ = 1000;
 
 /**
- * Feeds a product's events to a ledger. Every page that the audit reads is a snapshot of its own, and the ledger
+ * Feeds a product's events to a RebuiltSale. Every page that the audit reads is a snapshot of its own, and the rebuilt sale
  * is brought to exactly that snapshot before the two are compared. That is why orders may change during an audit.
  */
 export class Replay {
-  /** How many events the ledger has seen. */
+  /** How many events the rebuilt sale has seen. */
   events = 0;
   private latest: ProductMeta | undefined;
 
   constructor(
     private readonly store: StockStore,
-    private readonly ledger: Ledger,
+    private readonly rebuilt: RebuiltSale,
     private readonly findings: Findings,
   ) {}
 
@@ -35,7 +35,7 @@ export class Replay {
   private apply(commit: LoggedCommit): void {
     this.skipTo(commit.firstEvent - 1);
     try {
-      for (const event of commit.events()) this.ledger.apply(++this.events, commit.at, event);
+      for (const event of commit.events()) this.rebuilt.apply(++this.events, commit.at, event);
     } catch {
       this.findings.add('event', `The commit that starts at event ${commit.firstEvent} cannot be read.`);
     }

@@ -22,13 +22,16 @@ export interface Presence {
   neverEmpty?: boolean;
   /** The field narrows what is seen or done. Even `undefined` is refused, which `user?.id` gives for a stranger. */
   narrows?: boolean;
+  /** Describes the field in the OpenAPI document. */
+  about?: string;
 }
 
 const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
 
-/** The fields that a DTO class declares. */
-export function kindsOf(dto: { prototype: object }): Map<string, Kind & Presence> | undefined {
-  return kindsByDto.get(dto.prototype);
+/** The fields that a DTO class declares or inherits. */
+export function kindsOf({ prototype }: { prototype: object | null }): Map<string, Kind & Presence> | undefined {
+  if (!prototype) return undefined;
+  return kindsByDto.get(prototype) ?? kindsOf({ prototype: Object.getPrototypeOf(prototype) as object });
 }
 
 export function schemaOf(dto: Type): Schema & { properties: Record<string, Schema> } {
@@ -38,7 +41,7 @@ export function schemaOf(dto: Type): Schema & { properties: Record<string, Schem
   return {
     type: 'object',
     properties: Object.fromEntries(
-      fields.map(([name, { schema, nullable }]) => [name, { ...schema, nullable, default: defaults[name] }]),
+      fields.map(([name, { schema, nullable, about = schema.description }]) => [name, { ...schema, description: about, nullable, default: defaults[name] }]),
     ),
     required: required.length > 0 ? required.map(([name]) => name) : undefined,
   };
@@ -50,8 +53,7 @@ export function Field(kind: Kind, presence: Presence): PropertyDecorator {
   const takesWord = nullable && !kind.isValid('null');
   const read = (raw: unknown): unknown => (takesWord && raw === 'null' ? null : kind.read(raw));
   return (prototype, name) => {
-    const declared = kindsByDto.get(prototype) ?? kindsByDto.get(Object.getPrototypeOf(prototype) as object);
-    kindsByDto.set(prototype, new Map(declared).set(name as string, { ...kind, ...presence, read }));
+    kindsByDto.set(prototype, new Map(kindsOf({ prototype })).set(name as string, { ...kind, ...presence, read }));
     ValidateBy({
       name: 'field',
       validator: {
@@ -100,6 +102,18 @@ export function IsId(presence: Presence = {}): PropertyDecorator {
   );
 }
 
+export function IsText(maxLength: number, presence: Presence): PropertyDecorator {
+  return Field(
+    {
+      read: (raw) => raw,
+      isValid: (value) => isStorableText(value) && (value as string).length <= maxLength,
+      rule: () => `must be text of at most ${maxLength} characters`,
+      schema: { ...TEXT, maxLength },
+    },
+    presence,
+  );
+}
+
 export function IsWhole(min: number, max: number, presence: Presence = {}): PropertyDecorator {
   return Field(
     {
@@ -137,11 +151,14 @@ export function IsOneOf(choices: readonly string[], presence: Presence = {}): Pr
   );
 }
 
+/** ISO 4217 has these too, though class-validator's list may not. */
+const NEWER_CURRENCIES: unknown[] = ['SLE', 'VED', 'XAD', 'XCG', 'ZWG'];
+
 export function IsCurrency(presence: Presence): PropertyDecorator {
   return Field(
     {
       read: (raw) => (typeof raw === 'string' ? raw.trim().toUpperCase() : raw),
-      isValid: isISO4217CurrencyCode,
+      isValid: (value) => isISO4217CurrencyCode(value) || NEWER_CURRENCIES.includes(value),
       rule: () => 'must be an ISO 4217 code, such as EUR',
       schema: { ...TEXT, pattern: '^[A-Za-z]{3}$' },
     },
@@ -187,12 +204,14 @@ export function IsCursor(): PropertyDecorator {
 }
 
 const LOCAL_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?/i;
-const OFFSET = /^(?:Z|[+-]\d\d(?::?\d\d)?)$/i;
+const OFFSET = /^(?:Z|(?:\+(?:0\d|1[0-4])|-(?:0\d|1[0-2]))(?::?\d\d)?)$/i;
+/** As people write a start and an end. No program writes an offset so, with neither a T nor seconds. */
+const TIME_SPAN = /^\S+ \d\d:\d\d ?- ?\d\d:\d\d$/;
 /** A form or a query string turns the + of an offset into a space. */
 const LOST_PLUS = / (?=(?:0\d|1[0-4])(?::?(?:00|30|45))?$)/;
 
 function readTime(raw: unknown): unknown {
-  if (typeof raw !== 'string') return raw;
+  if (typeof raw !== 'string' || TIME_SPAN.test(raw.trim())) return raw;
   const local = LOCAL_TIME.exec(raw.trim())?.[0].toUpperCase().replace(' ', 'T');
   const offset = raw.trim().slice(local?.length).replace(LOST_PLUS, '+').trim().toUpperCase();
   if (!local || !OFFSET.test(offset) || !isISO8601(local, { strict: true })) return raw;

@@ -19,37 +19,54 @@ export function IsObjectOf(name: string, dto: Type<object>, presence: Presence):
   );
 }
 
-export function IsListOf(
-  name: string,
-  dto: Type<object>,
-  maxItems: number,
-  presence: Presence,
-): PropertyDecorator {
-  const fits = (value: unknown): value is unknown[] =>
-    Array.isArray(value) && value.length >= 1 && value.length <= maxItems;
+export function IsAnyObject(presence: Presence): PropertyDecorator {
   return Field(
     {
-      isList: true,
-      read: (raw) => (fits(raw) ? raw.map((item, i) => readPart(`${name}[${i}]`, dto, item)) : raw),
-      isValid: fits,
-      rule: () => `must be a list of 1 to ${maxItems} objects, in a JSON body`,
-      schema: { ...listOf(schemaOf(dto)), minItems: 1, maxItems },
+      read: (raw) => raw,
+      isValid: isObject,
+      rule: () => 'must be an object, which only a JSON body can carry',
+      schema: { type: 'object', additionalProperties: true },
     },
     presence,
   );
 }
 
-/** A field that is repeated in a query string. */
-export function IsIds(name: string, maxItems: number): PropertyDecorator {
+export function IsListOf(
+  name: string,
+  dto: Type<object>,
+  [minItems, maxItems]: [number, number],
+  presence: Presence,
+  isLeftOut?: (item: unknown) => boolean,
+): PropertyDecorator {
+  const fits = (value: unknown): boolean => Array.isArray(value) && value.length >= minItems && value.length <= maxItems;
+  const read = (raw: unknown): unknown => {
+    if (!Array.isArray(raw)) return raw;
+    const kept = [...raw.entries()].filter(([, item]) => !isLeftOut?.(item));
+    return fits(kept) ? kept.map(([i, item]) => readPart(`${name}[${i}]`, dto, item)) : kept;
+  };
   return Field(
     {
       isList: true,
-      read: (raw) => [raw].flat().map((id) => readId(`Each of ${name}`, id)),
-      isValid: (value) => (value as string[]).length <= maxItems,
+      read,
+      isValid: fits,
+      rule: () => `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
+      schema: { ...listOf(schemaOf(dto)), minItems, maxItems },
+    },
+    presence,
+  );
+}
+
+/** A list, or a field that is repeated in a query string or a form. */
+export function IsIds(name: string, maxItems: number, presence: Presence = {}): PropertyDecorator {
+  return Field(
+    {
+      isList: true,
+      read: (raw) => (raw === null ? raw : [raw].flat().map((id) => readId(`Each of ${name}`, id))),
+      isValid: (value) => Array.isArray(value) && value.length <= maxItems,
       rule: () => `must be at most ${maxItems} ids`,
       schema: { ...listOf(ID_SCHEMA), maxItems },
     },
-    {},
+    presence,
   );
 }
 

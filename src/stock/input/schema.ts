@@ -16,12 +16,18 @@ export function pageOf(item: Schema): Schema {
   return shape(`${item.title}Page`, { items: listOf(item), next: orNull(TEXT) });
 }
 
-/** The compiler holds `properties` to the fields of `View`. */
-export function shape<View>(
+type RequiredKeys<View> = { [Name in keyof View]-?: object extends Pick<View, Name> ? never : Name }[keyof View];
+
+/** A schema for each field of `View`. */
+export type Fields<View> = [
+  required: Record<RequiredKeys<View> & string, Schema>,
+  optional?: Record<Exclude<keyof View, RequiredKeys<View>> & string, Schema>,
+];
+
+export function shape<View = Record<string, unknown>>(
   title: string | undefined,
-  properties: Record<keyof View & string, Schema>,
-  optional: (keyof View)[] = [],
+  ...[required, optional]: NoInfer<Fields<View>>
 ): Schema {
-  const required = Object.keys(properties).filter((name) => !optional.includes(name as keyof View));
-  return { title, type: 'object', properties, required };
+  const names = Object.keys(required);
+  return { title, type: 'object', properties: { ...required, ...optional, ...required }, required: names.length > 0 ? names : undefined };
 }

@@ -1,26 +1,24 @@
 // Turns checked input into the commands of the rules.
 import { randomBytes } from 'node:crypto';
 import { invalidRequest } from '../../contract/errors.js';
-import type { Metadata } from '../../contract/views.js';
+import type { Attribution } from '../../contract/inputs.js';
+import { mapTerms } from '../../contract/terms.js';
 import { readDto, readId, readNewId } from './read-dto.js';
 import { BasketDto, FullPurchaseDto, PurchaseDto } from './inputs.js';
-import type { CreateProductDto, EntryDto, ItemDto, RefundDto, TermsDto, UpdateProductDto } from './inputs.js';
+import type { CreateProductDto, EntryDto, ItemDto, ProductDto, RefundDto, StockDto } from './inputs.js';
+import type { UpdateProductDto, VariantDto } from './inputs.js';
 import { randomId } from '../random-id.js';
-import type { Applicant, Buy, Create, Enter, Line, Refund, Update } from '../rules/commands.js';
-import type { Definition, Terms } from '../rules/model.js';
+import type { Applicant, Buy, Create, Enter, Line, Refund, SetStock, Update } from '../rules/commands.js';
 
 const SEED_BYTES = 32;
 const QUANTITY_WITH_ITEMS = 'With items, leave quantity out: it is their sum.';
+const PLAIN_FIELDS = ['productId', 'quantity', 'buyerId'];
 
-export interface CheckedPurchase extends PurchaseDto {
-  items?: Line[];
-  metadata?: Metadata;
-}
+export type CheckedPurchase = Omit<FullPurchaseDto, 'variantId'>;
 
 /** Each field of a DTO costs time, so a purchase is checked only for the optional parts that it has. */
 export function readPurchase(fields: Record<string, unknown>): CheckedPurchase {
-  if (Object.keys(fields).every((name) => name === 'productId' || name === 'quantity' || name === 'buyerId'))
-    return readDto(PurchaseDto, fields);
+  if (Object.keys(fields).every((name) => PLAIN_FIELDS.includes(name))) return readDto(PurchaseDto, fields);
   const { variantId, items, ...purchase } = readDto(FullPurchaseDto, fields);
   return { ...purchase, items: readBasket({ variantId, items }, purchase.quantity) };
 }
@@ -38,18 +36,20 @@ export function readBasket(
   return lines;
 }
 
-export function buyCommand(
-  { quantity, items, buyerId, metadata }: Omit<CheckedPurchase, 'productId'>,
-  { byShop, claims, withoutToken }: Applicant = {},
-  key?: string,
-): Buy {
+/** What `applicant` says goes before the fields, which only the shop can fill. */
+export function buyCommand(fields: Omit<CheckedPurchase, 'productId'>, applicant: Applicant = {}, key?: string): Buy {
+  const { quantity, items, buyerId, maxAmount, metadata, override, reason } = fields;
+  const { actor = fields.actor ?? 'shop', claims = fields.claims, withoutToken } = applicant;
   return {
     type: 'buy',
     quantity,
     items,
     buyerId: buyerId ?? null,
+    maxAmount,
     metadata,
-    byShop,
+    override,
+    actor,
+    reason,
     claims,
     withoutToken,
     key,
@@ -57,101 +57,78 @@ export function buyCommand(
   };
 }
 
-export function enterCommand({ buyerId, variantId, quantity }: EntryDto, applicant: Applicant): Enter {
+export function enterCommand({ buyerId, variantId, ...fields }: EntryDto, applicant: Applicant = {}): Enter {
   if (buyerId === undefined) throw invalidRequest('buyerId is required.');
-  return {
-    type: 'enter',
-    buyerId: readNewId('buyerId', buyerId),
-    variantId: variantId ?? null,
-    quantity,
-    ...applicant,
-  };
+  const { actor = fields.actor ?? 'shop', claims = fields.claims, withoutToken } = applicant;
+  const entrant = { buyerId: readNewId('buyerId', buyerId), actor, claims, withoutToken };
+  return { type: 'enter', ...fields, variantId: variantId ?? null, ...entrant };
 }
 
-/** Only a refund that names units keeps its key. Any other is safe to repeat without one. */
-export function refundCommand(
-  orderId: string,
-  { quantity, items, restock }: RefundDto,
-  key: string | undefined,
-): Refund {
+/** Only a refund that names units or an amount needs its key. Any other is safe to repeat without one. */
+export function isPartial({ quantity, items, amount }: RefundDto): boolean {
+  return (quantity ?? items ?? amount) !== undefined;
+}
+
+export function refundCommand(orderId: string, body: RefundDto, key: string | undefined): Refund & Attribution {
+  const { quantity, items } = body;
   if (items && quantity !== undefined && quantity !== sumOf(items)) throw invalidRequest(QUANTITY_WITH_ITEMS);
-  if (items) return { type: 'refund', orderId, items: linesOf(items), restock, key };
-  return { type: 'refund', orderId, quantity, restock, key: quantity === undefined ? undefined : key };
+  const units = items ? { quantity: undefined, items: linesOf(items) } : {};
+  return { type: 'refund', orderId, ...body, ...units, key: isPartial(body) ? key : undefined };
 }
 
-export function createCommand(body: CreateProductDto): Create {
-  const { stock, variants } = body;
+export function createCommand(body: CreateProductDto, reopen?: boolean): Create & Attribution {
+  const { stock, draw, waitingList, rehearsal, actor, reason } = body;
+  const { terms, variants, groups } = changesOf(body);
   if (stock === undefined && !variants) throw invalidRequest('stock is required.');
-  if (body.draw && body.waitingList === false)
-    throw invalidRequest('A draw includes a waiting list, so waitingList cannot be false.');
-  const {
-    perBuyerLimit = null,
-    holdSeconds = null,
-    startsAt = null,
-    endsAt = null,
-    ...others
-  } = termsOf(body);
-  const definition: Definition = {
-    stock: stock ?? variants!.reduce((sum, variant) => sum + variant.stock, 0),
-    perBuyerLimit,
-    holdSeconds,
-    startsAt,
-    endsAt,
-    ...Object.fromEntries(
-      Object.entries(others).filter(([, value]) => value !== undefined && value !== null),
-    ),
+  const unstocked = variants?.findIndex((variant) => variant.stock === undefined) ?? -1;
+  if (unstocked >= 0) throw invalidRequest(`In variants[${unstocked}], stock is required.`);
+  if (draw && waitingList === false) throw invalidRequest('A draw includes a waiting list, so waitingList cannot be false.');
+  const definition = {
+    stock: stock ?? variants!.reduce((sum, variant) => sum + variant.stock!, 0),
+    ...withoutCleared(terms),
+    variants: variants?.map(withoutCleared),
+    groups: groups?.length ? groups.map(withoutCleared) : undefined,
+    capped: variants && stock !== undefined,
+    draw: draw || undefined,
+    waitingList: (waitingList && !draw) || undefined,
+    rehearsal: rehearsal || undefined,
   };
-  if (variants) {
-    const twice = variants.find(({ id }, i) => variants.findIndex((other) => other.id === id) !== i);
-    if (twice) throw invalidRequest(`variants has ${JSON.stringify(twice.id)} twice.`);
-    definition.variants = variants.map(({ id, stock, price }) => ({
-      id: readNewId("A variant's id", id),
-      stock,
-      price: price ?? null,
-    }));
-    definition.capped = stock !== undefined;
-  }
-  if (body.draw) definition.draw = true;
-  else if (body.waitingList) definition.waitingList = true;
-  return {
-    type: 'create',
-    definition,
-    seed: body.draw ? randomBytes(SEED_BYTES).toString('hex') : undefined,
-  };
+  const seed = draw ? randomBytes(SEED_BYTES).toString('hex') : undefined;
+  return { type: 'create', definition, seed, reopen, actor, reason };
 }
 
-export function updateCommand(body: UpdateProductDto): Update {
-  return {
-    type: 'update',
-    settings: { paused: body.paused === null ? false : body.paused, ...termsOf(body) },
-  };
+export function updateCommand(body: UpdateProductDto): Update & Attribution {
+  const { waitingList, expect, actor, reason } = body;
+  return { type: 'update', ...changesOf(body), waitingList, expect, actor, reason };
+}
+
+export function stockCommand(body: StockDto): SetStock & Attribution {
+  if (body.total === undefined && !body.variants?.length) throw invalidRequest('total or variants is required.');
+  return { type: 'setStock', ...body, variants: body.variants && eachOnce('variants', body.variants) };
 }
 
 /** Undefined leaves a term as it is, and null clears it. */
-function termsOf({
-  perBuyerLimit,
-  holdSeconds,
-  startsAt,
-  endsAt,
-  price,
-  currency,
-  metadata,
-  requires,
-}: TermsDto): Partial<Terms> {
-  return {
-    perBuyerLimit,
-    holdSeconds,
-    startsAt: startsAt && startsAt.getTime(),
-    endsAt: endsAt && endsAt.getTime(),
-    price,
-    currency,
-    metadata,
-    requires: requires && {
-      claim: requires.claim,
-      value: requires.value,
-      until: requires.until?.getTime() ?? null,
-    },
-  };
+function changesOf(body: ProductDto): Pick<Update, 'terms' | 'variants' | 'groups'> {
+  const termsOf = (level: ProductDto): Update['terms'] =>
+    mapTerms(level.paused === null ? { ...level, paused: false } : level, (time) => time.getTime());
+  const partsOf = (name: string, parts: VariantDto[] | undefined): Update['variants'] =>
+    parts &&
+    eachOnce(name, parts).map((part) => {
+      const { id, stock, group } = part;
+      return { id: readNewId(`An id in ${name}`, id), stock, group, ...termsOf(part) };
+    });
+  return { terms: termsOf(body), variants: partsOf('variants', body.variants), groups: partsOf('groups', body.groups) };
+}
+
+function withoutCleared<Level extends object>(level: Level): Level {
+  return Object.fromEntries(Object.entries(level).filter(([, value]) => (value ?? false) !== false)) as Level;
+}
+
+function eachOnce<Part extends { id: string }>(name: string, parts: Part[]): Part[] {
+  const seen = new Set<string>();
+  const twice = parts.find(({ id }) => seen.has(id) || !seen.add(id));
+  if (twice) throw invalidRequest(`${name} has ${JSON.stringify(twice.id)} twice.`);
+  return parts;
 }
 
 /** Lines that name the same variant become one. */

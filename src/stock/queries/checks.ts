@@ -1,6 +1,6 @@
 // What every query checks before it shows anything.
 import { busy, invalidRequest, SeckillError } from '../../contract/errors.js';
-import { DAMAGED, UNKNOWN_PRODUCT } from '../rules/commands.js';
+import { DAMAGED, UNKNOWN_PRODUCT } from '../rules/results.js';
 import type { Product } from '../rules/model.js';
 import type { ProductMeta, StockStore } from '../store/store.js';
 import { NOT_REPLICATED } from '../turn/answers.js';
@@ -25,4 +25,13 @@ export function cursorMalformed(): SeckillError {
 
 export function cursorInvalid(): SeckillError {
   return new SeckillError('cursor_invalid', 'The log no longer has that place. Read it from the start.');
+}
+
+/** A cursor that stands for an id, which can be any text. */
+export function cursorOfId(id: string | null): string | null {
+  return id === null ? null : Buffer.from(id).toString('base64url');
+}
+
+export function idOfCursor(cursor: string | undefined): string | null {
+  return cursor === undefined ? null : Buffer.from(cursor, 'base64url').toString();
 }

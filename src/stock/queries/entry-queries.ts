@@ -1,22 +1,29 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Coalescer } from '../../backends/coalescer.js';
+import { withTimeout } from '../../backends/timeout.js';
+import { busy } from '../../contract/errors.js';
 import type { EntryView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type EntriesQuery } from '../input/inputs.js';
-import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/commands.js';
+import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/results.js';
 import { hasLapsed } from '../rules/model.js';
 import { isBeforeDraw, isListClosed, listDueAt } from '../rules/waiting-list.js';
-import { StockStore, type ProductMeta } from '../store/store.js';
-import { TurnRunner } from '../turn/turn-runner.js';
-import { entryView, errorOf, eventId, positionOf } from '../views.js';
+import { Sweeper } from '../sweeper.js';
+import { entryView, errorOf } from '../views.js';
+import { eventId, positionOf, StockStore, type ProductMeta } from '../store/store.js';
 import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
 const ENTRIES_PER_READ = 100;
 /** A page looks at this many events at most, and then stops short. */
 const MAX_EXAMINED = 10_000;
+const MAX_WAITING_READS = 20_000;
+const READ_WAIT_MS = 3000;
+const TOO_MANY_READS = 'Too many reads of entries are waiting.';
 
 interface Found {
   number: number;
   view: EntryView;
+  /** Time has brought something that is not yet committed: the draw, the serving, or the winner's expiry. */
+  isBehind: boolean;
 }
 
 /** Reads a waiting list's entries. */
@@ -27,14 +34,15 @@ export class EntryQueries {
     (buyerIds, productId) => this.read(productId, buyerIds),
     ENTRIES_PER_READ,
   );
+  private waitingReads = 0;
 
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
-    private readonly turns: TurnRunner,
+    private readonly sweeper: Sweeper,
   ) {}
 
   async find(productId: string, buyerId: string): Promise<EntryView> {
-    const found = await this.reads.add(buyerId, productId);
+    const [found] = await this.current(productId, [buyerId]);
     if (!found) throw errorOf(productId, UNKNOWN_ENTRY);
     return found.view;
   }
@@ -73,7 +81,7 @@ export class EntryQueries {
         if (event.type === 'entry.created') made.push(event.entry);
         last = position;
       }
-      const found = await Promise.all(made.map(({ buyerId }) => this.reads.add(buyerId, productId)));
+      const found = await this.current(productId, made.map(({ buyerId }) => buyerId));
       // A buyer who withdrew and entered again is listed at the later place.
       const current = found.filter((one, i) => one?.number === made[i]!.number).map((one) => one!.view);
       items.push(...current.filter((view) => status === undefined || view.status === status));
@@ -82,18 +90,26 @@ export class EntryQueries {
     return { items, next: eventId(last) };
   }
 
+  /** Each reader waits for the sweep by itself, so that the wait is not added to that of those behind it. */
+  private async current(productId: string, buyerIds: string[]): Promise<(Found | undefined)[]> {
+    const found = await this.readInTime(productId, buyerIds);
+    if (!found.some((one) => one?.isBehind)) return found;
+    await this.sweeper.catchUp(productId);
+    return await this.readInTime(productId, buyerIds);
+  }
+
+  private async readInTime(productId: string, buyerIds: string[]): Promise<(Found | undefined)[]> {
+    if (this.waitingReads >= MAX_WAITING_READS) throw busy(TOO_MANY_READS);
+    this.waitingReads += buyerIds.length;
+    const reads = Promise.all(buyerIds.map((buyerId) => this.reads.add(buyerId, productId)));
+    return await withTimeout(READ_WAIT_MS, reads.finally(() => (this.waitingReads -= buyerIds.length)), () => {
+      throw busy(TOO_MANY_READS);
+    });
+  }
+
   private async read(productId: string, buyerIds: string[]): Promise<(Found | undefined)[]> {
-    let { meta, entries } = await this.store.getEntries(productId, buyerIds);
+    const { meta, entries } = await this.store.getEntries(productId, buyerIds);
     requireList(meta);
-    // What time has brought is committed first, if the store allows: the draw, the serving, a winner's expiry.
-    if (
-      listDueAt(meta.product!) <= meta.now ||
-      entries.some(({ order }) => order && hasLapsed(order, meta.now))
-    ) {
-      await this.turns.submit(productId, { type: 'sweep' });
-      ({ meta, entries } = await this.store.getEntries(productId, buyerIds));
-      requireList(meta);
-    }
     await requireDurable(this.store, meta);
     const [closed, hidden] = [isListClosed(meta.product!, meta.now), isBeforeDraw(meta.product!)];
     const found = new Map<string, Found>();
@@ -102,6 +118,7 @@ export class EntryQueries {
       found.set(entry.buyerId, {
         number: entry.number,
         view: entryView(productId, { entry, position, order }, closed),
+        isBehind: order ? hasLapsed(order, meta.now) : listDueAt(meta.product!) <= meta.now,
       });
     }
     return buyerIds.map((buyerId) => found.get(buyerId));

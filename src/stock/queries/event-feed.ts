@@ -1,8 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { EventPage, EventView } from '../../contract/events.js';
 import type { PageQuery } from '../input/inputs.js';
-import { StockStore, type ProductMeta } from '../store/store.js';
-import { eventView, positionOf } from '../views.js';
+import { eventView } from '../views.js';
+import { positionOf, StockStore, type ProductMeta } from '../store/store.js';
 import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
 /** Reads a product's events in commit order. */

@@ -35,12 +35,12 @@ export class OrderCsv {
   async *chunks(productId: string, { timezone, ...filters }: ExportQuery): AsyncGenerator<string> {
     const finish = this.limit.start();
     try {
-      const { hasOrderDetails, variants, currency } = requireProduct(
+      const { hasOrderDetails, variantCount, currency } = requireProduct(
         await this.store.getProducts([productId])[0]!,
       );
       const columns = [
         ...COLUMNS,
-        ...(hasOrderDetails || variants || currency ? DETAIL_COLUMNS : []),
+        ...(hasOrderDetails || variantCount !== undefined || currency ? DETAIL_COLUMNS : []),
         ...(timezone ? ['timezone'] : []),
       ];
       const showTime = timezone ? localTime(timezone) : (time: string) => time;

@@ -1,10 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { OrderView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type OrdersQuery } from '../input/inputs.js';
-import { UNKNOWN_ORDER } from '../rules/commands.js';
+import { UNKNOWN_ORDER } from '../rules/results.js';
 import { hasLapsed, orderNumber } from '../rules/model.js';
 import { StockStore, type OrderRange } from '../store/store.js';
-import { TurnRunner } from '../turn/turn-runner.js';
+import { Sweeper } from '../sweeper.js';
 import { errorOf, orderView } from '../views.js';
 import { cursorInvalid, cursorMalformed, requireDurable, requireProduct } from './checks.js';
 
@@ -16,7 +16,7 @@ const MAX_EXAMINED = 10_000;
 export class OrderQueries {
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
-    private readonly turns: TurnRunner,
+    private readonly sweeper: Sweeper,
   ) {}
 
   /** With `onlyFor`, another buyer's order counts as unknown. */
@@ -67,7 +67,7 @@ export class OrderQueries {
     requireProduct(found.meta);
     const { meta, anchor, orders } = found;
     if ([anchor, ...orders].some((order) => order && hasLapsed(order, meta.now))) {
-      await this.turns.submit(productId, { type: 'sweep' });
+      await this.sweeper.catchUp(productId);
       found = await this.store.listOrders(productId, range);
       requireProduct(found.meta);
     }

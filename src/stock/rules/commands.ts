@@ -1,169 +1,213 @@
-import { hash } from 'node:crypto';
-import type { ErrorCode, ErrorFacts } from '../../contract/errors.js';
-import type { Metadata } from '../../contract/views.js';
-import type { Definition, Entry, Instant, Order, Product, Settings } from './model.js';
+// What can be asked of a product, and the traits of each command.
+import type { GroupChanges, TermChanges, VariantChanges } from '../../contract/events.js';
+import type { Attribution } from '../../contract/inputs.js';
+import type { Metadata } from '../../contract/terms.js';
+import { orderNumber, type Definition, type Instant } from './model.js';
+import type { ReadSet } from './read-set.js';
 
 export interface Line {
   variantId: string;
   quantity: number;
 }
 
-/** Who asks, as far as the rules care. */
-export interface Applicant {
-  byShop?: boolean;
-  /** Those of the buyer's token. */
+/** What is bought. `quantity` is the sum of the items, if there are any. Each variant is named once. */
+export interface Basket {
+  quantity: number;
+  items?: Line[];
+}
+
+/** Who wants to buy or enter, as far as the rules care. */
+export interface Applicant extends Attribution {
   claims?: Record<string, unknown>;
   /** Set for a caller with no token: which products it may buy. See `needsToken`. */
   withoutToken?: 'plain' | 'any';
 }
 
-export interface Buy extends Applicant {
+export interface Buy extends Applicant, Basket {
   type: 'buy';
-  /** What a product without variants sells. */
-  quantity: number;
-  /** What a product with variants sells. Each variant is named once. */
-  items?: Line[];
-  /** Why a buyer's variantId or items could not be read. It matters only if the product has variants. */
-  itemsFault?: string;
+  /** A storefront's form may have a variantId for its own purposes. This says why it could not be read, if so. */
+  formVariant?: { fault?: string };
   buyerId: string | null;
+  maxAmount?: number;
   metadata?: Metadata;
+  override?: boolean;
   key?: string;
   /** Random text for the order's id, drawn by the caller so that the rules stay pure. */
   nonce: string;
 }
-
-/** With neither `quantity` nor `items`, it refunds all that is left. */
-export interface Refund {
-  type: 'refund';
-  orderId: string;
-  quantity?: number;
-  items?: Line[];
-  restock?: boolean;
-  key?: string;
-}
-
-export type Confirm = { type: 'confirm'; orderId: string; reference: string | null; evenIfExpired?: boolean };
-/** With `onlyFor`, another buyer's order counts as unknown. */
-export type Cancel = { type: 'cancel'; orderId: string; onlyFor?: string };
-export type Extend = { type: 'extend'; orderId: string; expiresAt: Instant };
-export type OrderCommand = Confirm | Cancel | Extend | Refund;
-
-/** `seed` is random text, which a draw needs. */
-export type Create = { type: 'create'; definition: Definition; seed?: string };
-export type Update = { type: 'update'; settings: Partial<Settings> };
-export type Restock = { type: 'restock'; delta: number; variantId?: string; key?: string };
-export type SetVariant = { type: 'setVariant'; variantId: string; price?: number | null };
-export type Erase = { type: 'erase'; force: boolean };
-/** Asks for turns until no lapsed hold is left and the waiting list has been served. */
-export type Sweep = { type: 'sweep' };
 
 export type Enter = Applicant & {
   type: 'enter';
   buyerId: string;
   variantId: string | null;
   quantity: number;
+  maxAmount?: number;
 };
 export type Withdraw = { type: 'withdraw'; buyerId: string; byBuyer?: boolean };
 
-export type Command =
-  Buy | OrderCommand | Create | Update | Restock | SetVariant | Erase | Sweep | Enter | Withdraw;
-
-/** Any answer that is not a success. It is a value and not an exception, because most answers of a flash sale are one. */
-export interface Refusal {
-  kind: 'refused';
-  code: ErrorCode;
-  detail: string;
-  facts?: ErrorFacts;
-  order?: Order;
-  /** What was thrown, for an `internal_error`. */
-  cause?: unknown;
-}
-
-/** `repeated` marks the answer to something that had already been done. */
-export type OrderResult = { kind: 'order'; order: Order; remaining: number; repeated: boolean };
-export type ProductResult = { kind: 'product'; product: Product; now: Instant; repeated: boolean };
-/** A repeat has no `position` and no `order`, because the batch did not read them. */
-export type EntryResult = {
-  kind: 'entry';
-  entry: Entry;
-  position: number | null;
-  order?: Order;
-  repeated: boolean;
+/** With no `quantity`, `items` or `amount`, it refunds all that is left. */
+export type Refund = Partial<Basket> & {
+  type: 'refund';
+  orderId: string;
+  amount?: number;
+  reference?: string;
+  restock?: boolean;
+  expect?: object;
+  key?: string;
 };
-export type Done = { kind: 'done' };
-/** It cannot be decided on what was read, and goes first in the next batch. */
-export type Deferred = { kind: 'deferred' };
+export type Confirm = {
+  type: 'confirm';
+  orderId: string;
+  reference: string | null;
+  amount?: number;
+  evenIfExpired?: boolean;
+  override?: boolean;
+};
+/** With `onlyFor`, another buyer's order counts as unknown. */
+export type Cancel = { type: 'cancel'; orderId: string; onlyFor?: string };
+export type Extend = { type: 'extend'; orderId: string; expiresAt: Instant };
+export type OrderCommand = (Confirm | Cancel | Extend | Refund) & Attribution;
 
-export type Result = OrderResult | ProductResult | EntryResult | Done | Refusal | Deferred;
+/** `seed` is random text, which a draw needs. */
+export type Create = { type: 'create'; definition: Definition; seed?: string; reopen?: boolean };
+export type Update = {
+  type: 'update';
+  terms: TermChanges<Instant>;
+  variants?: VariantChanges<Instant>[];
+  groups?: GroupChanges<Instant>[];
+  waitingList?: boolean;
+  expect?: object;
+};
+export type SetVariant = { type: 'setVariant'; variantId: string; price?: number | null };
+export type Restock = { type: 'restock'; delta: number; variantId?: string; key?: string };
+export type SetStock = {
+  type: 'setStock';
+  total?: number;
+  variants?: { id: string; total: number }[];
+  sequence?: number;
+};
+export type Erase = { type: 'erase'; force: boolean; ifLastEvent?: string };
+export type ProductCommand = (Create | Update | SetVariant | Restock | SetStock) & Attribution;
 
-export type SuccessOf<C extends Command> = C extends Buy | OrderCommand
-  ? OrderResult
-  : C extends Erase | Sweep | Withdraw
-    ? Done
-    : C extends Enter
-      ? EntryResult
-      : ProductResult;
+export type Block = { type: 'block'; buyerIds: string[] };
+export type Unblock = { type: 'unblock'; buyerId: string };
+/** Cancels blocked buyers' holds. `finished` has those who then have none, each with the time of their block. */
+export type CancelBlocked = {
+  type: 'cancelBlocked';
+  orderNumbers: number[];
+  finished: [buyerId: string, blockedAt: Instant][];
+};
 
-export const DONE: Done = { kind: 'done' };
-export const DEFERRED: Deferred = { kind: 'deferred' };
+/** Asks for turns until no lapsed hold is left and the waiting list has been served. */
+export type Sweep = { type: 'sweep' };
+/** The shop's receiver has accepted the webhooks of these winners' holds. */
+export type Announce = { type: 'announce'; orderNumbers: number[] };
+/** What the events after `after`, up to `upTo`, say of orders. */
+export type BackfillOrders = {
+  type: 'backfill';
+  after: number;
+  upTo: number;
+  found: { orderNumber: number; event: number; refundedAt?: Instant }[];
+};
 
-export function refuse(code: ErrorCode, detail: string, facts?: ErrorFacts): Refusal {
-  return { kind: 'refused', code, detail, facts };
+export type Command = Attribution &
+  (
+    | (Buy | Enter | Withdraw | OrderCommand | ProductCommand | Erase)
+    | (Block | Unblock | CancelBlocked | Sweep | Announce | BackfillOrders)
+  );
+
+interface Traits<C extends Command> {
+  /** Who may send it over HTTP, beside an admin. The service alone sends those that are open to `nobody`. */
+  openTo: 'customers' | 'entrants' | 'buyers' | 'support' | 'shop' | 'nobody';
+  /** The shop's lane goes ahead of the buyers'. Whatever a buyer can cause belongs in theirs. */
+  lane: 'buyers' | 'shop' | ((command: C) => 'buyers' | 'shop');
+  /** How many purchases' room it takes in a batch. */
+  weight: number;
+  /** What its idempotency key is stored under, or null if it has none. No id has a line break, so no two scopes meet. */
+  keyScope: 'key' extends keyof C ? (command: C) => string : null;
+  /** The store adds what follows from this, such as an order's buyer and variants. */
+  reads: (command: C) => Partial<ReadSet>;
 }
 
-export function refuseAsItStands(order: Order): Refusal {
-  return { ...refuse(`order_${order.status}`, `The order is ${order.status}.`), order };
+const ON_ORDER = {
+  openTo: 'support',
+  lane: 'shop',
+  weight: 1,
+  keyScope: null,
+  reads: ({ orderId }: OrderCommand) => ({ orderNumbers: [orderNumber(orderId)] }),
+} as const;
+/** These answer with the product and all its variants. */
+const ON_PRODUCT = {
+  openTo: 'shop',
+  lane: 'shop',
+  weight: 50,
+  keyScope: null,
+  reads: () => ({ allVariants: true }) as const,
+} as const;
+const IN_BULK = { openTo: 'nobody', lane: 'shop', weight: 500, keyScope: null } as const;
+
+export const TRAITS = {
+  buy: {
+    openTo: 'customers',
+    lane: 'buyers',
+    weight: 1,
+    // Anyone can name any buyer without a token, so such callers share no key with the shop or a verified buyer.
+    keyScope: ({ withoutToken, buyerId }) => `${withoutToken ? 'open' : 'buy'}\n${buyerId ?? ''}`,
+    reads: ({ buyerId, items }) => ({
+      buyerIds: buyerId === null ? undefined : [buyerId],
+      variantIds: items?.map(({ variantId }) => variantId),
+    }),
+  },
+  enter: {
+    openTo: 'entrants',
+    lane: 'buyers',
+    weight: 1,
+    keyScope: null,
+    reads: ({ buyerId, variantId }) => ({
+      buyerIds: [buyerId],
+      entrantIds: [buyerId],
+      variantIds: variantId === null ? undefined : [variantId],
+    }),
+  },
+  withdraw: {
+    openTo: 'entrants',
+    lane: 'buyers',
+    weight: 1,
+    keyScope: null,
+    reads: ({ buyerId }) => ({ buyerIds: [buyerId], entrantIds: [buyerId] }),
+  },
+  confirm: ON_ORDER,
+  extend: ON_ORDER,
+  cancel: { ...ON_ORDER, openTo: 'buyers', lane: ({ onlyFor }) => (onlyFor === undefined ? 'shop' : 'buyers') },
+  refund: { ...ON_ORDER, keyScope: ({ orderId }) => `refund\n${orderId}` },
+  create: ON_PRODUCT,
+  update: ON_PRODUCT,
+  setVariant: ON_PRODUCT,
+  setStock: ON_PRODUCT,
+  restock: { ...ON_PRODUCT, keyScope: () => 'restock' },
+  erase: { ...ON_PRODUCT, reads: () => ({}) },
+  block: { ...IN_BULK, openTo: 'support', reads: ({ buyerIds }) => ({ buyerIds, entrantIds: buyerIds }) },
+  unblock: { ...ON_ORDER, reads: ({ buyerId }) => ({ buyerIds: [buyerId] }) },
+  cancelBlocked: {
+    ...IN_BULK,
+    reads: ({ orderNumbers, finished }) => ({ orderNumbers, buyerIds: finished.map(([buyerId]) => buyerId) }),
+  },
+  // Reading a lapsed hold asks for a sweep, so a buyer can cause one.
+  sweep: { openTo: 'nobody', lane: 'buyers', weight: 1, keyScope: null, reads: () => ({}) },
+  announce: { ...IN_BULK, reads: ({ orderNumbers }) => ({ orderNumbers }) },
+  backfill: { ...IN_BULK, reads: ({ found }) => ({ orderNumbers: found.map(({ orderNumber }) => orderNumber) }) },
+} as const satisfies { [Type in Command['type']]: Traits<Command & { type: Type }> };
+
+export function traitsOf(command: Command): Traits<Command & { key?: string }> {
+  return TRAITS[command.type] as Traits<Command & { key?: string }>;
 }
 
-export function unknownVariant(variantId: string): Refusal {
-  return refuse('unknown_variant', 'The product has no such variant.', { variantId });
+/** A command's idempotency key within its product. */
+export function scopedKey(command: Command & { key?: string }): string | undefined {
+  return command.key === undefined ? undefined : `${traitsOf(command).keyScope(command)}\n${command.key}`;
 }
 
-export const UNKNOWN_PRODUCT = refuse('unknown_product', 'There is no such product.');
-export const UNKNOWN_ORDER = refuse('unknown_order', 'There is no such order.');
-export const UNKNOWN_ENTRY = refuse('unknown_entry', 'This buyer has no entry.');
-export const NO_WAITING_LIST = refuse(
-  'no_waiting_list',
-  'The product has neither a draw nor a waiting list.',
-);
-export const NO_VARIANTS = refuse('invalid_request', 'The product has no variants, so none can be named.');
-export const ENDED = refuse('ended', 'The sale has ended.');
-export const DAMAGED = refuse(
-  'busy',
-  'This product is damaged: the store has lost some of its data, so its counts cannot be trusted. ' +
-    'Restore a backup, or delete the product with ?force=true.',
-);
-
-/** A command's idempotency key within its product. No id has a line break, so no two scopes meet. */
-export function scopedKey(command: Command): string | undefined {
-  if (!('key' in command) || command.key === undefined) return undefined;
-  // Anyone can name any buyer without a token, so such callers share no key with the shop or a verified buyer.
-  if (command.type === 'buy')
-    return `${command.withoutToken ? 'open' : 'buy'}\n${command.buyerId ?? ''}\n${command.key}`;
-  return command.type === 'refund' ? `refund\n${command.orderId}\n${command.key}` : `restock\n${command.key}`;
-}
-
-/** How often a buyer may cancel or withdraw on one product. Each time, the store keeps more for ever. */
-export const MAX_UNDOS = 10;
-
-/** The keys that count a buyer's own cancellations and withdrawals. A key is written once, so each has its own. */
-export function undoKeys(command: Command): string[] {
-  const buyerId =
-    command.type === 'cancel'
-      ? command.onlyFor
-      : command.type === 'withdraw' && command.byBuyer && command.buyerId;
-  return buyerId ? Array.from({ length: MAX_UNDOS }, (_, i) => `undo\n${buyerId}\n${i}`) : [];
-}
-
-/** A number by which a key remembers a request. It is larger than any delta or order number. */
-export function requestDigest(...fields: unknown[]): number {
-  return parseInt(`1${hash('sha256', JSON.stringify(fields)).slice(0, 12)}`, 16);
-}
-
-/** The same for any order of the lines. */
-export function basketText(lines: readonly Line[]): string {
-  return lines
-    .map(({ variantId, quantity }) => `${variantId}\n${quantity}`)
-    .sort()
-    .join('\n');
+export function laneOf(command: Command): 'buyers' | 'shop' {
+  const { lane } = traitsOf(command);
+  return typeof lane === 'string' ? lane : lane(command);
 }

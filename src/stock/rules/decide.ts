@@ -1,43 +1,38 @@
-import {
-  DAMAGED,
-  DEFERRED,
-  DONE,
-  UNKNOWN_PRODUCT,
-  type Command,
-  type Refusal,
-  type Result,
-} from './commands.js';
-import { Draft, type EntryChange } from './draft.js';
+import { backfill } from './backfill.js';
+import { block, cancelBlocked, unblock } from './blocks.js';
+import type { Command } from './commands.js';
+import { BY_SYSTEM, Draft } from './draft.js';
 import { enter, showWin, withdraw } from './entries.js';
-import { hasLapsed, type Instant, type Order, type Product, type SaleEvent } from './model.js';
-import { changeOrder, expireLapsedHolds } from './order-changes.js';
-import { create, erase, restock, setVariant, update } from './product-changes.js';
+import { announce, expireLapsedHolds } from './holds.js';
+import { hasLapsed, type Instant, type Product } from './model.js';
+import { changeOrder } from './order-changes.js';
+import { create, erase, update } from './product-changes.js';
 import { buy } from './purchase.js';
-import type { State, WaitingQuery } from './read-set.js';
+import type { State, Wants } from './read-set.js';
+import { changedSomething, DAMAGED, DEFERRED, NOTHING_TO_DO, UNKNOWN_PRODUCT } from './results.js';
+import type { Refusal, Result } from './results.js';
 import { advanceList, serveList } from './serving.js';
+import { restock, setStock } from './stock-changes.js';
 import { listGoesFirst } from './waiting-list.js';
 
-export interface Writes {
+/** The records that the batch changed, and at least one event. */
+export interface Writes extends Pick<
+  Draft,
+  'orders' | 'keys' | 'buyers' | 'entries' | 'variants' | 'groups' | 'index' | 'events' | 'notAfter'
+> {
   kind: 'write';
   product: Product;
-  orders: ReadonlyMap<number, Order>;
-  keys: ReadonlyMap<string, number>;
-  buyers: ReadonlyMap<string, number>;
-  /** By buyer. */
-  entries: ReadonlyMap<string, EntryChange>;
-  /** There is at least one. */
-  events: SaleEvent[];
-  notAfter: Instant;
 }
 
-export type Changes = Writes | { kind: 'erase' };
+/** With `keepsName`, the store remembers that a product of this name was deleted. */
+export type Changes = Writes | { kind: 'erase'; keepsName: boolean };
 
 export interface Decision {
   /** One for each command. They are true only if the changes are committed. */
   results: Result[];
   changes: Changes | undefined;
-  /** The decision is valid, but left the waiting list unserved. On a state with these entries, it serves it too. */
-  wants?: WaitingQuery;
+  /** The decision is valid, but left the waiting list unserved. On a state that has this too, it gets further. */
+  wants?: Wants;
 }
 
 /**
@@ -47,7 +42,7 @@ export interface Decision {
 export function decide(state: State, commands: readonly Command[], now: Instant): Decision {
   const draft = new Draft(state, now);
   if (draft.product && !state.damaged) {
-    expireLapsedHolds(draft, draft.product);
+    expireLapsedHolds(draft, draft.product, commands);
     advanceList(draft, draft.product);
   }
 
@@ -59,8 +54,9 @@ export function decide(state: State, commands: readonly Command[], now: Instant)
     results.push(deferRest || draft.erased ? DEFERRED : apply(draft, command));
   }
 
-  let wants: WaitingQuery | undefined;
+  let wants: Wants | undefined;
   if (draft.product?.waitingList && !state.damaged && !draft.erased) {
+    draft.cause = BY_SYSTEM;
     wants = serveList(draft, draft.product);
     results = results.map((result) => showWin(draft, result));
   }
@@ -77,20 +73,16 @@ export function decideReadOnly(
   now: Instant,
   reason: Refusal,
 ): Decision {
-  const moreLapsed = [...state.orders.values()].some((order) => hasLapsed(order, now));
+  const moreLapsed = [...state.orders.values()].some((order) => order !== 'unreadable' && hasLapsed(order, now));
   const results = commands.map((command) => {
     const result = apply(new Draft({ ...state, moreLapsed }, now), command);
-    return result.kind === 'deferred' || changedSomething(command, result) ? reason : result;
+    return result.kind === 'deferred' || changedSomething(result) ? reason : result;
   });
   return { results, changes: undefined };
 }
 
-/** Whether the result stands for a change that its own command made. */
-export function changedSomething(command: Command, result: Result): boolean {
-  return 'repeated' in result ? !result.repeated : result.kind === 'done' && command.type !== 'sweep';
-}
-
 function apply(draft: Draft, command: Command): Result {
+  draft.cause = { actor: command.actor ?? BY_SYSTEM.actor, reason: command.reason };
   if (draft.state.damaged) return command.type === 'erase' && command.force ? erase(draft, command) : DAMAGED;
   if (command.type === 'create') return create(draft, command);
   const { product } = draft;
@@ -102,32 +94,42 @@ function apply(draft: Draft, command: Command): Result {
       return enter(draft, product, command);
     case 'withdraw':
       return withdraw(draft, product, command);
+    case 'confirm':
+    case 'cancel':
+    case 'extend':
+    case 'refund':
+      return changeOrder(draft, product, command);
     case 'update':
+    case 'setVariant':
       return update(draft, product, command);
     case 'restock':
       return restock(draft, product, command);
-    case 'setVariant':
-      return setVariant(draft, product, command);
+    case 'setStock':
+      return setStock(draft, product, command);
     case 'erase':
       return erase(draft, command);
+    case 'block':
+      return block(draft, product, command);
+    case 'unblock':
+      return unblock(draft, product, command);
+    case 'cancelBlocked':
+      return cancelBlocked(draft, product, command);
+    case 'announce':
+      return announce(draft, product, command);
+    case 'backfill':
+      return backfill(draft, product, command);
     case 'sweep':
-      return draft.state.moreLapsed || listGoesFirst(product, draft.now) ? DEFERRED : DONE;
-    default:
-      return changeOrder(draft, product, command);
+      return draft.state.moreLapsed || listGoesFirst(draft, product) ? DEFERRED : NOTHING_TO_DO;
   }
 }
 
-function changesOf({
-  erased,
-  product,
-  orders,
-  keys,
-  buyers,
-  entries,
-  events,
-  notAfter,
-}: Draft): Changes | undefined {
-  if (erased) return { kind: 'erase' };
+function changesOf(draft: Draft): Changes | undefined {
+  const { product, orders, keys, buyers, entries, variants, groups, index, events, notAfter } = draft;
+  if (draft.erased) {
+    // A damaged product may have lost its count of orders.
+    const hasSold = product?.orderCount !== 0 && !product?.rehearsal;
+    return { kind: 'erase', keepsName: hasSold || !!product?.reopened };
+  }
   if (!product || events.length === 0) return undefined;
-  return { kind: 'write', product, orders, keys, buyers, entries, events, notAfter };
+  return { kind: 'write', product, orders, keys, buyers, entries, variants, groups, index, events, notAfter };
 }

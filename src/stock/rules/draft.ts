@@ -1,16 +1,9 @@
-import { detailsOf, keepsUnits, unrefunded } from './model.js';
-import type {
-  Counters,
-  Entry,
-  Instant,
-  Order,
-  OrderEvent,
-  Product,
-  SaleEvent,
-  Units,
-  Variant,
-} from './model.js';
-import type { State } from './read-set.js';
+import type { RefundFacts } from '../../contract/events.js';
+import type { Attribution } from '../../contract/inputs.js';
+import { hasDetails, keepsUnits, levelsOf, MAX_ENTRY_QUANTITY, unrefunded } from './model.js';
+import type { Buyer, Counters, Entry, EntryQueue, Group, Instant, LevelTerms, ListPart } from './model.js';
+import type { Order, OrderEvent, Product, SaleEvent, Units, UnitsById, Variant, WholeProduct } from './model.js';
+import { INDEX, indexedNumber, type State } from './read-set.js';
 
 /** An entry as it is stored, and as it is to be. Undefined is no entry. */
 export interface EntryChange {
@@ -18,18 +11,29 @@ export interface EntryChange {
   after: Entry | undefined;
 }
 
-/** A state with the changes of the batch so far laid over it. The state itself is never changed. */
+export const BY_SYSTEM: Attribution = { actor: 'system' };
+const NEW_BUYER: Buyer = { units: 0 };
+
+/**
+ * A state with the changes of the batch so far laid over it. Only its own copy of the product is changed in place.
+ * Any other record is replaced.
+ */
 export class Draft {
   product: Product | undefined;
   erased = false;
   /** The last instant at which these changes may still be committed. */
   notAfter: Instant = Infinity;
+  /** Who causes the events that come next. */
+  cause = BY_SYSTEM;
   readonly orders = new Map<number, Order>();
   readonly keys = new Map<string, number>();
-  readonly buyers = new Map<string, number>();
+  readonly buyers = new Map<string, Buyer>();
   readonly entries = new Map<string, EntryChange>();
+  readonly variants = new Map<string, Variant>();
+  readonly groups = new Map<string, Group>();
+  /** Whether each of these members is to be in the index. */
+  readonly index = new Map<string, boolean>();
   readonly events: SaleEvent[] = [];
-  private variantsById: Map<string, Variant> | undefined;
 
   constructor(
     readonly state: State,
@@ -39,20 +43,46 @@ export class Draft {
   }
 
   order(number: number): Order | undefined {
-    return this.orders.get(number) ?? this.state.orders.get(number);
+    return readable(this.orders.get(number) ?? this.state.orders.get(number), 'order number', number);
   }
 
   entry(buyerId: string): Entry | undefined {
     const change = this.entries.get(buyerId);
-    return change ? change.after : this.state.entries.get(buyerId);
+    return change ? change.after : readable(this.state.entries.get(buyerId), 'entry of', buyerId);
   }
 
-  variant(id: string): Variant | undefined {
-    const variants = this.product?.variants ?? [];
-    // Variants are only ever added, so the count shows whether the map is complete.
-    if (this.variantsById?.size !== variants.length)
-      this.variantsById = new Map(variants.map((one) => [one.id, one]));
-    return this.variantsById.get(id);
+  /** For a rule that can do without an entry that cannot be read. */
+  waitingEntry(buyerId: string): Entry | undefined {
+    const entry = this.state.entries.get(buyerId) === 'unreadable' ? undefined : this.entry(buyerId);
+    return entry?.orderNumber === null && this.listPart(entry.variantId) ? entry : undefined;
+  }
+
+  buyer(id: string): Buyer {
+    return this.buyers.get(id) ?? this.state.buyers.get(id) ?? NEW_BUYER;
+  }
+
+  variant(id: string | null): Variant | undefined {
+    return id === null ? undefined : (this.variants.get(id) ?? this.state.variants.get(id));
+  }
+
+  group(id: string | undefined): Group | undefined {
+    return id === undefined ? undefined : (this.groups.get(id) ?? this.state.groups.get(id));
+  }
+
+  levels(variantId: string | null): LevelTerms[] {
+    const variant = this.variant(variantId);
+    return levelsOf(this.product!, variant, this.group(variant?.group));
+  }
+
+  /** A copy that later commands do not change. It has only the variants and groups that were read. */
+  whole(): WholeProduct {
+    const merged = <Part extends Group>(read: ReadonlyMap<string, Part>, changed: Map<string, Part>): Part[] =>
+      [...new Map([...read, ...changed]).values()].sort((a, b) => a.position - b.position);
+    return {
+      product: copyProduct(this.product!),
+      variants: merged(this.state.variants, this.variants),
+      groups: merged(this.state.groups, this.groups),
+    };
   }
 
   remembered(key: string | undefined): number | undefined {
@@ -60,72 +90,168 @@ export class Draft {
   }
 
   remember(key: string | undefined, value: number): void {
-    if (key !== undefined) this.keys.set(key, value);
+    if (key === undefined) return;
+    this.keys.set(key, value);
+    this.product!.keyCount++;
   }
 
-  unitsOf(buyerId: string): number {
-    return this.buyers.get(buyerId) ?? this.state.buyers.get(buyerId) ?? 0;
+  /** Returns the event's number. */
+  emit(event: SaleEvent): number {
+    event.actor = this.cause.actor;
+    if (this.cause.reason !== undefined) event.reason = this.cause.reason;
+    return this.state.eventCount + this.events.push(event);
+  }
+
+  /** Every commit has an event, also one that only stores how far some work has got. */
+  ensureCommit(): void {
+    if (this.events.length === 0) this.events.push({ type: 'product.indexed', changes: {}, ...BY_SYSTEM });
   }
 
   /** The one way in which an order is made or changed. The counters and its event follow from it. */
-  record(product: Product, order: Order, type: OrderEvent['type'] = `order.${order.status}`): Order {
+  record(order: Order, type: OrderEvent['type'] = `order.${order.status}`, refund?: RefundFacts): Order {
     const before = this.order(order.number);
-    if (before) this.count(product, before, -1);
-    this.count(product, order, 1);
-    if (before && keptUnits(order, order) < keptUnits(before, before)) reconsiderEntries(product);
-    if (!product.hasOrderDetails && detailsOf(order)) product.hasOrderDetails = true;
-    this.orders.set(order.number, order);
-    this.events.push({ type, order });
-    return order;
+    if (before) order = { ...order, events: undefined, postponedFrom: undefined };
+    if (!order.items || this.product!.capped) this.moveUnits(null, order, order, before, before);
+    order.items?.forEach((item, i) => this.moveUnits(item.variantId, order, item, before, before?.items![i]));
+    this.countForBuyer(order, before);
+    if (hasDetails(order)) this.product!.hasOrderDetails = true;
+    return this.save(order, this.emit(refund ? { type, order, refund } : { type, order }));
   }
 
-  /** The one way in which an entry is made, won or withdrawn. The counts of its group follow from it. */
-  recordEntry({ waitingList }: Product, before: Entry | undefined, after: Entry | undefined): void {
-    const { buyerId, variantId, quantity } = (before ?? after)!;
-    const { groups } = waitingList!;
-    let group = groups.find((one) => one.variantId === variantId && one.quantity === quantity);
-    if (!group) groups.push((group = { variantId, quantity, count: 0 }));
-    group.count += before ? -1 : 1;
-    if (group.count === 0) groups.splice(groups.indexOf(group), 1);
-    this.entries.set(buyerId, { before: (this.entries.get(buyerId) ?? { before }).before, after });
+  /** Stores an order whose units are counted, with one more event in its history. */
+  save(order: Order, event: number): Order {
+    const before = this.order(order.number);
+    const saved = { ...order, events: before?.events ? [...before.events, event] : [event] };
+    this.orders.set(order.number, saved);
+    if (order.reference !== (before?.reference ?? null)) this.indexReference(order);
+    return saved;
   }
 
-  private count(product: Product, order: Order, sign: number): void {
-    take(product, order, order, sign);
-    if (order.items) for (const item of order.items) take(this.variant(item.variantId)!, order, item, sign);
-    if (order.buyerId !== null && keepsUnits(order.status)) {
-      this.buyers.set(order.buyerId, this.unitsOf(order.buyerId) + sign * unrefunded(order));
+  indexReference({ reference, number }: Order): void {
+    if (reference !== null) this.index.set(INDEX.reference(reference) + indexedNumber(number), true);
+  }
+
+  /** The one way in which counters change. Null names the product's own, which are its stock or its cap. */
+  changeCounters(variantId: string | null, change: (counters: Counters) => void): void {
+    const product = this.product!;
+    const before = this.variant(variantId) ?? { available: product.available };
+    const after: Counters = 'id' in before ? { ...before } : product;
+    change(after);
+    coverShortfall(after);
+    if (!('id' in before)) {
+      // Entries for variants that were not read may have waited for the cap alone.
+      const unblocks = product.capped && before.available < Math.min(after.available, MAX_ENTRY_QUANTITY);
+      if (unblocks && product.waitingList?.waiting) product.waitingList.servableAt = 0;
+      return;
     }
+    this.variants.set(before.id, after as Variant);
+    product.variantsAvailable! += after.available - before.available;
+    if (product.capped) return;
+    for (const name of ['total', 'available', 'held', 'sold'] as const) product[name] += after[name] - before[name];
+    if (after.shortfall !== before.shortfall)
+      product.shortfall = (product.shortfall ?? 0) + (after.shortfall ?? 0) - (before.shortfall ?? 0) || undefined;
+  }
+
+  /** Adds what the order keeps of each variant and group, less what it kept `before`, to its buyer's totals. */
+  countByVariant(order: Order, before?: Order): void {
+    if (order.buyerId === null) return;
+    const buyer = { ...this.buyer(order.buyerId) };
+    order.items?.forEach((item, i) => {
+      const units = keptUnits(order, item) - keptUnits(before, before?.items![i]);
+      const group = this.variant(item.variantId)?.group;
+      buyer.variants = withUnits(buyer.variants, item.variantId, units);
+      if (group !== undefined) buyer.groups = withUnits(buyer.groups, group, units);
+    });
+    this.buyers.set(order.buyerId, buyer);
+  }
+
+  /** The one way in which an entry is made, won or withdrawn. The counts of its queue follow from it. */
+  recordEntry(before: Entry | undefined, after: Entry | undefined): void {
+    const entry = (before ?? after)!;
+    const step = before ? -1 : 1;
+    this.product!.waitingList!.waiting += step;
+    this.changeQueue(entry, (queue) => ({ ...queue, count: queue.count + step }));
+    if (!before) this.reconsider(entry);
+    this.entries.set(entry.buyerId, { before: (this.entries.get(entry.buyerId) ?? { before }).before, after });
+  }
+
+  listPart(variantId: string | null): ListPart | undefined {
+    return variantId === null ? this.product!.waitingList : this.variant(variantId);
+  }
+
+  changeListPart(variantId: string | null, change: ListPart): void {
+    if (variantId === null) Object.assign(this.product!.waitingList!, change);
+    else this.variants.set(variantId, { ...this.variant(variantId)!, ...change });
+  }
+
+  changeQueue(
+    { variantId, quantity, rank = '' }: { variantId: string | null; quantity: number; rank?: string },
+    change: (queue: EntryQueue) => EntryQueue,
+  ): void {
+    const { queues = [] } = this.listPart(variantId)!;
+    const before = queues.find((queue) => queue.quantity === quantity) ?? { quantity, count: 0, from: rank };
+    const after = change(before);
+    if (after === before) return;
+    const changed = [...queues.filter((queue) => queue !== before), after].filter(({ count }) => count > 0);
+    this.changeListPart(variantId, { queues: changed.length > 0 ? changed : undefined });
+  }
+
+  /** Makes sure that serving looks at this entry, which may fit now. */
+  private reconsider(entry: Entry): void {
+    this.changeQueue(entry, (queue) => (entry.rank < queue.from ? { ...queue, from: entry.rank } : queue));
+  }
+
+  private moveUnits(variantId: string | null, order: Order, units: Units, was?: Order, wasUnits?: Units): void {
+    const [kept, keptBefore] = [keptUnits(order, units), keptUnits(was, wasUnits)];
+    const writtenOff = (units.writtenOffQuantity ?? 0) - (wasUnits?.writtenOffQuantity ?? 0);
+    this.changeCounters(variantId, (counters) => {
+      counters[was?.status === 'held' ? 'held' : 'sold'] -= keptBefore;
+      counters[order.status === 'held' ? 'held' : 'sold'] += kept;
+      counters.available -= kept - keptBefore + writtenOff;
+      counters.total -= writtenOff;
+    });
+  }
+
+  private countForBuyer(order: Order, before: Order | undefined): void {
+    const units = keptUnits(order, order) - keptUnits(before, before);
+    if (order.buyerId === null || units === 0) return;
+    const buyer = this.buyer(order.buyerId);
+    this.buyers.set(order.buyerId, { ...buyer, units: buyer.units + units });
+    const { backfill } = this.product!;
+    const awaitsBackfill = backfill && order.number > backfill.order && order.number <= backfill.lastOrder;
+    if (order.items && !awaitsBackfill) this.countByVariant(order, before);
+    const entry = units < 0 && this.waitingEntry(order.buyerId);
+    if (entry) this.reconsider(entry);
   }
 }
 
-/** Call it when units or allowance come back, since an entry that was passed over may then fit. */
-export function reconsiderEntries({ waitingList }: Product): void {
-  if (waitingList) waitingList.passedTo = '';
+function copyProduct(product: Product): Product {
+  return product.waitingList ? { ...product, waitingList: { ...product.waitingList } } : { ...product };
 }
 
-/** A copy in which every part that the rules change in place is new. */
-export function copyProduct(product: Product): Product {
-  const copy = { ...product };
-  if (copy.variants) copy.variants = copy.variants.map((variant) => ({ ...variant }));
-  if (copy.waitingList)
-    copy.waitingList = {
-      ...copy.waitingList,
-      groups: copy.waitingList.groups.map((group) => ({ ...group })),
-    };
-  return copy;
+/** A command that needs a corrupt record fails, and the turn then serves the others without it. */
+function readable<Value>(value: Value | 'unreadable', kind: string, key: string | number): Value {
+  if (value === 'unreadable') throw new Error(`The stored ${kind} ${JSON.stringify(key)} cannot be read`);
+  return value;
 }
 
-function keptUnits({ status }: Order, units: Units): number {
-  return keepsUnits(status) ? unrefunded(units) : 0;
+function keptUnits(order: Order | undefined, units: Units | undefined): number {
+  return order && keepsUnits(order.status) ? unrefunded(units!) : 0;
 }
 
-/** Takes an order's units, or one item's, from the counters. A sign of -1 puts them back. */
-function take(counters: Counters, order: Order, units: Units, sign: number): void {
-  const kept = sign * keptUnits(order, units);
-  const writtenOff = sign * (units.writtenOffQuantity ?? 0);
-  counters.total -= writtenOff;
-  counters.available -= kept + writtenOff;
-  if (order.status === 'held') counters.held += kept;
-  else counters.sold += kept;
+/** Available units cover the shortfall before anybody can have them. */
+function coverShortfall(counters: Counters): void {
+  if (counters.shortfall === undefined) return;
+  const covered = Math.min(counters.shortfall, counters.available);
+  counters.available -= covered;
+  counters.total -= covered;
+  // After a write-off, no more can be short than is still held or sold.
+  counters.shortfall = Math.min(counters.shortfall - covered, counters.total) || undefined;
+}
+
+function withUnits(totals: UnitsById = [], id: string, units: number): UnitsById | undefined {
+  const total = units + (totals.find(([other]) => other === id)?.[1] ?? 0);
+  const others = totals.filter(([other]) => other !== id);
+  if (total !== 0) others.push([id, total]);
+  return others.length > 0 ? others : undefined;
 }

@@ -1,73 +1,46 @@
-import { needsToken, notEligible, notStarted, outOfStock, overLimit } from './admission.js';
-import {
-  basketText,
-  DEFERRED,
-  ENDED,
-  NO_VARIANTS,
-  refuse,
-  refuseAsItStands,
-  scopedKey,
-  unknownVariant,
-} from './commands.js';
-import type { Buy, Line, Refusal, Result } from './commands.js';
+import { blocked, ended, levelsFor, needsToken, notEligible, notStarted } from './admission.js';
+import { outOfStock, overLimit, paused, type Level } from './admission.js';
+import { scopedKey, type Basket, type Buy, type Line } from './commands.js';
+import { basketText } from './compare.js';
 import type { Draft } from './draft.js';
-import {
-  hasEnded,
-  keepsUnits,
-  orderId,
-  remaining,
-  type Order,
-  type OrderItem,
-  type Product,
-} from './model.js';
+import { keepsUnits, orderId, priceOf, remaining, type Order, type OrderItem, type Product } from './model.js';
+import { DEFERRED, invalid, NO_VARIANTS, refuse, refuseAsItStands, unknownVariant } from './results.js';
+import type { Refusal, Result } from './results.js';
 import { listGoesFirst } from './waiting-list.js';
 
-const PAUSED = refuse('paused', 'The sale is paused.');
-const NO_BUYER = refuse(
-  'invalid_request',
-  'buyerId is required, because this product has a limit per buyer.',
-);
-const AMOUNT_TOO_LARGE = refuse(
-  'invalid_request',
+const NO_BUYER = invalid('buyerId is required, because this product has a limit per buyer.');
+const AMOUNT_TOO_LARGE = invalid(
   `The amount would be over ${Number.MAX_SAFE_INTEGER}, and could not be kept exactly.`,
 );
 
-/** What is bought. `quantity` is the sum of the items, if there are any. */
-export interface Basket {
-  quantity: number;
-  items?: Line[];
-}
-
 export function buy(draft: Draft, product: Product, command: Buy): Result {
+  const { buyerId, override, maxAmount = Infinity } = command;
   const basket = basketOf(product, command);
   if ('code' in basket) return basket;
   const key = scopedKey(command);
   const earlier = draft.order(draft.remembered(key) ?? 0);
   if (earlier) return replay(product, earlier, basket);
 
-  const tokenNeeded = needsToken(product, command);
-  if (tokenNeeded) return tokenNeeded;
   const unknown = basket.items?.find(({ variantId }) => !draft.variant(variantId));
   if (unknown) return unknownVariant(unknown.variantId);
-  if (hasEnded(product, draft.now)) return ENDED;
-  if (product.paused) return PAUSED;
-  const notAdmitted = notStarted(product, draft.now) ?? notEligible(product, command, draft.now);
+  const levels = levelsFor(draft, product, basket);
+  const notAdmitted = override ? undefined : admit(draft, product, levels, command);
   if (notAdmitted) return notAdmitted;
-  if (product.perBuyerLimit !== null && command.buyerId === null) return NO_BUYER;
-
-  const shortage =
-    overLimit(draft, product, command.buyerId, basket.quantity) ??
-    outOfStock(draft, product, basket.quantity, basket.items);
+  const shortage = (override ? undefined : overLimit(draft, levels, buyerId)) ?? outOfStock(draft, product, basket);
   // Lapsed holds that were not read may yet give back the units or the allowance.
   if (shortage) return draft.state.moreLapsed ? DEFERRED : shortage;
-  if (listGoesFirst(product, draft.now)) return DEFERRED;
+  if (!override && listGoesFirst(draft, product, basket)) return DEFERRED;
 
-  const order = newOrder(draft, product, command.buyerId, basket, command.nonce);
-  if (!Number.isSafeInteger(order.amount ?? 0)) return AMOUNT_TOO_LARGE;
+  const order = newOrder(draft, product, buyerId, basket, command.nonce);
+  const { amount = 0 } = order;
+  if (!Number.isSafeInteger(amount)) return AMOUNT_TOO_LARGE;
+  if (amount > maxAmount)
+    return refuse('price_changed', `It costs ${amount} now, which is over the maxAmount of ${maxAmount}.`, { amount });
   if (command.metadata) order.metadata = command.metadata;
-  place(draft, product, order);
+  if (override) order.override = true;
   draft.remember(key, order.number);
-  return { kind: 'order', order, remaining: remaining(product), repeated: false };
+  const placed = place(draft, product, order, override ? [] : levels);
+  return { kind: 'order', order: placed, remaining: remaining(product), repeated: false };
 }
 
 /** The product's next order, at today's prices. It is not yet recorded. */
@@ -84,16 +57,15 @@ export function newOrder(
     number: orderCount + 1,
     buyerId,
     quantity,
-    status: holdSeconds === null ? 'confirmed' : 'held',
+    status: holdSeconds === undefined ? 'confirmed' : 'held',
     createdAt: draft.now,
-    expiresAt: holdSeconds === null ? null : draft.now + holdSeconds * 1000,
+    expiresAt: holdSeconds === undefined ? null : draft.now + holdSeconds * 1000,
     reference: null,
   };
-  if (items)
-    order.items = items.map((line) => priced(line, draft.variant(line.variantId)!.price ?? product.price));
+  if (items) order.items = items.map((line) => priced(line, priceOf(draft.levels(line.variantId))));
   // Either every variant has a price or none has.
   const firstPrice = order.items ? order.items[0]!.price : product.price;
-  if (typeof firstPrice === 'number') {
+  if (firstPrice !== undefined) {
     order.amount =
       order.items?.reduce((sum, item) => sum + item.price! * item.quantity, 0) ?? firstPrice * quantity;
     order.currency = product.currency!;
@@ -102,25 +74,35 @@ export function newOrder(
   return order;
 }
 
-export function place(draft: Draft, product: Product, order: Order): void {
+/** Records a new order, which must be committed before any of these levels ends. */
+export function place(draft: Draft, product: Product, order: Order, levels: Level[]): Order {
   product.orderCount++;
-  draft.record(product, order);
-  if (product.endsAt !== null) draft.notAfter = Math.min(draft.notAfter, product.endsAt - 1);
+  for (const { terms } of levels) draft.notAfter = Math.min(draft.notAfter, (terms.endsAt ?? Infinity) - 1);
+  return draft.record(order);
 }
 
-function basketOf(product: Product, { quantity, items, itemsFault, byShop }: Buy): Basket | Refusal {
-  // A storefront's form may use variantId or items for its own purposes, so without variants a buyer's are ignored.
-  if (!product.variants) return items && byShop ? NO_VARIANTS : { quantity };
+function admit(draft: Draft, product: Product, levels: Level[], command: Buy): Refusal | undefined {
+  const lacksBuyer = command.buyerId === null && levels.some(({ terms }) => terms.perBuyerLimit !== undefined);
+  return (
+    needsToken(product, levels, command) ??
+    ended(levels, draft.now) ??
+    paused(levels) ??
+    notStarted(levels, draft.now) ??
+    blocked(draft, command.buyerId) ??
+    notEligible(product, command, draft.now) ??
+    (lacksBuyer ? NO_BUYER : undefined)
+  );
+}
+
+function basketOf(product: Product, { quantity, items, formVariant }: Buy): Basket | Refusal {
+  if (product.variantCount === undefined) return items && !formVariant ? NO_VARIANTS : { quantity };
   if (!items)
-    return refuse(
-      'invalid_request',
-      itemsFault ?? 'variantId or items is required, because this product has variants.',
-    );
+    return invalid(formVariant?.fault ?? 'variantId or items is required, because this product has variants.');
   return { quantity: items.reduce((sum, item) => sum + item.quantity, 0), items };
 }
 
-function priced({ variantId, quantity }: Line, price: number | null | undefined): OrderItem {
-  return typeof price === 'number' ? { variantId, quantity, price } : { variantId, quantity };
+function priced({ variantId, quantity }: Line, price: number | undefined): OrderItem {
+  return price === undefined ? { variantId, quantity } : { variantId, quantity, price };
 }
 
 function replay(product: Product, order: Order, { quantity, items }: Basket): Result {

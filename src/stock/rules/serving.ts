@@ -1,106 +1,154 @@
 import { hash } from 'node:crypto';
-import { outOfStock, overLimit } from './admission.js';
+import { levelsFor, outOfStock, overLimit } from './admission.js';
+import type { Basket } from './commands.js';
 import type { Draft } from './draft.js';
-import { hasEnded, type Entry, type EntryGroup, type Product } from './model.js';
-import { newOrder, place, type Basket } from './purchase.js';
-import type { WaitingQuery } from './read-set.js';
-import { arrivalRank, fittingGroups, listGoesFirst, waitingCount } from './waiting-list.js';
+import { hasEnded, remaining, type Entry, type EntryQueue, type Product } from './model.js';
+import { newOrder, place } from './purchase.js';
+import type { QueueHead, QueueQuery, Wants } from './read-set.js';
+import { AFTER_RANKS, capBinds, fittingQueues, knownParts, lacksVariants, servableAt } from './waiting-list.js';
 
-/** About how many entries one turn reads, and the most that it looks at. */
+/** The most entries that one turn looks at, and the most queues that it reads. */
 const ENTRIES_PER_TURN = 1000;
-/** How many more entries of a group are read than its units could serve, since some buyers may be at their limit. */
+/** How many more entries of a queue are read than its units could serve, since some buyers may be at their limit. */
 const SPARE_ENTRIES = 10;
+/** A winner's hold is this much longer where the shop is told by a webhook, so that few need to be extended. */
+export const WEBHOOK_GRACE_MS = 2000;
+
+type Queue = EntryQueue & { variantId: string | null };
+
+/** An entry that was read or, with none, the place from which its queue was not read. */
+interface Candidate {
+  queue: Queue;
+  rank: string;
+  entry?: Entry;
+}
 
 /** Makes the draw, or closes the list, if its time has come. Each happens once. */
 export function advanceList(draft: Draft, product: Product): void {
   const list = product.waitingList;
   if (!list || list.closed) return;
-  if (list.draw?.made === false && draft.now >= product.startsAt!) {
+  // A draw that ends first is never made, so its seed stays secret.
+  if (list.draw?.made === false && draft.now >= product.startsAt! && !hasEnded(product, product.startsAt!)) {
     list.draw = { ...list.draw, made: true };
-    draft.events.push({ type: 'product.drawn', changes: { seed: list.draw.seed } });
+    draft.emit({ type: 'product.drawn', changes: { seed: list.draw.seed } });
   }
   if (hasEnded(product, draft.now)) {
     list.closed = true;
-    draft.events.push({ type: 'product.waiting_list_closed', changes: { lost: waitingCount(product) } });
+    draft.emit({ type: 'product.waiting_list_closed', changes: { lost: list.waiting } });
   }
 }
 
 /**
  * Gives the available units to the waiting entries in order of rank, as far as the entries that were read allow.
- * If the state lacks the entries, it does nothing and returns what to read.
+ * If the state lacks the variants or the entries, it serves nobody and returns what to read.
  */
-export function serveList(draft: Draft, product: Product): WaitingQuery | undefined {
-  if (!listGoesFirst(product, draft.now)) return undefined;
-  const wanted = queryOf(product);
-  const { waiting } = draft.state;
-  const read = new Set(waiting?.query.groups.map(groupName));
-  if (
-    waiting?.query.afterRank !== wanted.afterRank ||
-    !wanted.groups.every((group) => read.has(groupName(group)))
-  )
-    return wanted;
-
-  // Behind the last entry that was read of a longer group, an unread one may be next.
-  const lastRead = new Set(waiting.query.groups.map(({ limit }, i) => waiting.entries[i]![limit - 1]));
-  const made = [...draft.entries.values()].flatMap(({ after }) => after ?? []);
-  const candidates = [...waiting.entries.flat(), ...made].sort((a, b) => (a.rank < b.rank ? -1 : 1));
-
+export function serveList(draft: Draft, product: Product): Wants | undefined {
   const list = product.waitingList!;
+  if (list.closed) return undefined;
+  if (lacksVariants(draft, product)) return { allVariants: true };
+  const parts = knownParts(draft, product);
+  const queues = parts
+    .filter((variantId) => servableAt(draft, product, variantId) <= draft.now)
+    .flatMap((variantId) => fittingQueues(draft, product, variantId).map((queue) => ({ ...queue, variantId })));
+  const { waiting, allVariants } = draft.state;
+  if (queues.length > 0 && waiting) serveQueues(draft, product, queues, waiting);
+
+  const ofUnread = allVariants || product.variantCount === undefined ? undefined : list.servableAt;
+  const next = Math.min(ofUnread ?? Infinity, ...parts.map((variantId) => servableAt(draft, product, variantId)));
+  list.servableAt = next === Infinity ? undefined : next;
+  // Left as it is stored, a time that has passed would bring the sweeper back for ever.
+  const stored = draft.state.product?.waitingList?.servableAt ?? Infinity;
+  if (stored <= draft.now && next > draft.now) draft.ensureCommit();
+  return queues.length > 0 && !waiting ? { waiting: queryOf(draft, product, queues) } : undefined;
+}
+
+/** Each queue is read in proportion to the entries that it could serve. The one that is first in line gets more. */
+function queryOf(draft: Draft, product: Product, queues: Queue[]): QueueQuery[] {
+  const first = queues.toSorted((a, b) => compareRanks(a.from, b.from)).slice(0, ENTRIES_PER_TURN);
+  const needs = first.map(({ variantId, quantity, count, passed = 0 }) => {
+    const winners = Math.floor(remaining(product, draft.variant(variantId)) / quantity);
+    return Math.min(count, winners + SPARE_ENTRIES + passed, ENTRIES_PER_TURN);
+  });
+  const share = (2 * ENTRIES_PER_TURN) / needs.reduce((sum, need) => sum + need);
+  return first.map(({ variantId, quantity, from }, i) => {
+    const limit = Math.ceil(needs[i]! * share) + (i === 0 ? ENTRIES_PER_TURN : 2);
+    return { variantId, quantity, from, limit: Math.min(limit, needs[i]!) };
+  });
+}
+
+function serveQueues(draft: Draft, product: Product, queues: Queue[], heads: QueueHead[]): void {
+  /** Where each queue's serving goes on. One that is not in here was passed to its end. */
+  const stops = new Map<Queue, { from: string; unfinished: boolean }>();
+  /** The variants, or null for the whole product, for which an entry that was not looked at may be next. */
+  const undecided = new Set<string | null>();
   let looked = 0;
-  let stoppedAt: Entry | undefined;
-  for (const entry of candidates) {
-    const change = draft.entries.get(entry.buyerId);
-    const stillWaits = !change || change.after === entry;
-    if (
-      stillWaits &&
-      isInStock(draft, product, entry) &&
-      !overLimit(draft, product, entry.buyerId, entry.quantity)
-    )
-      win(draft, product, entry);
-    if (++looked >= ENTRIES_PER_TURN || (lastRead.has(entry) && isInStock(draft, product, entry))) {
-      stoppedAt = entry;
-      break;
+  for (const { queue, rank, entry } of candidatesOf(draft, queues, heads)) {
+    if (stops.has(queue)) continue;
+    const rivals = capBinds(product) ? null : queue.variantId;
+    if (outOfStock(draft, product, basketOf(queue))) {
+      stops.set(queue, { from: rank, unfinished: false });
+    } else if (!entry || undecided.has(rivals) || looked >= ENTRIES_PER_TURN) {
+      undecided.add(rivals);
+      stops.set(queue, { from: rank, unfinished: true });
+    } else {
+      looked++;
+      if (!tryToWin(draft, product, entry)) queue.passed = (queue.passed ?? 0) + 1;
     }
   }
-  list.passedTo = stoppedAt?.rank ?? arrivalRank(list.entryCount);
+  for (const queue of queues) {
+    const { from = AFTER_RANKS, unfinished } = stops.get(queue) ?? {};
+    const passed = unfinished ? queue.passed : undefined;
+    if (from !== queue.from) draft.changeQueue(queue, (stored) => ({ ...stored, from, passed }));
+  }
   // How far the list was passed must be stored, and every commit has an event.
-  if (draft.events.length === 0) draft.events.push({ type: 'entry.passed_over', changes: { count: looked } });
-  return undefined;
+  if (draft.events.length === 0) draft.emit({ type: 'entry.passed_over', changes: { count: looked } });
 }
 
-function queryOf(product: Product): WaitingQuery {
-  const afterRank = product.waitingList!.passedTo;
-  const groups = fittingGroups(product);
-  const share = Math.max(2, Math.floor(ENTRIES_PER_TURN / groups.length));
-  return {
-    afterRank,
-    groups: groups.map(({ variantId, quantity, units }) => {
-      // If an earlier turn stopped short, many entries may have to be passed over.
-      const enough = afterRank === '' ? Math.floor(units / quantity) + SPARE_ENTRIES : share;
-      return { variantId, quantity, limit: Math.min(share, enough) };
-    }),
-  };
+/** In order of rank. Entries that this batch made are among them, and those that it ended are not. */
+function candidatesOf(draft: Draft, queues: Queue[], heads: QueueHead[]): Candidate[] {
+  const nameOf = ({ variantId, quantity }: Queue | Entry | QueueHead): string => `${variantId ?? ''}\n${quantity}`;
+  const headsByName = new Map(heads.map((head) => [nameOf(head), head]));
+  const queuesByName = new Map(queues.map((queue) => [nameOf(queue), queue]));
+  const entries = [...draft.entries.values()].flatMap(({ after }) => after ?? []);
+  const candidates: Candidate[] = [];
+  for (const [name, queue] of queuesByName) {
+    const head = headsByName.get(name);
+    const wasRead = head && head.from <= queue.from;
+    if (wasRead) entries.push(...head.entries.filter(({ buyerId }) => !draft.entries.has(buyerId)));
+    const unreadFrom = wasRead ? head.nextRank : queue.from;
+    if (unreadFrom !== undefined) candidates.push({ queue, rank: unreadFrom });
+  }
+  for (const entry of entries) {
+    const queue = queuesByName.get(nameOf(entry));
+    if (queue && entry.rank >= queue.from) candidates.push({ queue, rank: entry.rank, entry });
+  }
+  return candidates.sort((a, b) => compareRanks(a.rank, b.rank));
 }
 
-function groupName({ variantId, quantity }: Omit<EntryGroup, 'count'>): string {
-  return `${variantId ?? ''}\n${quantity}`;
+/** The units are in stock and on sale, so only the buyer's limits and what they agreed to pay can be in the way. */
+function tryToWin(draft: Draft, product: Product, entry: Entry): boolean {
+  const { buyerId, variantId, quantity, rank } = entry;
+  const levels = levelsFor(draft, product, basketOf(entry));
+  const { units, block } = draft.buyer(buyerId);
+  if (block || Number.isNaN(units) || overLimit(draft, levels, buyerId)) return false;
+  // No caller brings a nonce. This one differs if a rollback gives the order's number away again.
+  const nonce = hash('sha256', `${draft.now}\n${buyerId}`).slice(0, 16);
+  const order = newOrder(draft, product, buyerId, basketOf(entry), nonce);
+  const { agreedPrice = Infinity, servedTo = '' } = draft.listPart(variantId)!;
+  if ((order.amount ?? 0) > (entry.maxAmount ?? agreedPrice * quantity)) return false;
+
+  order.entryNumber = entry.number;
+  if (order.expiresAt !== null && draft.state.delivered !== undefined) order.expiresAt += WEBHOOK_GRACE_MS;
+  place(draft, product, order, levels);
+  draft.recordEntry(entry, { ...entry, orderNumber: order.number });
+  if (rank > servedTo) draft.changeListPart(variantId, { servedTo: rank });
+  return true;
 }
 
-function basketOf({ variantId, quantity }: Entry): Basket {
+export function basketOf({ variantId, quantity }: { variantId: string | null; quantity: number }): Basket {
   return { quantity, items: variantId === null ? undefined : [{ variantId, quantity }] };
 }
 
-function isInStock(draft: Draft, product: Product, entry: Entry): boolean {
-  return !outOfStock(draft, product, entry.quantity, basketOf(entry).items);
-}
-
-function win(draft: Draft, product: Product, entry: Entry): void {
-  // No caller brings a nonce. This one differs if a rollback gives the order's number away again.
-  const nonce = hash('sha256', `${draft.now}\n${entry.buyerId}`).slice(0, 16);
-  const order = {
-    ...newOrder(draft, product, entry.buyerId, basketOf(entry), nonce),
-    entryNumber: entry.number,
-  };
-  place(draft, product, order);
-  draft.recordEntry(product, entry, { ...entry, orderNumber: order.number });
+function compareRanks(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
 }

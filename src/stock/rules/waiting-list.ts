@@ -1,8 +1,13 @@
-// What can be told of a waiting list from its product alone, without reading an entry.
+// What can be told of a waiting list from its product and variants, without reading an entry.
 import { createHmac, hash } from 'node:crypto';
-import { hasEnded, remaining, type EntryGroup, type Instant, type Product, type Variant } from './model.js';
+import type { Basket } from './commands.js';
+import type { Draft } from './draft.js';
+import { hasEnded, limitOf, remaining, startOf } from './model.js';
+import type { EntryQueue, Instant, ListPart, Product } from './model.js';
 
 export const RANK_LENGTH = 16;
+/** It sorts behind every rank. A queue whose serving goes on from here has been passed to its end. */
+export const AFTER_RANKS = '~';
 
 export function seedHash(seed: string): string {
   return hash('sha256', seed);
@@ -26,40 +31,62 @@ export function isBeforeDraw({ waitingList }: Product): boolean {
   return waitingList?.draw?.made === false;
 }
 
-/** How many entries have not won: for one variant, or in all. */
-export function waitingCount({ waitingList }: Product, variantId?: string | null): number {
-  let count = 0;
-  for (const group of waitingList?.groups ?? [])
-    if (variantId === undefined || group.variantId === variantId) count += group.count;
-  return count;
+export function waitingCount({ queues = [] }: ListPart): number {
+  return queues.reduce((sum, { count }) => sum + count, 0);
 }
 
-/** The groups whose quantity is in stock and within the limit, each with the units that it could take. */
-export function fittingGroups(product: Product): (EntryGroup & { units: number })[] {
-  const { waitingList, variants, perBuyerLimit } = product;
-  if (!waitingList?.groups.length || product.available === 0) return [];
-  const variantsById = new Map<string | null, Variant>(variants?.map((variant) => [variant.id, variant]));
-  return waitingList.groups.flatMap((group) => {
-    const units = remaining(product, variantsById.get(group.variantId));
-    return group.quantity <= Math.min(units, perBuyerLimit ?? Infinity) ? { ...group, units } : [];
-  });
+/** Whether the variants compete for the cap. Otherwise the list of each is served by itself. */
+export function capBinds({ available, variantsAvailable = 0 }: Product): boolean {
+  return available < variantsAvailable;
 }
 
-/** Whether some entry may be able to use the available units, so that nobody else may have them yet. */
-export function listGoesFirst(product: Product, now: Instant): boolean {
-  return product.waitingList !== undefined && !hasEnded(product, now) && servingStartsAt(product) <= now;
+/** The queues of a variant that have entries to look at, and whose quantity is in stock and within the limits. */
+export function fittingQueues(draft: Draft, product: Product, variantId: string | null): EntryQueue[] {
+  const queues = draft.listPart(variantId)?.queues;
+  if (!queues || isListClosed(product, draft.now)) return [];
+  const levels = draft.levels(variantId);
+  if (levels.some((level) => hasEnded(level, draft.now))) return [];
+  const most = Math.min(remaining(product, draft.variant(variantId)), limitOf(levels));
+  return queues.filter(({ from, quantity }) => from !== AFTER_RANKS && quantity <= most);
+}
+
+/** When some entry for this variant may be served, if nothing else changes. Infinity for never. */
+export function servableAt(draft: Draft, product: Product, variantId: string | null): Instant {
+  if (fittingQueues(draft, product, variantId).length === 0) return Infinity;
+  const levels = draft.levels(variantId);
+  return levels.some(({ paused }) => paused) ? Infinity : startOf(levels);
+}
+
+/** The variants that the draft knows, or null for a product without variants. */
+export function knownParts(draft: Draft, { variantCount }: Product): (string | null)[] {
+  return variantCount === undefined ? [null] : [...new Set([...draft.state.variants.keys(), ...draft.variants.keys()])];
+}
+
+/** Whether entries for variants that were not read may be servable now. */
+export function lacksVariants(draft: Draft, { variantCount, waitingList }: Product): boolean {
+  return variantCount !== undefined && !draft.state.allVariants && (waitingList?.servableAt ?? Infinity) <= draft.now;
+}
+
+/**
+ * Whether some entry may be able to use the units of this basket now, so that nobody else may have them yet.
+ * With no items, it asks about all units.
+ */
+export function listGoesFirst(draft: Draft, product: Product, { items }: Partial<Basket> = {}): boolean {
+  if (!product.waitingList?.waiting || isListClosed(product, draft.now)) return false;
+  const isServable = (variantId: string | null): boolean => servableAt(draft, product, variantId) <= draft.now;
+  if (items && !capBinds(product)) return items.some(({ variantId }) => isServable(variantId));
+  return lacksVariants(draft, product) || knownParts(draft, product).some(isServable);
 }
 
 /** When the list next needs a turn with no request: for the draw, to be served, or to be closed. Infinity for never. */
 export function listDueAt(product: Product): Instant {
-  if (!product.waitingList || product.waitingList.closed) return Infinity;
-  if (isBeforeDraw(product)) return product.startsAt!;
-  return Math.min(servingStartsAt(product), product.endsAt ?? Infinity);
+  const list = product.waitingList;
+  if (!list || list.closed) return Infinity;
+  const next = isBeforeDraw(product) ? product.startsAt : list.servableAt;
+  return Math.min(next ?? Infinity, product.endsAt ?? Infinity);
 }
 
-function servingStartsAt(product: Product): Instant {
-  const { closed, passedTo, entryCount } = product.waitingList!;
-  if (closed || product.paused || passedTo >= arrivalRank(entryCount) || fittingGroups(product).length === 0)
-    return Infinity;
-  return product.startsAt ?? 0;
+/** When the product next needs the sweeper, apart from its holds. */
+export function workDueAt(product: Product): Instant {
+  return product.backfill || product.pendingBlocks ? 0 : listDueAt(product);
 }

@@ -1,6 +1,6 @@
 import type { Changes } from '../rules/decide.js';
-import type { Entry, Instant, Order, Product, SaleEvent } from '../rules/model.js';
-import type { ReadSet, State } from '../rules/read-set.js';
+import type { Buyer, Entry, Group, Instant, Order, Product, SaleEvent, Variant } from '../rules/model.js';
+import type { ReadSet, Records, State } from '../rules/read-set.js';
 import type { RateCounter, StoreMonitor } from './services.js';
 
 /** A place in a product's event log. It names its commit, so no rollback or re-created product shares it. */
@@ -12,12 +12,26 @@ export interface Position {
 /** The position before the first event, which is also that of a product that does not exist. */
 export const START: Position = { commitId: '', event: 0 };
 
+/** An event's id is also the cursor that resumes after it. */
+export function eventId({ event, commitId }: Position): string {
+  return `e${event}-${commitId}`;
+}
+
+export function positionOf(id: string): Position | undefined {
+  const [, event, commitId] = /^e(\d{1,15})-(\w+)$/.exec(id) ?? [];
+  return commitId === undefined ? undefined : { event: Number(event), commitId };
+}
+
 /** What every read returns beside its own data, from the same snapshot. */
 export interface ProductMeta {
   productId: string;
   /** The store's clock, which is the only one that decides anything. */
   now: Instant;
   product: Product | undefined;
+  /** All the variants of a product that an earlier release stored. Its next commit writes them as records. */
+  unsavedVariants?: Variant[];
+  /** There is no product, but the name of a deleted one is kept. Only a turn's read must say so. */
+  deleted: boolean;
   /** The last event. Its commit's id is the product's version. */
   position: Position;
   /** Tells this product from an earlier one of the same name. It is empty if there is no product. */
@@ -33,6 +47,35 @@ export interface ProductMeta {
 export interface Snapshot {
   meta: ProductMeta;
   state: State;
+}
+
+/** In no particular order. One that cannot be read is left out. */
+export interface Parts {
+  variants: Variant[];
+  groups: Group[];
+}
+
+export function snapshotOf(meta: ProductMeta, records: Omit<Records, keyof Parts>, parts: Parts): Snapshot {
+  const { product, unsavedVariants, deleted, damaged, position, delivered } = meta;
+  const byId = <Part extends Group>(all: Part[]): Map<string, Part> => new Map(all.map((one) => [one.id, one]));
+  const state: State = {
+    product,
+    deleted,
+    damaged,
+    eventCount: position.event,
+    lastEventId: eventId(position),
+    delivered,
+    ...records,
+    variants: byId(unsavedVariants ?? parts.variants),
+    groups: byId(parts.groups),
+    allVariants: records.allVariants || !!unsavedVariants,
+  };
+  return { meta, state };
+}
+
+/** What a commit expects the product's version to be. A name that is kept has one of its own. */
+export function versionOf({ deleted, position }: ProductMeta): string {
+  return deleted ? 'deleted' : position.commitId;
 }
 
 /** One batch's changes. A commit can be sent any number of times, and takes effect at most once. */
@@ -69,6 +112,13 @@ export interface OrderRange {
   buyerId?: string;
 }
 
+export interface IndexRange {
+  prefix: string;
+  /** The last that the page before found, or ''. */
+  after: string;
+  limit: number;
+}
+
 export interface StoredEntry {
   entry: Entry;
   /** For a waiting entry: how many entries of a lower rank wait for the same variant. */
@@ -85,7 +135,7 @@ export interface LoggedCommit {
   events(): SaleEvent[];
 }
 
-/** `turn`: a hold has lapsed, or `listDueAt` has come. `webhooks`: some events have not been delivered. */
+/** `turn`: a hold has lapsed, or `workDueAt` has come. `webhooks`: some events have not been delivered. */
 export type DueWork = 'turn' | 'webhooks';
 
 export interface DeliveryUpdate {
@@ -106,14 +156,16 @@ export type AuditPage = { meta: ProductMeta } & (
       entries: number;
       waitingEntries: number;
       lastCommitAtEvent: number;
+      keys: number;
+      parts: Parts;
     }
   | {
       kind: 'orders';
       orders: { number: number; order: Order | 'missing' | 'unreadable'; lapsesAt: Instant | null }[];
     }
   /** Orders by buyer and then by number. `totals` covers their buyers, and the last buyer of the page before. */
-  | { kind: 'buyers'; orders: { buyerId: string; number: number }[]; totals: Map<string, number> }
-  | { kind: 'buyersWithoutOrders'; buyerIds: string[] }
+  | { kind: 'buyers'; orders: { buyerId: string; number: number }[]; totals: Map<string, Buyer> }
+  | { kind: 'buyersWithoutOrders'; buyers: Map<string, Buyer> }
   /** `listed` says that the entry is in the index from which the list is served. An entry may come twice. */
   | { kind: 'entries'; entries: { buyerId: string; entry: Entry | 'unreadable'; listed: boolean }[] }
 );
@@ -157,6 +209,7 @@ export interface StockStore {
   awaitDurable(productId: string, position: Position, unusedKeys?: string[]): Promise<boolean>;
 
   getProducts(productIds: string[]): Promise<ProductMeta>[];
+  getParts(productId: string): Promise<Parts & { meta: ProductMeta }>;
   /** In the order of the ids' UTF-8 bytes. A page may be short before the end. */
   listProducts(afterId: string | null, limit: number): Promise<ProductList>;
   /** Products for which `isLive` holds, at a cost that does not grow with the finished ones. */
@@ -166,6 +219,8 @@ export interface StockStore {
     productId: string,
     range: OrderRange,
   ): Promise<{ meta: ProductMeta; anchor?: Order; orders: Order[] }>;
+  /** What follows `prefix` in the members of the product's index that start with it, in the order of their bytes. */
+  listIndex(productId: string, range: IndexRange): Promise<{ meta: ProductMeta; found: string[] }>;
   /** The entries of those of these buyers, at most 100, who have one. Its cost does not grow with the list. */
   getEntries(productId: string, buyerIds: string[]): Promise<{ meta: ProductMeta; entries: StoredEntry[] }>;
   /** The whole commits that hold the events from `first` to `last`. An earlier one may lead them. */

@@ -1,5 +1,5 @@
-import { refuse, scopedKey, type Result } from '../rules/commands.js';
-import { changedSomething } from '../rules/decide.js';
+import { scopedKey } from '../rules/commands.js';
+import { changedSomething, refuse, type Result } from '../rules/results.js';
 import type { Position, StockStore } from '../store/store.js';
 import type { PendingCommand } from './pending-command.js';
 
@@ -40,9 +40,9 @@ export function answer(
 /** Answers commands whose commit may or may not last. Those that changed nothing are simply busy. */
 export function answerAsUnknown(batch: PendingCommand[], results: Result[], cause: string): void {
   const detail = `${cause} This may have taken effect: repeat it, with the same Idempotency-Key if it had one.`;
-  batch.forEach(({ command, resolve }, i) => {
+  batch.forEach(({ resolve }, i) => {
     const result = results[i]!;
-    if (!changedSomething(command, result)) resolve(refuse('busy', cause));
+    if (!changedSomething(result)) resolve(refuse('busy', cause));
     else
       resolve(
         refuse('outcome_unknown', detail, result.kind === 'order' ? { orderId: result.order.id } : undefined),
@@ -64,7 +64,7 @@ function mustBeDurable({ command }: PendingCommand, result: Result): boolean {
 
 /** A batch that wrote needs none checked, because its commit proves that it read from the real master. */
 function keysCalledUnused(batch: PendingCommand[], results: Result[]): string[] {
-  if (results.some((result, i) => changedSomething(batch[i]!.command, result))) return [];
+  if (results.some(changedSomething)) return [];
   return results.flatMap((result, i) => {
     const callsUnused =
       result.kind === 'refused' && !result.order && !SAYS_NOTHING_OF_KEY.includes(result.code);

@@ -1,4 +1,5 @@
-import { refuse } from '../rules/commands.js';
+import { laneOf, traitsOf } from '../rules/commands.js';
+import { refuse } from '../rules/results.js';
 import type { PendingCommand } from './pending-command.js';
 
 /** This keeps one commit to a few milliseconds of the store's time. */
@@ -22,7 +23,7 @@ export class CommandQueue {
   }
 
   add(pending: PendingCommand): void {
-    const lane = isFromShop(pending) ? this.shop : this.buyers;
+    const lane = this[laneOf(pending.command)];
     if (lane.length >= this.limit) return pending.resolve(QUEUE_FULL);
     lane.push(pending);
     if (!this.timer) this.watchDeadlines();
@@ -35,7 +36,7 @@ export class CommandQueue {
     while (batch.length === 0 && this.length > 0) {
       const size = Math.min(this.shop[0]?.maxBatch ?? MAX_BATCH, this.buyers[0]?.maxBatch ?? MAX_BATCH);
       // Half of a batch stays open to buyers, so that neither lane starves the other.
-      const first = this.shop.splice(0, Math.max(Math.ceil(size / 2), size - this.buyers.length));
+      const first = this.takeFromShop(Math.max(Math.ceil(size / 2), size - this.buyers.length));
       for (const pending of first.concat(this.buyers.splice(0, size - first.length))) {
         if (pending.isGone?.()) pending.resolve(DISCONNECTED);
         else batch.push(pending);
@@ -47,13 +48,19 @@ export class CommandQueue {
   /** Returns commands that were taken to the places that they had. */
   putBack(batch: PendingCommand[]): void {
     if (batch.length === 0) return;
-    this.buyers.unshift(...batch.filter((pending) => !isFromShop(pending)));
-    this.shop.unshift(...batch.filter(isFromShop));
+    for (const lane of ['buyers', 'shop'] as const)
+      this[lane].unshift(...batch.filter(({ command }) => laneOf(command) === lane));
     this.watchDeadlines();
   }
 
   close(): void {
     clearTimeout(this.timer);
+  }
+
+  /** As many as fit by their weight, and at least one. */
+  private takeFromShop(room: number): PendingCommand[] {
+    const tooMany = this.shop.findIndex(({ command }, i) => (room -= traitsOf(command).weight) < 0 && i > 0);
+    return this.shop.splice(0, tooMany < 0 ? this.shop.length : tooMany);
   }
 
   private dropOverdue(): void {
@@ -79,10 +86,4 @@ export class CommandQueue {
       Math.max(1, first - performance.now()),
     );
   }
-}
-
-/** Whatever a buyer can cause goes in the buyers' lane. That includes a sweep, which reading a lapsed hold asks for. */
-function isFromShop({ command }: PendingCommand): boolean {
-  if (command.type === 'cancel') return command.onlyFor === undefined;
-  return !['buy', 'enter', 'withdraw', 'sweep'].includes(command.type);
 }

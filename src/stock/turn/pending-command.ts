@@ -1,4 +1,5 @@
-import type { Command, Deferred, Result } from '../rules/commands.js';
+import type { Command } from '../rules/commands.js';
+import type { Deferred, Result } from '../rules/results.js';
 
 /** How long a command has, after its wait, to be read, committed and settled. */
 export const TURN_MS = 1000;

@@ -3,12 +3,14 @@ import { Coalescer } from '../../backends/coalescer.js';
 import { withDeadline } from '../../backends/timeout.js';
 import { SeckillError } from '../../contract/errors.js';
 import { ThrottledLogger } from '../../backends/throttled-logger.js';
-import { refuse, type Command, type Refusal } from '../rules/commands.js';
+import type { Command } from '../rules/commands.js';
+import { refuse, type Refusal, type Result } from '../rules/results.js';
 import { decide, decideReadOnly, type Decision } from '../rules/decide.js';
 import { assertInvariants } from '../rules/invariants.js';
-import { readSetOf, type ReadSet, type WaitingQuery } from '../rules/read-set.js';
+import { readSetOf, type ReadSet, type Wants } from '../rules/read-set.js';
+import { StockSettings } from '../options.js';
 import { StoreUnavailableError } from '../store/errors.js';
-import { positionAfter, StockStore, type Commit, type Snapshot, type Verdict } from '../store/store.js';
+import { positionAfter, StockStore, type Commit, type Position, type Snapshot, type Verdict } from '../store/store.js';
 import { answer, answerAsUnknown } from './answers.js';
 import type { CommandQueue } from './command-queue.js';
 import { commitAndSettle, prepareCommit } from './commit.js';
@@ -34,6 +36,11 @@ export const LOCKED: TurnMode = { name: 'locked' };
 
 const PRODUCTS_PER_CALL = 200;
 
+/** What became of a batch before anybody is answered. Without a commit, `next` says how to go on. */
+type Outcome =
+  | { commit: Commit; verdict: Verdict; results: Result[] }
+  | { commit?: undefined; next: TurnMode; answers?: { results: Result[]; position: Position } };
+
 /** Read, decide, commit: the one path by which a product changes. */
 @Injectable()
 export class Turn {
@@ -51,49 +58,48 @@ export class Turn {
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
     private readonly events: TurnEvents,
+    private readonly settings: StockSettings,
   ) {}
 
   /** Takes a batch from the queue, and answers each command or puts it back. It never rejects. */
   async run(productId: string, queue: CommandQueue, mode: TurnMode): Promise<TurnMode> {
-    const { store } = this;
     const batch = queue.take();
     if (batch.length === 0) return mode;
-    const commands = batch.map((pending) => pending.command);
-    const deadline = Math.min(...batch.map((pending) => pending.waitUntil)) + TURN_MS;
+    let outcome: Outcome;
     try {
-      const { meta, state, results, changes, wants } = await this.readAndDecide(
-        productId,
-        commands,
-        mode,
-        deadline,
-      );
-      if (!changes && (!wants || mode === LOCKED)) {
-        queue.putBack(answer(store, productId, batch, results, meta.position));
-        return UNLOCKED;
-      }
-      if (!changes || mode !== LOCKED) {
-        queue.putBack(batch);
-        return LOCKED;
-      }
-
-      if (changes.kind === 'write') assertInvariants(state, changes);
-      const commit = prepareCommit(meta, changes, deadline);
-      const verdict = await commitAndSettle(commit, deadline, () => this.commits.add(commit));
-      if (verdict instanceof SeckillError) {
-        queue.putBack(batch);
-        return { name: 'readOnly', reason: refuse(verdict.code, verdict.message) };
-      }
-      this.report(commit, verdict, batch.length);
-      if (verdict === 'unknown') answerAsUnknown(batch, results, `${store.name} did not answer in time.`);
-      else
-        queue.putBack(
-          verdict === 'applied' ? answer(store, productId, batch, results, positionAfter(commit)) : batch,
-        );
-      return verdict === 'unknown' ? UNLOCKED : LOCKED;
+      outcome = await this.tryBatch(productId, batch, mode);
     } catch (error) {
       queue.putBack(this.fail(productId, batch, error));
       return UNLOCKED;
     }
+
+    // This is outside the `try`, so that nothing which follows a commit can have its batch decided again.
+    const { store } = this;
+    if (!outcome.commit) {
+      const { answers, next } = outcome;
+      queue.putBack(answers ? answer(store, productId, batch, answers.results, answers.position) : batch);
+      return next;
+    }
+    const { commit, verdict, results } = outcome;
+    if (verdict === 'unknown') answerAsUnknown(batch, results, `${store.name} did not answer in time.`);
+    else queue.putBack(verdict === 'applied' ? answer(store, productId, batch, results, positionAfter(commit)) : batch);
+    this.report(commit, verdict, batch.length);
+    return verdict === 'unknown' ? UNLOCKED : LOCKED;
+  }
+
+  /** It throws only if nothing was sent. */
+  private async tryBatch(productId: string, batch: PendingCommand[], mode: TurnMode): Promise<Outcome> {
+    const commands = batch.map((pending) => pending.command);
+    const deadline = Math.min(...batch.map((pending) => pending.waitUntil)) + TURN_MS;
+    const { meta, state, results, changes, wants } = await this.readAndDecide(productId, commands, mode, deadline);
+    if (!changes && (!wants || mode === LOCKED)) return { next: UNLOCKED, answers: { results, position: meta.position } };
+    if (!changes || mode !== LOCKED) return { next: LOCKED };
+
+    if (changes.kind === 'write') assertInvariants(state, changes);
+    const commit = prepareCommit(meta, changes, deadline);
+    const verdict = await commitAndSettle(commit, deadline, () => this.commits.add(commit));
+    if (!(verdict instanceof SeckillError)) return { commit, verdict, results };
+    return { next: { name: 'readOnly', reason: refuse(verdict.code, verdict.message) } };
   }
 
   private async readAndDecide(
@@ -101,17 +107,21 @@ export class Turn {
     commands: Command[],
     mode: TurnMode,
     deadline: number,
-    waiting?: WaitingQuery,
+    more?: Wants,
   ): Promise<Snapshot & Decision> {
-    const read = this.reads.add({ ...readSetOf(productId, commands), waiting });
+    const read = this.reads.add(Object.assign(readSetOf(productId, commands), more));
     const { meta, state } = await withDeadline(deadline, read, this.noReply);
+    // An embedded module sends no webhooks itself, but can see that some instance of the service does.
+    const { sendsWebhooks = meta.delivered > 0 || meta.deliveryError !== null } = this.settings;
+    if (!sendsWebhooks || meta.product?.rehearsal) state.delivered = undefined;
     const decision =
       mode.name === 'readOnly'
         ? decideReadOnly(state, commands, meta.now, mode.reason)
         : decide(state, commands, meta.now);
-    // Which entries a batch can serve is known only once it is decided, so serving takes a second read.
-    if (decision.wants && mode === LOCKED && !waiting)
-      return await this.readAndDecide(productId, commands, mode, deadline, decision.wants);
+    // What serving the list needs is known only once the batch is decided, so it takes up to two more reads.
+    const { wants } = decision;
+    if (wants && mode === LOCKED && !more?.waiting)
+      return await this.readAndDecide(productId, commands, mode, deadline, { ...more, ...wants });
     return { meta, state, ...decision };
   }
 

@@ -1,12 +1,13 @@
 /* eslint-disable @typescript-eslint/require-await -- The interface is asynchronous, and memory never waits. */
 import { isLive } from '../../stock/rules/model.js';
 import type { ReadSet } from '../../stock/rules/read-set.js';
-import { listDueAt } from '../../stock/rules/waiting-list.js';
+import { workDueAt } from '../../stock/rules/waiting-list.js';
 import type {
   AuditPage,
   Commit,
   DeliveryUpdate,
   DueWork,
+  IndexRange,
   OrderRange,
   ProductList,
   ProductMeta,
@@ -24,6 +25,7 @@ export class MemoryStore implements StockStore {
   readonly rateCounter = memoryRateCounter();
   readonly monitor = memoryMonitor();
   private readonly products = new Map<string, MemoryProduct>();
+  private readonly deletedIds = new Set<string>();
   private readonly dueOffsets = { turn: 0, webhooks: 0 };
 
   async open(): Promise<void> {}
@@ -32,8 +34,7 @@ export class MemoryStore implements StockStore {
 
   read(readSets: ReadSet[]): Promise<Snapshot>[] {
     return readSets.map(async (readSet) => {
-      const [stored, now] = [this.find(readSet.productId), Date.now()];
-      return { meta: stored.meta(now), state: stored.state(readSet, now) };
+      return this.find(readSet.productId).snapshot(readSet, Date.now());
     });
   }
 
@@ -42,13 +43,15 @@ export class MemoryStore implements StockStore {
       const stored = this.find(base.productId);
       if (changes.kind === 'erase' && stored.incarnation !== base.incarnation) return 'applied';
       if (stored.hasPosition({ commitId: id, event: base.position.event + 1 })) return 'applied';
-      if (stored.position.commitId !== base.position.commitId) return 'conflict';
+      if (stored.position.commitId !== base.position.commitId || stored.deleted !== base.deleted) return 'conflict';
       if (Date.now() > notAfter) return 'late';
       if (changes.kind === 'erase') {
         this.products.delete(base.productId);
+        if (changes.keepsName) this.deletedIds.add(base.productId);
       } else {
         stored.write(id, base.now, changes);
         this.products.set(base.productId, stored);
+        this.deletedIds.delete(base.productId);
       }
       return 'applied';
     });
@@ -60,6 +63,11 @@ export class MemoryStore implements StockStore {
 
   getProducts(productIds: string[]): Promise<ProductMeta>[] {
     return productIds.map(async (productId) => this.find(productId).meta(Date.now()));
+  }
+
+  async getParts(productId: string): ReturnType<StockStore['getParts']> {
+    const stored = this.find(productId);
+    return { meta: stored.meta(Date.now()), ...stored.parts() };
   }
 
   async listProducts(afterId: string | null, limit: number): Promise<ProductList> {
@@ -87,13 +95,20 @@ export class MemoryStore implements StockStore {
     return { meta: stored.meta(Date.now()), anchor: stored.orders.get(after), orders };
   }
 
+  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+    const stored = this.find(productId);
+    const all = [...stored.index].flatMap((member) => (member.startsWith(prefix) ? member.slice(prefix.length) : []));
+    const found = all.filter((rest) => compareBytes(rest, after) > 0).sort(compareBytes);
+    return { meta: stored.meta(Date.now()), found: found.slice(0, limit) };
+  }
+
   async getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
     const stored = this.find(productId);
     const entries = buyerIds
-      .flatMap((buyerId) => stored.entries.byBuyer.get(buyerId) ?? [])
+      .flatMap((buyerId) => stored.entries.get(buyerId) ?? [])
       .map((entry) => ({
         entry,
-        ahead: stored.entries.ahead(entry),
+        ahead: stored.ahead(entry),
         order: stored.orders.get(entry.orderNumber ?? 0),
       }));
     return { meta: stored.meta(Date.now()), entries };
@@ -112,7 +127,7 @@ export class MemoryStore implements StockStore {
   async dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
     const due = this.filter((stored, now) =>
       kind === 'turn'
-        ? stored.lapsedHolds(now).length > 0 || listDueAt(stored.product!) <= now
+        ? stored.lapsedHolds(now).length > 0 || workDueAt(stored.product!) <= now
         : stored.delivered < stored.position.event,
     );
     const offset = this.dueOffsets[kind] < due.length ? this.dueOffsets[kind] : 0;
@@ -131,7 +146,7 @@ export class MemoryStore implements StockStore {
 
   /** An empty product stands in for one that does not exist. */
   private find(productId: string): MemoryProduct {
-    return this.products.get(productId) ?? new MemoryProduct(productId);
+    return this.products.get(productId) ?? new MemoryProduct(productId, this.deletedIds.has(productId));
   }
 
   private filter(matches: (stored: MemoryProduct, now: number) => boolean): ProductMeta[] {

@@ -1,7 +1,7 @@
 import type { Commit, Verdict } from '../../stock/store/store.js';
 import { isBadData, sqlState, wasRolledBack, type Database } from './database.js';
 import { encodeCommit } from './rows.js';
-import { commaList, sql } from './sql.js';
+import { commaList, sql, type Sql } from './sql.js';
 import { sharedCalls } from './shared-calls.js';
 
 const LATE = 'SK002';
@@ -10,13 +10,9 @@ const LATE = 'SK002';
 export type Outcome = Verdict | 'repeated';
 
 export function commitSender(database: Database): (commit: Commit) => Promise<Outcome> {
-  return sharedCalls<Commit, Outcome>(async (group, mayWait) => {
-    const rows = group.map((commit) => {
-      const events = commit.changes.kind === 'write' ? commit.changes.events : null;
-      return sql`(${encodeCommit(commit)}::jsonb, ${events}::json)`;
-    });
+  const send = sharedCalls<Sql, Outcome>(async (group, mayWait) => {
     const apply = sql`
-      SELECT apply_commit(change, events, ${mayWait}) AS outcome FROM (VALUES ${commaList(rows)}) AS sent (change, events)`;
+      SELECT apply_commit(change, events, ${mayWait}) AS outcome FROM (VALUES ${commaList(group)}) AS sent (change, events)`;
     let sent = false;
     try {
       const replies = await database.send<{ outcome: Outcome | null }>(apply, {
@@ -34,4 +30,9 @@ export function commitSender(database: Database): (commit: Commit) => Promise<Ou
       return sqlState(error) === LATE ? ['late'] : database.fail(error);
     }
   });
+  // It is encoded before it joins a shared call, so that one which cannot be fails alone.
+  return async (commit) => {
+    const events = commit.changes.kind === 'write' ? commit.changes.events : null;
+    return await send(sql`(${encodeCommit(commit)}::jsonb, ${events}::json)`);
+  };
 }

@@ -1,10 +1,11 @@
-import type { ReadSet } from '../../stock/rules/read-set.js';
+import { afterPrefix, type ReadSet } from '../../stock/rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
 import type {
   AuditPage,
   Commit,
   DeliveryUpdate,
   DueWork,
+  IndexRange,
   OrderRange,
   Position,
   ProductList,
@@ -22,9 +23,11 @@ import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
 import { listOrders } from './orders.js';
 import { postgresMonitor, postgresRateCounter } from './postgres-services.js';
-import { Products } from './products.js';
+import { Products, readWithMeta } from './products.js';
 import { Purger } from './purger.js';
+import { decodeParts, type PartsRow } from './rows.js';
 import { snapshotReader } from './snapshot.js';
+import { sql } from './sql.js';
 import { Standbys } from './standbys.js';
 
 /** The store on PostgreSQL. docs/stores.md describes its tables. */
@@ -111,6 +114,11 @@ export class PostgresStore implements StockStore {
     return this.products.get(productIds);
   }
 
+  async getParts(productId: string): ReturnType<StockStore['getParts']> {
+    const { meta, parts } = await readWithMeta<{ parts: PartsRow }>(this.database, productId, sql`parts_json(p.ref) AS parts`);
+    return { meta, ...decodeParts(parts) };
+  }
+
   listProducts(afterId: string | null, limit: number): Promise<ProductList> {
     return this.products.page(afterId, limit);
   }
@@ -121,6 +129,18 @@ export class PostgresStore implements StockStore {
 
   listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
     return listOrders(this.database, productId, range);
+  }
+
+  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+    const { meta, members } = await readWithMeta<{ members: string[] }>(
+      this.database,
+      productId,
+      sql`ARRAY(
+        SELECT member FROM index_members
+        WHERE product_ref = p.ref AND member > ${prefix + after} AND member < ${afterPrefix(prefix)}
+        ORDER BY member LIMIT ${limit}) AS members`,
+    );
+    return { meta, found: members.map((member) => member.slice(prefix.length)) };
   }
 
   getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {

@@ -15,6 +15,8 @@ const PRODUCT_TABLES = [
   'entries',
   'waiting_counts',
   'variants',
+  'variant_groups',
+  'index_members',
   'commits',
 ];
 

@@ -1,17 +1,11 @@
 // The model as the SQL functions take it and give it.
 import type { Metadata, OrderStatus } from '../../contract/views.js';
 import type { Writes } from '../../stock/rules/decide.js';
-import {
-  isLive,
-  type Entry,
-  type Instant,
-  type Order,
-  type OrderItem,
-  type Product,
-  type Variant,
-} from '../../stock/rules/model.js';
-import { listDueAt } from '../../stock/rules/waiting-list.js';
-import { positionAfter, START, type Commit, type ProductMeta } from '../../stock/store/store.js';
+import { isLive, MAX_ENTRY_QUANTITY } from '../../stock/rules/model.js';
+import type { Buyer, Entry, Group, Instant, Order, OrderItem, Product, Variant } from '../../stock/rules/model.js';
+import { RANK_LENGTH, workDueAt } from '../../stock/rules/waiting-list.js';
+import { positionAfter, START, versionOf, type Commit, type Parts, type ProductMeta } from '../../stock/store/store.js';
+import { readProduct, variantsToWrite } from '../old-products.js';
 
 export interface MetaRow {
   now: Instant;
@@ -20,12 +14,24 @@ export interface MetaRow {
     version: string;
     eventCount: number;
     columns: Product;
-    price: number | null;
-    currency: string | null;
     details: Partial<Product>;
-    variants: Variant[] | null;
   };
 }
+
+type VariantRow = [
+  id: string,
+  position: number,
+  group: string | null,
+  total: number,
+  available: number,
+  held: number,
+  sold: number,
+  price: number | null,
+  details: Pick<Variant, 'firstStock'>,
+];
+
+export type PartsRow = [variants: VariantRow[] | null, groups: Group[] | null];
+export type BuyerRow = [id: string, units: number, details: Partial<Buyer> | null];
 
 type ItemRow = [
   variantId: string,
@@ -52,6 +58,10 @@ export type OrderRow = [
   writtenOffQuantity: number | null,
   metadata: Metadata | null,
   entryNumber: number | null,
+  refundedAmount: number | null,
+  refundedAt: Instant | null,
+  events: number[] | null,
+  details: Partial<Order> | null,
 ];
 
 export type EntryRow = [
@@ -62,46 +72,52 @@ export type EntryRow = [
   rank: string,
   enteredAt: Instant,
   orderNumber: number | null,
+  maxAmount: number | null,
 ];
 
+/** These fields have columns, by the same names in the SQL. All others go into `details`, so none can be dropped. */
+const COLUMNS = {
+  product: 'total available held sold orderCount paused perBuyerLimit holdSeconds startsAt endsAt price currency definition',
+  variant: 'id position group total available held sold price',
+  order:
+    'id number buyerId quantity status createdAt expiresAt reference items amount currency confirmedAt ' +
+    'refundedQuantity writtenOffQuantity metadata entryNumber refundedAmount refundedAt events',
+};
+const [PRODUCT_COLUMNS, VARIANT_COLUMNS, ORDER_COLUMNS] = Object.values(COLUMNS).map(
+  (names) => new Set(names.split(' ')),
+) as [Set<string>, Set<string>, Set<string>];
+
+const NO_PRODUCT = { product: undefined, position: START, incarnation: '', delivered: 0, deliveryError: null };
+
 export function decodeMeta({ now, stored }: MetaRow, productId = stored!.id): ProductMeta {
-  if (!stored) {
-    return {
-      productId,
-      now,
-      product: undefined,
-      position: START,
-      incarnation: '',
-      delivered: 0,
-      deliveryError: null,
-      damaged: false,
-    };
-  }
-  const { incarnation, delivered, deliveryError, damaged, price, currency, variants } = stored;
-  const product = { ...stored.columns, ...stored.details, ...withoutNulls({ price, currency, variants }) };
-  const position = { commitId: stored.version, event: stored.eventCount };
-  return { productId, now, product, position, incarnation, delivered, deliveryError, damaged };
+  if (!stored) return { productId, now, ...NO_PRODUCT, deleted: false, damaged: false };
+  const { incarnation, delivered, deliveryError, damaged, eventCount } = stored;
+  const read = readProduct({ ...stored.details, ...withoutNulls(stored.columns) } as Product, eventCount);
+  const position = { commitId: stored.version, event: eventCount };
+  return { productId, now, ...read, deleted: false, position, incarnation, delivered, deliveryError, damaged };
+}
+
+export function decodeParts([variantRows, groups]: PartsRow): Parts {
+  const variants = variantRows?.map(([id, position, group, total, available, held, sold, price, details]) => {
+    return { id, position, group: group ?? undefined, total, available, held, sold, price: price ?? undefined, ...details };
+  });
+  return { variants: variants ?? [], groups: groups ?? [] };
+}
+
+export function decodeBuyers(rows: BuyerRow[]): Map<string, Buyer> {
+  return new Map(rows.map(([id, units, details]) => [id, { units, ...details }]));
 }
 
 export function decodeOrder(row: OrderRow): Order {
   const [id, number, buyerId, quantity, status, createdAt, expiresAt, reference, itemRows, ...optional] = row;
-  const order = { id, number, buyerId, quantity, status, createdAt, expiresAt, reference };
-  if (itemRows === null && optional.every((value) => value === null)) return order;
-  const [amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber] =
-    optional;
+  const [amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber, ...newer] = optional;
+  const [refundedAmount, refundedAt, events, details] = newer;
   const items = itemRows && itemRows.map(decodeItem);
   return {
-    ...order,
-    ...withoutNulls({
-      items,
-      amount,
-      currency,
-      confirmedAt,
-      refundedQuantity,
-      writtenOffQuantity,
-      metadata,
-      entryNumber,
-    }),
+    ...{ id, number, buyerId, quantity, status, createdAt, expiresAt, reference },
+    ...withoutNulls({ items, amount, currency, confirmedAt, metadata, entryNumber, events }),
+    ...withoutNulls({ refundedQuantity, writtenOffQuantity, refundedAmount, refundedAt }),
+    ...details,
   };
 }
 
@@ -109,103 +125,54 @@ function decodeItem([variantId, quantity, price, refundedQuantity, writtenOffQua
   return { variantId, quantity, ...withoutNulls({ price, refundedQuantity, writtenOffQuantity }) };
 }
 
-export function decodeEntry([
-  number,
-  buyerId,
-  variantId,
-  quantity,
-  rank,
-  enteredAt,
-  orderNumber,
-]: EntryRow): Entry {
-  return { number, buyerId, variantId, quantity, rank, enteredAt, orderNumber };
+export function decodeEntry(row: EntryRow): Entry {
+  const [number, buyerId, variantId, quantity, rank, enteredAt, orderNumber, maxAmount] = row;
+  return { number, buyerId, variantId, quantity, maxAmount: maxAmount ?? undefined, rank, enteredAt, orderNumber };
+}
+
+/** The columns' types let through values that no commit writes. */
+export function isReadable({ quantity, rank, enteredAt }: Entry): boolean {
+  return quantity <= MAX_ENTRY_QUANTITY && rank.length === RANK_LENGTH && enteredAt !== null;
 }
 
 /** The first argument of `apply_commit`. Free text goes in as JSON within JSON, because jsonb refuses some of it. */
 export function encodeCommit(commit: Commit): object {
   const { id, base, changes, notAfter } = commit;
   const { productId, position, incarnation } = base;
-  const head = {
-    productId,
-    id,
-    notAfter,
-    incarnation,
-    versionRead: position.commitId,
-    firstEvent: position.event + 1,
-  };
-  if (changes.kind === 'erase') return head;
-  const orders = [...changes.orders.values()].map((order) =>
-    order.metadata ? { ...order, metadata: JSON.stringify(order.metadata) } : order,
-  );
+  const head = { productId, id, notAfter, incarnation, versionRead: versionOf(base), firstEvent: position.event + 1 };
+  if (changes.kind === 'erase') return { ...head, keepsName: changes.keepsName };
+  const { product } = changes;
+  const eventCount = positionAfter(commit).event;
   return {
     ...head,
     at: base.now,
-    eventCount: positionAfter(commit).event,
-    definition: base.product ? undefined : JSON.stringify(changes.product.definition),
-    product: encodeProduct(changes.product),
-    variants: unlessEmpty(changedVariants(base.product, changes.product)),
-    orders: unlessEmpty(orders),
-    keys: unlessEmpty([...changes.keys]),
-    buyers: unlessEmpty([...changes.buyers]),
+    eventCount,
+    // A rehearsal's webhooks count as delivered from the start.
+    delivered: product.rehearsal && eventCount,
+    // Infinity becomes null. The end time is left out of `hasUnitsLeft`, because the SQL keeps it apart.
+    product: { ...toRow(product, PRODUCT_COLUMNS), workDueAt: workDueAt(product), hasUnitsLeft: isLive(product, -Infinity) },
+    variants: listOf(variantsToWrite(base, changes), (variant) => toRow(variant, VARIANT_COLUMNS)),
+    groups: listOf(changes.groups, ([id, group]) => [id, JSON.stringify(group)]),
+    orders: listOf(changes.orders.values(), (order) => {
+      const row = toRow(order, ORDER_COLUMNS);
+      return order.metadata ? { ...row, metadata: JSON.stringify(order.metadata) } : row;
+    }),
+    keys: listOf(changes.keys, (pair) => pair),
+    index: listOf(changes.index, (pair) => pair),
+    buyers: listOf(changes.buyers, ([id, { units, ...details }]) =>
+      Object.keys(details).length > 0 ? [id, units, JSON.stringify(details)] : [id, units],
+    ),
     entries: changes.entries.size > 0 ? encodeEntries(changes) : undefined,
   };
 }
 
-function encodeProduct(product: Product): object {
-  const {
-    total,
-    available,
-    held,
-    sold,
-    orderCount,
-    paused,
-    perBuyerLimit,
-    holdSeconds,
-    startsAt,
-    endsAt,
-    ...others
-  } = product;
-  const { price, currency } = product;
-  // A column cannot tell a price that was cleared from one that was never set, so `details` keeps the null.
-  const details = {
-    ...others,
-    definition: undefined,
-    variants: undefined,
-    price: onlyNull(price),
-    currency: onlyNull(currency),
-  };
-  return {
-    ...{
-      total,
-      available,
-      held,
-      sold,
-      orderCount,
-      paused,
-      perBuyerLimit,
-      holdSeconds,
-      startsAt,
-      endsAt,
-      price,
-      currency,
-    },
-    details: JSON.stringify(details),
-    // Infinity becomes null.
-    listDueAt: listDueAt(product),
-    // The end time is left out here, because the SQL keeps it apart.
-    hasUnitsLeft: isLive(product, -Infinity),
-  };
-}
-
-/** Variants are only ever added at the end, so a position always means the same one. */
-function changedVariants(before: Product | undefined, after: Product): object[] {
-  return (after.variants ?? []).flatMap((variant, position) => {
-    const old = before?.variants?.[position];
-    const same = (['total', 'available', 'held', 'sold', 'price'] as const).every(
-      (name) => old?.[name] === variant[name],
-    );
-    return same ? [] : { ...variant, position };
-  });
+function toRow(record: object, columns: Set<string>): object {
+  const row: Record<string, unknown> = {};
+  let details: Record<string, unknown> | undefined;
+  for (const [name, value] of Object.entries(record))
+    if (value !== undefined) (columns.has(name) ? row : (details ??= {}))[name] = value;
+  row.details = details && JSON.stringify(details);
+  return row;
 }
 
 function encodeEntries({ entries }: Writes): { removed: Entry[]; added: Entry[] } {
@@ -222,10 +189,8 @@ function withoutNulls<Fields extends object>(
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)) as never;
 }
 
-function onlyNull(value: unknown): null | undefined {
-  return value === null ? null : undefined;
-}
-
-function unlessEmpty<Item>(items: Item[]): Item[] | undefined {
-  return items.length > 0 ? items : undefined;
+/** Undefined in place of an empty list. */
+function listOf<Item>(items: Iterable<Item>, encode: (item: Item) => object): object[] | undefined {
+  const list = Array.from(items, encode);
+  return list.length > 0 ? list : undefined;
 }

@@ -1,18 +1,22 @@
-import { LAPSED_PER_TURN, type ReadSet, type State } from '../../stock/rules/read-set.js';
-import type { Snapshot } from '../../stock/store/store.js';
+import type { Entry } from '../../stock/rules/model.js';
+import { LAPSED_PER_TURN, type ReadSet } from '../../stock/rules/read-set.js';
+import { snapshotOf, type Snapshot } from '../../stock/store/store.js';
 import { isBadData, type Database } from './database.js';
-import { decodeEntry, decodeMeta, decodeOrder, type EntryRow, type MetaRow, type OrderRow } from './rows.js';
+import { decodeBuyers, decodeEntry, decodeMeta, decodeOrder, decodeParts, isReadable } from './rows.js';
+import type { BuyerRow, EntryRow, MetaRow, OrderRow, PartsRow } from './rows.js';
 import { commaList, sql } from './sql.js';
 import { sharedCalls } from './shared-calls.js';
 
 interface SnapshotRow {
   meta: MetaRow;
   keys: [string, number][] | null;
-  buyers: [string, number][] | null;
+  buyers: BuyerRow[] | null;
   orders: OrderRow[] | null;
   entries: EntryRow[] | null;
-  waiting: [group: number, EntryRow][] | null;
+  waiting: [queue: number, EntryRow][] | null;
+  parts: PartsRow;
   moreLapsed: boolean;
+  deleted: boolean;
 }
 
 export function snapshotReader(database: Database): (readSet: ReadSet) => Promise<Snapshot> {
@@ -32,20 +36,22 @@ export function snapshotReader(database: Database): (readSet: ReadSet) => Promis
   return async (readSet) => decodeSnapshot(readSet, await readRow(readSet));
 }
 
-function decodeSnapshot({ productId, waiting: query }: ReadSet, row: SnapshotRow): Snapshot {
-  const meta = decodeMeta(row.meta, productId);
-  const state: State = {
-    product: meta.product,
-    orders: new Map(row.orders?.map(decodeOrder).map((order) => [order.number, order])),
+function decodeSnapshot({ productId, waiting, allVariants }: ReadSet, row: SnapshotRow): Snapshot {
+  const queues = waiting?.map((): Entry[] => []) ?? [];
+  for (const [queue, entry] of row.waiting ?? []) queues[queue]!.push(decodeEntry(entry));
+  const entries = row.entries?.map(decodeEntry);
+  const records = {
     keys: new Map(row.keys),
-    buyers: new Map(row.buyers),
-    entries: new Map(row.entries?.map(decodeEntry).map((entry) => [entry.buyerId, entry])),
+    orders: new Map(row.orders?.map(decodeOrder).map((order) => [order.number, order])),
+    entries: new Map(entries?.map((entry) => [entry.buyerId, isReadable(entry) ? entry : ('unreadable' as const)])),
+    waiting: waiting?.map((query, i) => ({
+      ...query,
+      entries: queues[i]!.slice(0, query.limit).filter(isReadable),
+      nextRank: queues[i]![query.limit]?.rank,
+    })),
+    buyers: decodeBuyers(row.buyers ?? []),
+    allVariants: !!allVariants,
     moreLapsed: row.moreLapsed,
-    damaged: meta.damaged,
   };
-  if (query) {
-    state.waiting = { query, entries: query.groups.map(() => []) };
-    for (const [group, entry] of row.waiting ?? []) state.waiting.entries[group]!.push(decodeEntry(entry));
-  }
-  return { meta, state };
+  return snapshotOf({ ...decodeMeta(row.meta, productId), deleted: row.deleted }, records, decodeParts(row.parts));
 }

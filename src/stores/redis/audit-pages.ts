@@ -1,18 +1,10 @@
 import { Script } from '../../backends/redis/script.js';
 import type { AuditPage } from '../../stock/store/store.js';
 import type { ReadCommand, StoreConnection } from './connection.js';
-import {
-  afterBuyer,
-  decodeBuyerOrder,
-  decodeEntry,
-  decodeOrder,
-  encodeBuyerOrder,
-  encodeWaiting,
-} from './format.js';
+import { afterBuyer, decodeBuyerOrder, decodeBuyers, decodeEntry, decodeMeta, decodeOrder } from './format.js';
+import { decodeParts, encodeBuyerOrder, encodeWaiting, orUnreadable, type MetaReply } from './format.js';
 import type { ProductKeys } from './keys.js';
 import { orderCommands } from './orders.js';
-import { decodeMeta, type MetaReply } from './product-meta.js';
-import { pairUp } from './snapshot.js';
 
 type Texts = (string | null)[];
 type BuyerTotals = [MetaReply, members: string[], totals: Texts];
@@ -22,8 +14,8 @@ const PAGE_SIZE = 1000;
 
 export async function* auditPages(redis: StoreConnection, productId: string): AsyncIterable<AuditPage> {
   const keys = redis.keysOf(productId);
-  const [meta, orders, holds, ordersWithBuyer, entries, waitingEntries, newest] = await redis.readAtomic<
-    [number, number, number, number, number, [string][]]
+  const [meta, orders, holds, ordersWithBuyer, entries, waitingEntries, keyCount, parts, newest] = await redis.readAtomic<
+    [number, number, number, number, number, number, string[], [string][]]
   >(
     keys,
     ['HLEN', keys.orders],
@@ -31,6 +23,8 @@ export async function* auditPages(redis: StoreConnection, productId: string): As
     ['ZCARD', keys.buyerOrders],
     ['HLEN', keys.entries],
     ['ZCARD', keys.waiting],
+    ['HLEN', keys.idempotency],
+    ['HGETALL', keys.parts],
     ['XREVRANGE', keys.log, '+', '-', 'COUNT', 1],
   );
   yield {
@@ -42,6 +36,8 @@ export async function* auditPages(redis: StoreConnection, productId: string): As
     entries,
     waitingEntries,
     lastCommitAtEvent: parseInt(newest[0]?.[0] ?? '0', 10),
+    keys: keyCount,
+    parts: decodeParts(parts.filter((_, i) => i % 2 === 1)),
   };
   yield* orderPages(redis, keys, Math.max(orders, meta.product?.orderCount ?? 0));
   yield* buyerPages(redis, keys);
@@ -97,14 +93,6 @@ async function* entryPages(redis: StoreConnection, keys: ProductKeys): AsyncIter
   } while (cursor !== '0');
 }
 
-function orUnreadable<Value>(decode: () => Value): Value | 'unreadable' {
-  try {
-    return decode();
-  } catch {
-    return 'unreadable';
-  }
-}
-
 async function* buyerPages(redis: StoreConnection, keys: ProductKeys): AsyncIterable<AuditPage> {
   let lastBuyerId = '';
   let buyerCount = 0;
@@ -120,7 +108,7 @@ async function* buyerPages(redis: StoreConnection, keys: ProductKeys): AsyncIter
       meta: decodeMeta(keys.productId, meta),
       kind: 'buyers',
       orders,
-      totals: pairUp(buyerIds, totals),
+      totals: decodeBuyers(buyerIds, totals),
     };
     buyerCount += new Set(buyerIds).size - 1;
     lastBuyerId = buyerIds.at(-1)!;
@@ -148,8 +136,14 @@ async function* buyersWithoutOrders(redis: StoreConnection, keys: ProductKeys): 
       500,
     ]);
     const buyerIds = pairs.filter((_, i) => i % 2 === 0);
-    const [meta, ...counts] = await redis.readAtomic<number[]>(keys, ...buyerIds.map(countOrders));
-    yield { meta, kind: 'buyersWithoutOrders', buyerIds: buyerIds.filter((_, i) => counts[i] === 0) };
     cursor = next;
+    if (buyerIds.length === 0) continue;
+    const [meta, rows, ...counts] = await redis.readAtomic<[Texts, ...number[]]>(
+      keys,
+      ['HMGET', keys.buyers, ...buyerIds],
+      ...buyerIds.map(countOrders),
+    );
+    const withoutOrders = rows.map((row, i) => (counts[i] === 0 ? row : null));
+    yield { meta, kind: 'buyersWithoutOrders', buyers: decodeBuyers(buyerIds, withoutOrders) };
   } while (cursor !== '0');
 }

@@ -1,18 +1,12 @@
 import type { ScriptCall } from '../../backends/redis/script-merger.js';
 import { Script } from '../../backends/redis/script.js';
 import type { Writes } from '../../stock/rules/decide.js';
-import { orderNumber, type Instant, type Order, type Product } from '../../stock/rules/model.js';
-import { positionAfter, type Commit, type Verdict } from '../../stock/store/store.js';
+import type { Instant, Product } from '../../stock/rules/model.js';
+import { positionAfter, versionOf, type Commit, type Verdict } from '../../stock/store/store.js';
+import { variantsToWrite } from '../old-products.js';
 import type { StoreConnection } from './connection.js';
-import {
-  encodeBuyerOrder,
-  encodeEntry,
-  encodeEvents,
-  encodeKey,
-  encodeOrder,
-  encodeWaiting,
-} from './format.js';
-import { FIRST_FORMAT, needsFormat2, referenceField } from './format.js';
+import { encodeBuyer, encodeBuyerOrder, encodeEntry, encodeEvents, encodeKey, encodeOrder } from './format.js';
+import { encodePart, encodeWaiting, NEWEST_FORMAT } from './format.js';
 
 /** What commit.lua writes. Numbers that it passes on are text, because Lua might write them with an exponent. */
 interface Batch extends Partial<Record<ListName, string[]>> {
@@ -23,7 +17,7 @@ interface Batch extends Partial<Record<ListName, string[]>> {
   at: string;
 }
 
-/** Each list is the arguments of one command, and is left out if it is empty. */
+/** Each list is the arguments of one kind of command, and is left out if it is empty. */
 type ListName =
   | 'product'
   | 'orders'
@@ -35,7 +29,10 @@ type ListName =
   | 'entriesSet'
   | 'entriesDeleted'
   | 'unlisted'
-  | 'listed';
+  | 'listed'
+  | 'parts'
+  | 'indexed'
+  | 'unindexed';
 
 const COMMIT = new Script<Verdict>(new URL('./lua/commit.lua', import.meta.url));
 const ERASE = new Script<Verdict>(new URL('./lua/erase.lua', import.meta.url));
@@ -43,18 +40,24 @@ const ERASE = new Script<Verdict>(new URL('./lua/erase.lua', import.meta.url));
 /** The errors with which Redis refuses a script before its first write. */
 const REFUSED = /^NOPERM\b|\b(OOM|NOREPLICAS|MISCONF|READONLY|LOADING|CLUSTERDOWN|TRYAGAIN)\b/;
 
-/** Sends each of these writes once. */
+/** Sends each of these writes once. One that cannot be encoded fails alone. */
 export function sendWrites(redis: StoreConnection, commits: Commit[]): Promise<Verdict>[] {
-  const calls = commits.map((commit) => ({
-    keys: redis.keysOf(commit.base.productId).all,
-    args: argumentsOf(commit, commit.changes as Writes),
-  }));
-  return send(redis, COMMIT, calls);
+  const calls: ScriptCall[] = [];
+  const places = commits.map((commit) => {
+    try {
+      const args = argumentsOf(commit, commit.changes as Writes);
+      return calls.push({ keys: redis.keysOf(commit.base.productId).all, args }) - 1;
+    } catch (error) {
+      return error as Error;
+    }
+  });
+  const verdicts = send(redis, COMMIT, calls);
+  return places.map((place) => (typeof place === 'number' ? verdicts[place]! : Promise.reject(place)));
 }
 
 /** Sends an erasure once. */
-export function sendErasure(redis: StoreConnection, { base, notAfter }: Commit): Promise<Verdict> {
-  const args = [base.position.commitId, base.incarnation, notAfter];
+export function sendErasure(redis: StoreConnection, { base, notAfter }: Commit, keepsName: boolean): Promise<Verdict> {
+  const args = [base.position.commitId, base.incarnation, notAfter, keepsName ? NEWEST_FORMAT : ''];
   return send(redis, ERASE, [{ keys: redis.keysOf(base.productId).all, args }])[0]!;
 }
 
@@ -81,7 +84,7 @@ export function creationDeadline(incarnation: string): Instant {
 function argumentsOf(commit: Commit, changes: Writes): string[] {
   const { id, base, notAfter } = commit;
   const batch: Batch = {
-    versionRead: base.position.commitId,
+    versionRead: versionOf(base),
     id,
     notAfter,
     firstEvent: String(base.position.event + 1),
@@ -90,7 +93,12 @@ function argumentsOf(commit: Commit, changes: Writes): string[] {
   };
   addOrders(batch, changes, base.product?.orderCount ?? 0);
   changes.keys.forEach((value, key) => (batch.keys ??= []).push(encodeKey(key), String(value)));
-  changes.buyers.forEach((units, buyerId) => (batch.buyers ??= []).push(buyerId, String(units)));
+  changes.buyers.forEach((buyer, buyerId) => (batch.buyers ??= []).push(buyerId, encodeBuyer(buyer)));
+  for (const part of [...variantsToWrite(base, changes), ...changes.groups.values()])
+    (batch.parts ??= []).push(...encodePart(part));
+  changes.index.forEach((isIn, member) =>
+    isIn ? (batch.indexed ??= []).push('0', member) : (batch.unindexed ??= []).push(member),
+  );
   addEntries(batch, changes);
   return [JSON.stringify(batch), encodeEvents(changes.events)];
 }
@@ -100,21 +108,13 @@ function productFields(commit: Commit, product: Product): string[] {
   const eventCount = String(positionAfter(commit).event);
   const fields = ['version', id, 'eventCount', eventCount, 'state', JSON.stringify(product)];
   if (!base.incarnation) fields.push('origin', incarnationOf(commit));
-  // Only a new product is marked as format 1, so a product never moves back.
-  if (needsFormat2(product)) fields.push('format', '2');
-  else if (!base.product) fields.push('format', String(FIRST_FORMAT));
-  return fields;
+  // A rehearsal's webhooks count as delivered from the start.
+  if (product.rehearsal) fields.push('delivered', eventCount);
+  return [...fields, 'format', String(NEWEST_FORMAT)];
 }
 
-function addOrders(batch: Batch, { events }: Writes, ordersBefore: number): void {
-  // A row is written from the order's last event, which it must equal.
-  const changed = new Map<number, Order>();
-  for (const event of events) {
-    if ('order' in event) changed.set(event.order.number, event.order);
-    const added = event.type === 'product.updated' && event.changes.orderReference;
-    if (added) (batch.keys ??= []).push(referenceField(orderNumber(added.orderId)), added.reference);
-  }
-  for (const order of changed.values()) {
+function addOrders(batch: Batch, { orders }: Writes, ordersBefore: number): void {
+  for (const order of orders.values()) {
     const [number, isNew] = [String(order.number), order.number > ordersBefore];
     (batch.orders ??= []).push(number, encodeOrder(order));
     if (isNew && order.buyerId !== null)

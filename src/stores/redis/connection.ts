@@ -9,7 +9,7 @@ import { Script } from '../../backends/redis/script.js';
 import { StoreUnavailableError } from '../../stock/store/errors.js';
 import type { ProductMeta, StoreOptions } from '../../stock/store/store.js';
 import { ProductKeys } from './keys.js';
-import { decodeMeta, type MetaReply } from './product-meta.js';
+import { decodeMeta, type MetaReply } from './format.js';
 
 const READ_ATOMIC = new Script<[MetaReply, ...unknown[]]>(new URL('./lua/read-atomic.lua', import.meta.url));
 

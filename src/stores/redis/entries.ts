@@ -1,14 +1,14 @@
 import { Script } from '../../backends/redis/script.js';
-import { MAX_ENTRY_QUANTITY } from '../../stock/rules/model.js';
-import type { State, WaitingQuery } from '../../stock/rules/read-set.js';
-import { RANK_LENGTH } from '../../stock/rules/waiting-list.js';
+import { MAX_ENTRY_QUANTITY, type Buyer } from '../../stock/rules/model.js';
+import type { QueueHead, QueueQuery } from '../../stock/rules/read-set.js';
+import { AFTER_RANKS, RANK_LENGTH } from '../../stock/rules/waiting-list.js';
 import type { StockStore } from '../../stock/store/store.js';
 import type { StoreConnection } from './connection.js';
-import { decodeEntry, decodeOrder, encodeWaiting, groupPrefix } from './format.js';
-import { decodeMeta, type MetaReply } from './product-meta.js';
+import { decodeBuyers, decodeEntry, decodeMeta, decodeOrder, encodeWaiting } from './format.js';
+import { orUnreadable, queuePrefix, type MetaReply } from './format.js';
 
 type Texts = (string | null)[];
-type WaitingReply = [version: string | null, ...groups: [members: string[], entries: Texts, totals: Texts][]];
+type WaitingReply = [version: string | null, ...queues: [members: string[], entries: Texts, buyers: Texts][]];
 type EntryReply = [entry: string | null, ahead: number, order: string | null, reference: string | null];
 
 const READ_ENTRIES = new Script<[MetaReply, ...EntryReply[]]>(
@@ -16,40 +16,34 @@ const READ_ENTRIES = new Script<[MetaReply, ...EntryReply[]]>(
 );
 const READ_WAITING = new Script<WaitingReply>(new URL('./lua/read-waiting.lua', import.meta.url));
 
-/** Above every character of a rank. */
-const AFTER_RANKS = '~';
 const QUANTITIES = Array.from({ length: MAX_ENTRY_QUANTITY }, (_, i) => (i + 1).toString(36)).join('');
 
-/** The entries that a turn may serve and their buyers' totals, as they stand at `version`. */
+/** The entries that a turn may serve and their buyers, as they stand at `version`. */
 export async function readWaiting(
   redis: StoreConnection,
   productId: string,
-  query: WaitingQuery,
-): Promise<{ version: string | null; waiting: State['waiting']; totals: Map<string, number> }> {
-  const args = query.groups.flatMap((group) => {
-    const prefix = groupPrefix(group);
-    // Every rank has the same length, so the next character up makes a bound that follows all members of `afterRank`.
-    const from = query.afterRank === '' ? prefix : prefix + nextText(query.afterRank);
-    return [`[${from}`, `(${prefix}${AFTER_RANKS}`, group.limit, Buffer.byteLength(prefix) + RANK_LENGTH + 1];
+  queries: QueueQuery[],
+): Promise<{ version: string | null; waiting: QueueHead[]; buyers: Map<string, Buyer> }> {
+  const ranges = queries.map((query) => {
+    const prefix = queuePrefix(query);
+    const buyerStartsAt = Buffer.byteLength(prefix) + RANK_LENGTH + 1;
+    return [`[${prefix}${query.from}`, `(${prefix}${AFTER_RANKS}`, query.limit + 1, buyerStartsAt].map(String);
   });
-  const [version, ...groups] = await READ_WAITING.run(redis.client, redis.keysOf(productId).all, args).catch(
-    redis.fail,
-  );
-  const totals = new Map<string, number>();
-  const entries = groups.map(([members, rows, units], group) =>
-    members.map((member, i) => {
-      const buyerId = member.slice(groupPrefix(query.groups[group]!).length + RANK_LENGTH);
-      const entry = decodeEntry(buyerId, rows[i] ?? '');
-      if (entry.orderNumber !== null || encodeWaiting(entry) !== member) {
-        throw new Error(
-          `The stored entry of ${JSON.stringify(buyerId)} differs from its place in the waiting list`,
-        );
-      }
-      totals.set(buyerId, Number(units[i]));
-      return entry;
-    }),
-  );
-  return { version, waiting: { query, entries }, totals };
+  const { all } = redis.keysOf(productId);
+  const [version, ...queues] = await READ_WAITING.run(redis.client, all, [JSON.stringify(ranges)]).catch(redis.fail);
+  const buyers = new Map<string, Buyer>();
+  const waiting = queues.map(([members, rows, buyerRows], index) => {
+    const query = queries[index]!;
+    const rankAt = queuePrefix(query).length;
+    const buyerIds = members.map((member) => member.slice(rankAt + RANK_LENGTH));
+    decodeBuyers(buyerIds, buyerRows, buyers);
+    const entries = members.slice(0, query.limit).flatMap((member, i) => {
+      const entry = orUnreadable(() => decodeEntry(buyerIds[i]!, rows[i] ?? ''));
+      return entry !== 'unreadable' && entry.orderNumber === null && encodeWaiting(entry) === member ? entry : [];
+    });
+    return { ...query, entries, nextRank: members[query.limit]?.slice(rankAt, rankAt + RANK_LENGTH) };
+  });
+  return { version, waiting, buyers };
 }
 
 export async function getEntries(
@@ -73,8 +67,4 @@ export async function getEntries(
           },
     ),
   };
-}
-
-function nextText(text: string): string {
-  return text.slice(0, -1) + String.fromCharCode(text.charCodeAt(text.length - 1) + 1);
 }

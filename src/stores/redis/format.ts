@@ -1,34 +1,81 @@
 import { hash } from 'node:crypto';
 import { ORDER_STATUSES, type OrderStatus } from '../../contract/views.js';
-import { detailsOf, orderNumber } from '../../stock/rules/model.js';
-import type { Entry, EntryGroup, Order, OrderDetails, Product, SaleEvent } from '../../stock/rules/model.js';
+import { MAX_ENTRY_QUANTITY, orderNumber } from '../../stock/rules/model.js';
+import type { Buyer, Entry, Group, Order, SaleEvent, Variant } from '../../stock/rules/model.js';
 import { NewerFormatError } from '../../stock/store/errors.js';
+import { START, type Parts, type ProductMeta } from '../../stock/store/store.js';
+import { readProduct, type OldProduct } from '../old-products.js';
 
-/** The newest version of everything in this file and in keys.ts. */
-export const NEWEST_FORMAT = 2;
-/** Release 1.0 refuses to start on any other, so the deployment's own mark stays at this. */
-export const FIRST_FORMAT = 1;
-
-/** A product moves to format 2, for good, when it first uses something that release 1.0 would not honour. */
-export function needsFormat2({
-  variants,
-  waitingList,
-  hasOrderDetails,
-  currency,
-  metadata,
-  requires,
-}: Product): boolean {
-  return Boolean(variants ?? waitingList ?? hasOrderDetails ?? currency ?? metadata ?? requires);
-}
+/** The version of everything in this file and in keys.ts. Only this one is written, and each earlier one is read. */
+export const NEWEST_FORMAT = 3;
 
 export function checkFormat(found: string | null | undefined): void {
   if (found && !(Number(found) <= NEWEST_FORMAT)) throw new NewerFormatError('Redis', found, NEWEST_FORMAT);
 }
 
-export function decodeProduct(text: string): Product {
-  const product = JSON.parse(text) as Product;
-  if (typeof product.total !== 'number') throw new Error('A stored product has no counters');
-  return product;
+/** Redis's time, how many of the product's keys exist, and the fields of its hash. */
+export type MetaReply = [now: number, keyCount: number, fields: string[]];
+
+export function decodeMeta(productId: string, [now, keyCount, fields]: MetaReply): ProductMeta {
+  const stored: Record<string, string | undefined> = {};
+  for (let i = 0; i < fields.length; i += 2) stored[fields[i]!] = fields[i + 1];
+  checkFormat(stored.format);
+  const deleted = stored.version === 'deleted' && keyCount === 1;
+  const event = Number(stored.eventCount ?? 0);
+  const read = stored.state && orUnreadable(() => readProduct(JSON.parse(stored.state!) as OldProduct, event));
+  const { product, unsavedVariants } = typeof read === 'object' ? read : {};
+  return {
+    productId,
+    now,
+    product,
+    unsavedVariants,
+    deleted,
+    position: deleted ? START : { commitId: stored.version ?? '', event },
+    incarnation: stored.origin ?? '',
+    delivered: Number(stored.delivered ?? 0),
+    deliveryError: stored.deliveryError ?? null,
+    damaged: keyCount !== Number(stored.keyCount ?? 0) || (keyCount > 0 && !product && !deleted),
+  };
+}
+
+export function orUnreadable<Value>(decode: () => Value): Value | 'unreadable' {
+  try {
+    return decode();
+  } catch {
+    return 'unreadable';
+  }
+}
+
+/** A field and a value of the hash of variants and groups. The first line lets read.lua find a variant's group. */
+export function encodePart(part: Variant | Group): [field: string, value: string] {
+  const [kind, group = ''] = 'total' in part ? ['v', part.group] : ['g'];
+  return [kind + part.id, `${group}\n${JSON.stringify(part)}`];
+}
+
+export function decodeParts(texts: string[] = []): Parts {
+  const parts: Parts = { variants: [], groups: [] };
+  for (const text of texts) {
+    const part = orUnreadable(() => JSON.parse(text.slice(text.indexOf('\n'))) as Variant | Group | null);
+    if (typeof part !== 'object' || typeof part?.id !== 'string') continue;
+    if ('total' in part) parts.variants.push(part);
+    else parts.groups.push(part);
+  }
+  return parts;
+}
+
+/** Most buyers have nothing but a number of units. */
+export function encodeBuyer(buyer: Buyer): string {
+  return Object.keys(buyer).length === 1 ? String(buyer.units) : JSON.stringify(buyer);
+}
+
+/** `texts` has a buyer's record for each id, or no text where there is none. */
+export function decodeBuyers(buyerIds: string[], texts: unknown[], into = new Map<string, Buyer>()): Map<string, Buyer> {
+  texts.forEach((text, i) => {
+    if (typeof text !== 'string') return;
+    const buyer = text[0] === '{' ? orUnreadable(() => JSON.parse(text) as Buyer) : 'unreadable';
+    into.set(buyerIds[i]!, buyer === 'unreadable' ? { units: Number(text) } : buyer);
+  });
+  return into;
 }
 
 /** A row, not an object: field names would double the size of an order. */
@@ -40,41 +87,32 @@ type OrderRow = [
   createdAt: number,
   expiresAt: number | null,
   reference: string | null,
-  details?: OrderDetails,
+  details?: Partial<Order> | null,
+  events?: number[],
 ];
 
-type EntryEventRow = [number: number, buyerId: string, variantId: string | null, quantity: number];
+type EntryEventRow = [number: number, buyerId: string, variantId: string | null, quantity: number, maxAmount?: number];
 
 function toRow(order: Order): OrderRow {
-  const { id, buyerId, quantity, status, createdAt, expiresAt, reference } = order;
+  // The details are all other fields, so that a new one cannot be dropped. The number is in the id.
+  const { id, number: _number, buyerId, quantity, status, createdAt, expiresAt, reference, events, ...details } = order;
   const row: OrderRow = [id, buyerId, quantity, status, createdAt, expiresAt, reference];
-  const details = detailsOf(order);
-  if (details) row.push(details);
+  const hasDetails = Object.values(details).some((value) => value !== undefined);
+  if (hasDetails || events) row.push(hasDetails ? details : null);
+  if (events) row.push(events);
   return row;
 }
 
-function fromRow([id, buyerId, quantity, status, createdAt, expiresAt, reference, details]: OrderRow): Order {
-  return {
-    id,
-    number: orderNumber(id),
-    buyerId,
-    quantity,
-    status,
-    createdAt,
-    expiresAt,
-    reference,
-    ...details,
-  };
+function fromRow([id, buyerId, quantity, status, createdAt, expiresAt, reference, details, events]: OrderRow): Order {
+  const number = orderNumber(id);
+  return { id, number, buyerId, quantity, status, createdAt, expiresAt, reference, ...details, events };
 }
 
 export function encodeOrder(order: Order): string {
   return JSON.stringify(toRow(order));
 }
 
-/**
- * The field, among the idempotency keys, of a reference that was added to a confirmed order. Release 1.0's
- * audit demands that a row equals the order's last event, and adding a reference is no event of the order.
- */
+/** The field, among the idempotency keys, in which format 2 kept a reference that was added to a confirmed order. */
 export function referenceField(number: number): string {
   return `ref:${number}`;
 }
@@ -91,56 +129,74 @@ export function decodeOrder(text: string, addedReference?: string | null): Order
 }
 
 /** Words, not JSON: this keeps a usual entry within 44 bytes, where Redis's allocator has a step. 0 is no order. */
-export function encodeEntry({ number, quantity, rank, enteredAt, orderNumber, variantId }: Entry): string {
-  return `${number} ${quantity} ${rank} ${enteredAt.toString(36)} ${orderNumber ?? 0} ${variantId ?? ''}`;
+export function encodeEntry(entry: Entry): string {
+  const { number, quantity, rank, enteredAt, maxAmount, orderNumber, variantId } = entry;
+  const most = maxAmount === undefined ? '' : `/${maxAmount.toString(36)}`;
+  return `${number} ${quantity} ${rank} ${enteredAt.toString(36)}${most} ${orderNumber ?? 0} ${variantId ?? ''}`;
 }
 
 export function decodeEntry(buyerId: string, text: string): Entry {
-  const [, number, quantity, rank, enteredAt, orderNumber, variantId] =
-    /^(\d+) (\d+) (\w{16}) (\w+) (\d+) (.*)$/.exec(text) ?? [];
-  if (rank === undefined) throw new Error(`The stored entry of ${JSON.stringify(buyerId)} cannot be read`);
+  const [, number, quantity, rank, enteredAt, maxAmount, orderNumber, variantId] =
+    /^(\d+) (\d+) (\w{16}) (\w+)(?:\/(\w+))? (\d+) (.*)$/.exec(text) ?? [];
+  if (rank === undefined || Number(quantity) > MAX_ENTRY_QUANTITY)
+    throw new Error(`The stored entry of ${JSON.stringify(buyerId)} cannot be read`);
   return {
     number: Number(number),
     buyerId,
     variantId: variantId || null,
     quantity: Number(quantity),
+    maxAmount: maxAmount === undefined ? undefined : parseInt(maxAmount, 36),
     rank,
     enteredAt: parseInt(enteredAt!, 36),
     orderNumber: Number(orderNumber) || null,
   };
 }
 
-/** What the members of one group start with in the index of waiting entries. */
-export function groupPrefix({ variantId, quantity }: Omit<EntryGroup, 'count'>): string {
+/** What the members of one queue start with in the index of waiting entries. */
+export function queuePrefix({ variantId, quantity }: Pick<Entry, 'variantId' | 'quantity'>): string {
   return `${variantId ?? ''}\0${quantity.toString(36)}`;
 }
 
-/** A member of the index of waiting entries. Members sort by group, then by rank. */
+/** A member of the index of waiting entries. Members sort by queue, then by rank. */
 export function encodeWaiting(entry: Entry): string {
-  return groupPrefix(entry) + entry.rank + entry.buyerId;
+  return queuePrefix(entry) + entry.rank + entry.buyerId;
 }
 
-/** Each is its type and its body. A draw can have a million new entries, so theirs is the body alone. */
+/** Its other fields, or its actor if that is the only one. */
+type Extras = Partial<SaleEvent> | string;
+type StoredEvent = [type: string, body: object, Extras?] | EntryEventRow;
+
+/** Each is its type, its body and its extras. A draw can have a million new entries, so a buyer's is the body alone. */
 export function encodeEvents(events: SaleEvent[]): string {
   return JSON.stringify(
-    events.map((event) => (event.type === 'entry.created' ? bodyOf(event) : [event.type, bodyOf(event)])),
+    events.map((event): StoredEvent => {
+      const { type, actor, reason } = event;
+      const refund = 'order' in event ? event.refund : undefined;
+      const extras = (reason ?? refund) === undefined ? actor : { actor, reason, refund };
+      const body = bodyOf(event);
+      // Format 2 has this short form too, with no fifth value, for an entry of any actor.
+      if (type === 'entry.created' && extras === 'buyer') return body as EntryEventRow;
+      return extras === undefined ? [type, body] : [type, body, extras];
+    }),
   );
 }
 
 function bodyOf(event: SaleEvent): OrderRow | EntryEventRow | object {
   if ('order' in event) return toRow(event.order);
   if ('changes' in event) return event.changes;
-  const { number, buyerId, variantId, quantity } = event.entry;
-  return [number, buyerId, variantId, quantity];
+  const { number, buyerId, variantId, quantity, maxAmount } = event.entry;
+  return [number, buyerId, variantId, quantity, maxAmount];
 }
 
 export function decodeEvents(text: string): SaleEvent[] {
-  return (JSON.parse(text) as ([string, object] | EntryEventRow)[]).map((stored) => {
-    const [type, body] = stored.length === 2 ? stored : ['entry.created', stored];
-    if (!Array.isArray(body)) return { type, changes: body };
-    if (type.startsWith('order.')) return { type, order: fromRow(body as OrderRow) };
-    const [number, buyerId, variantId, quantity] = body as EntryEventRow;
-    return { type, entry: { number, buyerId, variantId, quantity } };
+  return (JSON.parse(text) as StoredEvent[]).map((stored) => {
+    const [type, body, extras] =
+      stored.length > 3 ? ['entry.created', stored, stored.length > 4 ? 'buyer' : undefined] : stored;
+    const event = { type, ...(typeof extras === 'string' ? { actor: extras } : (extras as object)) };
+    if (!Array.isArray(body)) return { ...event, changes: body };
+    if ((type as string).startsWith('order.')) return { ...event, order: fromRow(body as OrderRow) };
+    const [number, buyerId, variantId, quantity, maxAmount] = body as EntryEventRow;
+    return { ...event, entry: { number, buyerId, variantId, quantity, maxAmount: maxAmount ?? undefined } };
   }) as SaleEvent[];
 }
 

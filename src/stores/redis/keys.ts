@@ -9,6 +9,9 @@ export class ProductKeys {
   readonly log: string;
   readonly entries: string;
   readonly waiting: string;
+  /** The variants and the groups. */
+  readonly parts: string;
+  readonly index: string;
   /** The script that writes this key also deletes it. */
   readonly scratch: string;
   /** In the order that the scripts expect. */
@@ -28,6 +31,8 @@ export class ProductKeys {
     this.log = `${base}log`;
     this.entries = `${base}entries`;
     this.waiting = `${base}waiting`;
+    this.parts = `${base}parts`;
+    this.index = `${base}index`;
     this.scratch = `${base}scratch`;
     this.all = [
       this.product,
@@ -39,6 +44,8 @@ export class ProductKeys {
       this.log,
       this.entries,
       this.waiting,
+      this.parts,
+      this.index,
     ];
   }
 }

@@ -1,7 +1,7 @@
 import { Coalescer } from '../../backends/coalescer.js';
 import { Script } from '../../backends/redis/script.js';
 import { isLive, type Instant } from '../../stock/rules/model.js';
-import { listDueAt } from '../../stock/rules/waiting-list.js';
+import { workDueAt } from '../../stock/rules/waiting-list.js';
 import { positionAfter, type Commit, type DueWork, type ProductMeta } from '../../stock/store/store.js';
 import type { Catalogue } from './catalogue.js';
 import type { StoreConnection } from './connection.js';
@@ -15,7 +15,7 @@ const PRODUCTS_PER_UPDATE = 1000;
 
 interface IndexedProduct {
   meta: ProductMeta;
-  /** When its first hold lapses or its waiting list is due, or Infinity. */
+  /** When its first hold lapses or other work is due, or Infinity. */
   turnAt: Instant;
 }
 
@@ -24,7 +24,7 @@ interface IndexedProduct {
  *
  * The indexes lie in another Cluster slot than the products, so they are written after each commit and are only
  * hints: every product in them is read before it is reported. A slow scan of the catalogue finds what they lack,
- * after a crash or a commit by release 1.0.
+ * after a crash or an upgrade.
  */
 export class ProductIndexes {
   private readonly keys: Record<DueWork | 'live', string>;
@@ -61,7 +61,7 @@ export class ProductIndexes {
         void this.drop(kind, [base.productId]).catch(() => undefined);
       return;
     }
-    let turnAt = listDueAt(changes.product);
+    let turnAt = workDueAt(changes.product);
     for (const order of changes.orders.values())
       if (order.status === 'held') turnAt = Math.min(turnAt, order.expiresAt!);
     void this.updates.add({
@@ -134,7 +134,7 @@ export class ProductIndexes {
       if (!read) throw new Error('Its slot is being moved');
       const [meta, firstHold] = read;
       if (meta.damaged || !meta.product) return { meta, turnAt: Infinity };
-      return { meta, turnAt: Math.min(Number(firstHold[1] ?? Infinity), listDueAt(meta.product)) };
+      return { meta, turnAt: Math.min(Number(firstHold[1] ?? Infinity), workDueAt(meta.product)) };
     });
     return (await Promise.allSettled(reads)).flatMap((read) =>
       read.status === 'fulfilled' ? read.value : [],

@@ -1,10 +1,11 @@
-import type { ReadSet } from '../../stock/rules/read-set.js';
+import { afterPrefix, type ReadSet } from '../../stock/rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
 import type {
   AuditPage,
   Commit,
   DeliveryUpdate,
   DueWork,
+  IndexRange,
   OrderRange,
   Position,
   ProductList,
@@ -21,6 +22,7 @@ import { StoreConnection } from './connection.js';
 import { RedisDoctor } from './doctor/examine.js';
 import { getEntries } from './entries.js';
 import { readEvents, saveDelivery } from './event-log.js';
+import { decodeParts } from './format.js';
 import { listOrders } from './orders.js';
 import { ProductIndexes } from './product-indexes.js';
 import { redisMonitor, redisRateCounter } from './redis-services.js';
@@ -109,6 +111,12 @@ export class RedisStore implements StockStore {
     );
   }
 
+  async getParts(productId: string): ReturnType<StockStore['getParts']> {
+    const keys = this.redis.keysOf(productId);
+    const [meta, parts] = await this.redis.readAtomic<[string[]]>(keys, ['HGETALL', keys.parts]);
+    return { meta, ...decodeParts(parts.filter((_, i) => i % 2 === 1)) };
+  }
+
   listProducts(afterId: string | null, limit: number): Promise<ProductList> {
     return this.catalogue.page(afterId, limit);
   }
@@ -119,6 +127,13 @@ export class RedisStore implements StockStore {
 
   listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
     return listOrders(this.redis, productId, range);
+  }
+
+  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+    const keys = this.redis.keysOf(productId);
+    const range = [`(${prefix}${after}`, `(${afterPrefix(prefix)}`, 'BYLEX', 'LIMIT', 0, limit];
+    const [meta, members] = await this.redis.readAtomic<[string[]]>(keys, ['ZRANGE', keys.index, ...range]);
+    return { meta, found: members.map((member) => member.slice(prefix.length)) };
   }
 
   getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
@@ -145,16 +160,22 @@ export class RedisStore implements StockStore {
   }
 
   private async createOrErase(commit: Commit): Promise<Verdict> {
-    if (commit.changes.kind === 'erase') return sendErasure(this.redis, commit);
+    if (commit.changes.kind === 'erase') return sendErasure(this.redis, commit, commit.changes.keepsName);
     await this.catalogue.add(commit.base.productId, incarnationOf(commit));
     return sendWrites(this.redis, [commit])[0]!;
   }
 
+  /** It never throws, since the caller would take that for a commit that was not sent. */
   private updateLists(commit: Commit, verdict: Verdict): Verdict {
-    if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
-    if (verdict !== 'applied') return verdict;
-    if (commit.changes.kind === 'erase') this.catalogue.remove(commit.base.productId, incarnationOf(commit));
-    else this.catalogue.relist(commit.base.productId, incarnationOf(commit));
+    const { productId } = commit.base;
+    try {
+      if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);
+      if (verdict !== 'applied') return verdict;
+      if (commit.changes.kind === 'erase') this.catalogue.remove(productId, incarnationOf(commit));
+      else this.catalogue.relist(productId, incarnationOf(commit));
+    } catch (error) {
+      this.redis.logger.error('A commit was not indexed, and is left to the scan', error, { productId });
+    }
     return verdict;
   }
 }

@@ -1,4 +1,5 @@
-import type { Command, Result } from '../../../src/stock/rules/commands.js';
+import type { Command } from '../../../src/stock/rules/commands.js';
+import type { Result } from '../../../src/stock/rules/results.js';
 import { decide } from '../../../src/stock/rules/decide.js';
 import { assertInvariants } from '../../../src/stock/rules/invariants.js';
 import { readSetOf, type WaitingQuery } from '../../../src/stock/rules/read-set.js';

@@ -1,6 +1,6 @@
 import type { Command } from '../../../src/stock/rules/commands.js';
 import { decide } from '../../../src/stock/rules/decide.js';
-import { MAX_UNITS } from '../../../src/stock/rules/model.js';
+import { MAX_UNITS } from '../../../src/contract/terms.js';
 import { create as open, restock, update as change } from './commands.js';
 import { StoredProduct, tell } from './stored-product.js';
 import { testStories, type Line } from './story.js';

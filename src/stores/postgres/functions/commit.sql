@@ -9,18 +9,21 @@ BEGIN
   WITH written AS (
     INSERT INTO orders (
       product_ref, number, id, buyer_id, quantity, status, created_at, expires_at, reference, has_items, amount,
-      currency, confirmed_at, refunded_quantity, written_off_quantity, entry_number, metadata)
+      currency, confirmed_at, refunded_quantity, written_off_quantity, entry_number, metadata, refunded_amount,
+      refunded_at, events, details)
     SELECT product, number, id, "buyerId", quantity, status, time_of("createdAt"), time_of("expiresAt"), reference,
       items IS NOT NULL, amount, currency, time_of("confirmedAt"), "refundedQuantity", "writtenOffQuantity",
-      "entryNumber", metadata::json
+      "entryNumber", metadata::json, "refundedAmount", time_of("refundedAt"), events, details::json
     FROM jsonb_to_recordset(changed) AS o (
       number bigint, id text, "buyerId" text, quantity integer, status text, "createdAt" bigint, "expiresAt" bigint,
       reference text, items jsonb, amount bigint, currency text, "confirmedAt" bigint, "refundedQuantity" integer,
-      "writtenOffQuantity" integer, "entryNumber" bigint, metadata text)
+      "writtenOffQuantity" integer, "entryNumber" bigint, metadata text, "refundedAmount" bigint, "refundedAt" bigint,
+      events json, details text)
     ON CONFLICT (product_ref, number) DO UPDATE SET
       status = excluded.status, expires_at = excluded.expires_at, reference = excluded.reference,
       confirmed_at = excluded.confirmed_at, refunded_quantity = excluded.refunded_quantity,
-      written_off_quantity = excluded.written_off_quantity
+      written_off_quantity = excluded.written_off_quantity, refunded_amount = excluded.refunded_amount,
+      refunded_at = excluded.refunded_at, events = excluded.events, details = excluded.details
     RETURNING status, expires_at, has_items)
   SELECT min(expires_at) FILTER (WHERE status = 'held'), bool_or(has_items) INTO earliest, any_items FROM written;
 
@@ -45,10 +48,11 @@ BEGIN
     SELECT (SELECT ctid FROM entries WHERE product_ref = product AND buyer_id = entry->>'buyerId')
     FROM jsonb_array_elements(removed) AS entry));
 
-  INSERT INTO entries (product_ref, number, buyer_id, variant_id, quantity, rank, entered_at, order_number)
-  SELECT product, number, "buyerId", "variantId", quantity, rank, time_of("enteredAt"), "orderNumber"
+  INSERT INTO entries (product_ref, number, buyer_id, variant_id, quantity, rank, entered_at, order_number, max_amount)
+  SELECT product, number, "buyerId", "variantId", quantity, rank, time_of("enteredAt"), "orderNumber", "maxAmount"
   FROM jsonb_to_recordset(added) AS e (
-    number bigint, "buyerId" text, "variantId" text, quantity integer, rank text, "enteredAt" bigint, "orderNumber" bigint);
+    number bigint, "buyerId" text, "variantId" text, quantity integer, rank text, "enteredAt" bigint, "orderNumber" bigint,
+    "maxAmount" bigint);
 
   INSERT INTO waiting_counts AS stored (product_ref, variant_id, level, prefix, waiting)
   SELECT product, coalesce(e."variantId", ''), level, rank_prefix(e.rank, level), sum(step)
@@ -79,12 +83,29 @@ BEGIN
   END IF;
 
   IF change ? 'variants' THEN
-    INSERT INTO variants (product_ref, position, id, total, available, held, sold, price)
-    SELECT p.ref, v.* FROM jsonb_to_recordset(change->'variants') AS v (
-      position integer, id text, total integer, available integer, held integer, sold integer, price bigint)
+    INSERT INTO variants (product_ref, position, id, group_id, total, available, held, sold, price, details)
+    SELECT p.ref, position, id, "group", total, available, held, sold, price, details::json
+    FROM jsonb_to_recordset(change->'variants') AS v (
+      position integer, id text, "group" text, total integer, available integer, held integer, sold integer,
+      price bigint, details text)
     ON CONFLICT (product_ref, position) DO UPDATE SET
       total = excluded.total, available = excluded.available, held = excluded.held, sold = excluded.sold,
-      price = excluded.price;
+      price = excluded.price, details = excluded.details;
+  END IF;
+
+  IF change ? 'groups' THEN
+    INSERT INTO variant_groups (product_ref, id, details)
+    SELECT p.ref, pair->>0, (pair->>1)::json FROM jsonb_array_elements(change->'groups') AS pair
+    ON CONFLICT (product_ref, id) DO UPDATE SET details = excluded.details;
+  END IF;
+
+  IF change ? 'index' THEN
+    DELETE FROM index_members WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM index_members WHERE product_ref = p.ref AND member = pair->>0)
+      FROM jsonb_array_elements(change->'index') AS pair WHERE NOT (pair->1)::boolean));
+    INSERT INTO index_members (product_ref, member)
+    SELECT p.ref, pair->>0 FROM jsonb_array_elements(change->'index') AS pair WHERE (pair->1)::boolean
+    ON CONFLICT DO NOTHING;
   END IF;
 
   IF change ? 'keys' THEN
@@ -93,9 +114,9 @@ BEGIN
   END IF;
 
   IF change ? 'buyers' THEN
-    INSERT INTO buyers (product_ref, id, units)
-    SELECT p.ref, pair->>0, (pair->1)::integer FROM jsonb_array_elements(change->'buyers') AS pair
-    ON CONFLICT (product_ref, id) DO UPDATE SET units = excluded.units;
+    INSERT INTO buyers (product_ref, id, units, details)
+    SELECT p.ref, pair->>0, (pair->1)::integer, (pair->>2)::json FROM jsonb_array_elements(change->'buyers') AS pair
+    ON CONFLICT (product_ref, id) DO UPDATE SET units = excluded.units, details = excluded.details;
   END IF;
 
   IF change ? 'entries' THEN
@@ -105,15 +126,17 @@ BEGIN
   UPDATE products SET
     version = change->>'id', event_count = (change->'eventCount')::bigint,
     total = n.total, available = n.available, held = n.held, sold = n.sold, order_count = n."orderCount",
-    paused = n.paused, per_buyer_limit = n."perBuyerLimit", hold_seconds = n."holdSeconds",
+    paused = coalesce(n.paused, false), per_buyer_limit = n."perBuyerLimit", hold_seconds = n."holdSeconds",
     starts_at = time_of(n."startsAt"), ends_at = time_of(n."endsAt"), price = n.price, currency = n.currency,
-    details = n.details::json, first_hold_at = first_hold, list_due_at = time_of(n."listDueAt"),
+    definition = to_json(n.definition), details = n.details::json,
+    first_hold_at = first_hold, list_due_at = time_of(n."workDueAt"),
+    delivered = coalesce((change->'delivered')::bigint, delivered),
     live_until = CASE WHEN n."hasUnitsLeft" THEN coalesce(time_of(n."endsAt"), 'infinity') END,
     tables_in_use = tables_in_use(p.ref)
   FROM jsonb_to_record(product) AS n (
     total integer, available integer, held integer, sold integer, "orderCount" bigint, paused boolean,
     "perBuyerLimit" integer, "holdSeconds" integer, "startsAt" bigint, "endsAt" bigint, price bigint, currency text,
-    details text, "listDueAt" bigint, "hasUnitsLeft" boolean)
+    definition text, details text, "workDueAt" bigint, "hasUnitsLeft" boolean)
   WHERE ref = p.ref;
 END $$;
 
@@ -139,7 +162,7 @@ BEGIN
 
   -- Another incarnation is another product of the same name: the one that was read is gone.
   IF events IS NULL AND coalesce(p.incarnation, '') <> change->>'incarnation' THEN RETURN 'repeated'; END IF;
-  IF coalesce(p.version, '') <> change->>'versionRead' THEN
+  IF coalesce(p.version, (SELECT 'deleted' FROM deleted_products WHERE id = product_id), '') <> change->>'versionRead' THEN
     RETURN CASE WHEN commit_at(p.ref, (change->'firstEvent')::bigint) = change->>'id' THEN 'repeated' ELSE 'conflict' END;
   END IF;
   IF clock_ms() > not_after THEN RETURN 'late'; END IF;
@@ -148,10 +171,11 @@ BEGIN
     -- Its other rows are purged afterwards, a few thousand at a time.
     UPDATE products SET id = NULL, delivered = event_count, live_until = NULL, first_hold_at = NULL, list_due_at = NULL
     WHERE ref = p.ref;
+    IF (change->'keepsName')::boolean THEN INSERT INTO deleted_products VALUES (product_id); END IF;
   ELSE
     IF p.ref IS NULL THEN
-      INSERT INTO products (id, incarnation, definition)
-      VALUES (product_id, change->>'id', (change->>'definition')::json) RETURNING * INTO p;
+      DELETE FROM deleted_products WHERE id = product_id;
+      INSERT INTO products (id, incarnation, definition) VALUES (product_id, change->>'id', '""') RETURNING * INTO p;
     ELSIF tables_in_use(p.ref) <> p.tables_in_use THEN
       -- A table was emptied since the read. Writing would fill it again, and hide the loss.
       RETURN 'conflict';

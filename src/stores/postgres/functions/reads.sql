@@ -4,10 +4,10 @@ CREATE OR REPLACE FUNCTION time_of(ms bigint) RETURNS timestamptz LANGUAGE sql I
   $$ SELECT to_timestamp(ms / 1000::float8) $$;
 
 CREATE OR REPLACE FUNCTION ms_of(at timestamptz) RETURNS bigint LANGUAGE sql STABLE AS
-  $$ SELECT round(date_part('epoch', at) * 1000)::bigint $$;
+  $$ SELECT CASE WHEN isfinite(at) THEN round(date_part('epoch', at) * 1000)::bigint END $$;
 
 CREATE OR REPLACE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql AS
-  $$ SELECT ms_of(date_trunc('milliseconds', clock_timestamp())) $$;
+  $$ SELECT round(date_part('epoch', date_trunc('milliseconds', clock_timestamp())) * 1000)::bigint $$;
 
 -- Refuses a caller or a server that must not be used, and overrides for this transaction the settings that could
 -- harm it. Older instances call it too, so its signature never changes.
@@ -68,6 +68,8 @@ CREATE OR REPLACE FUNCTION tables_in_use(product bigint) RETURNS integer LANGUAG
 BEGIN
   RETURN EXISTS (SELECT FROM commits WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM variants WHERE product_ref = product)::integer
+       + EXISTS (SELECT FROM variant_groups WHERE product_ref = product)::integer
+       + EXISTS (SELECT FROM index_members WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM orders WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM order_items WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM idempotency_keys WHERE product_ref = product)::integer
@@ -87,21 +89,24 @@ END $$;
 CREATE OR REPLACE FUNCTION rank_prefix(rank text, level integer) RETURNS text LANGUAGE sql IMMUTABLE AS
   $$ SELECT left(rank, CASE WHEN left(rank, 1) = 'z' THEN 10 ELSE 0 END + 2 * level) $$;
 
--- This function and the two views give rows as rows.ts decodes them.
+-- This function and the views give rows as rows.ts decodes them.
 CREATE OR REPLACE FUNCTION meta_json(p products, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
   IF p.ref IS NULL THEN RETURN json_build_object('now', now_ms); END IF;
   RETURN json_build_object('now', now_ms, 'stored', json_build_object(
     'id', p.id, 'incarnation', p.incarnation, 'version', p.version, 'eventCount', p.event_count,
     'delivered', p.delivered, 'deliveryError', p.delivery_error, 'damaged', tables_in_use(p.ref) <> p.tables_in_use,
-    'price', p.price, 'currency', p.currency, 'details', p.details,
+    'details', p.details,
     'columns', json_build_object(
       'total', p.total, 'available', p.available, 'held', p.held, 'sold', p.sold, 'orderCount', p.order_count,
-      'paused', p.paused, 'perBuyerLimit', p.per_buyer_limit, 'holdSeconds', p.hold_seconds,
-      'startsAt', ms_of(p.starts_at), 'endsAt', ms_of(p.ends_at), 'definition', p.definition),
-    'variants', (
-      SELECT json_agg(v)
-      FROM (SELECT id, price, total, available, held, sold FROM variants WHERE product_ref = p.ref ORDER BY position) v)));
+      'paused', nullif(p.paused, false), 'perBuyerLimit', p.per_buyer_limit, 'holdSeconds', p.hold_seconds,
+      'startsAt', ms_of(p.starts_at), 'endsAt', ms_of(p.ends_at), 'price', p.price, 'currency', p.currency,
+      'definition', p.definition,
+      -- A product of 1.1 has its whole definition here, and not a digest. It is read with its variants.
+      'variants', CASE WHEN json_typeof(p.definition) = 'object' THEN (
+        SELECT json_agg(v)
+        FROM (SELECT id, price, total, available, held, sold FROM variants WHERE product_ref = p.ref ORDER BY position) v)
+      END)));
 END $$;
 
 CREATE OR REPLACE VIEW order_json AS
@@ -110,13 +115,29 @@ SELECT product_ref, number, buyer_id, status, expires_at, json_build_array(
   CASE WHEN has_items THEN array_to_json(ARRAY(
     SELECT json_build_array(i.variant_id, i.quantity, i.price, i.refunded_quantity, i.written_off_quantity)
     FROM order_items i WHERE i.product_ref = o.product_ref AND i.order_number = o.number ORDER BY i.position)) END,
-  amount, currency, ms_of(confirmed_at), refunded_quantity, written_off_quantity, metadata, entry_number) AS body
+  amount, currency, ms_of(confirmed_at), refunded_quantity, written_off_quantity, metadata, entry_number,
+  refunded_amount, ms_of(refunded_at), events, details) AS body, has_items
 FROM orders o;
 
 CREATE OR REPLACE VIEW entry_json AS
 SELECT product_ref, buyer_id, coalesce(variant_id, '') AS variant_key, quantity, rank, order_number,
-       json_build_array(number, buyer_id, variant_id, quantity, rank, ms_of(entered_at), order_number) AS body
+       json_build_array(number, buyer_id, variant_id, quantity, rank, ms_of(entered_at), order_number, max_amount) AS body
 FROM entries;
+
+CREATE OR REPLACE VIEW variant_json AS
+SELECT product_ref, id, group_id,
+       json_build_array(id, position, group_id, total, available, held, sold, price, details) AS body
+FROM variants;
+
+CREATE OR REPLACE VIEW buyer_json AS
+SELECT product_ref, id, json_build_array(id, units, details) AS body FROM buyers;
+
+CREATE OR REPLACE FUNCTION parts_json(product bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN json_build_array(
+    (SELECT json_agg(body) FROM variant_json WHERE product_ref = product),
+    (SELECT json_agg(details) FROM variant_groups WHERE product_ref = product));
+END $$;
 
 -- One snapshot of all that a batch touches. `request` is a ReadSet with `mostLapsed`.
 -- Each LIMIT 1 keeps the planner from turning a list of index lookups into a scan of the product's rows.
@@ -128,11 +149,16 @@ DECLARE
   remembered bigint[];
   owners text[];
   waiters text[];
+  with_items bigint[];
+  variant_ids text[];
+  group_ids text[];
   found_keys json;
   found_orders json;
   found_buyers json;
   found_entries json;
   found_waiting json;
+  found_variants json;
+  found_groups json;
 BEGIN
   SELECT * INTO p FROM products WHERE id = request->>'productId';
 
@@ -151,38 +177,56 @@ BEGIN
   END IF;
 
   IF lapsed IS NOT NULL OR remembered IS NOT NULL OR request->'orderNumbers' <> '[]' THEN
-    SELECT json_agg(o.body), array_agg(o.buyer_id) INTO found_orders, owners
+    SELECT json_agg(o.body), array_agg(o.buyer_id), array_agg(o.number) FILTER (WHERE o.has_items)
+    INTO found_orders, owners, with_items
     FROM (SELECT unnest(lapsed[:most_lapsed] || remembered)
           UNION SELECT jsonb_array_elements_text(request->'orderNumbers')::bigint) AS asked (number),
       LATERAL (SELECT * FROM order_json WHERE product_ref = p.ref AND number = asked.number LIMIT 1) o;
   END IF;
 
-  IF request->'entrantIds' <> '[]' THEN
-    SELECT json_agg(e.body) INTO found_entries
-    FROM jsonb_array_elements_text(request->'entrantIds') AS asked,
-      LATERAL (SELECT * FROM entry_json WHERE product_ref = p.ref AND buyer_id = asked LIMIT 1) e;
+  IF owners IS NOT NULL OR request->'entrantIds' <> '[]' THEN
+    SELECT json_agg(e.body), array_agg(e.variant_key) INTO found_entries, variant_ids
+    FROM (SELECT unnest(owners) UNION SELECT jsonb_array_elements_text(request->'entrantIds')) AS asked (id),
+      LATERAL (SELECT * FROM entry_json WHERE product_ref = p.ref AND buyer_id = asked.id LIMIT 1) e;
   END IF;
 
   IF request ? 'waiting' THEN
-    SELECT json_agg(json_build_array(g.position - 1, e.body) ORDER BY e.rank), array_agg(e.buyer_id)
+    SELECT json_agg(json_build_array(q.position - 1, e.body) ORDER BY e.rank), array_agg(e.buyer_id)
     INTO found_waiting, waiters
-    FROM jsonb_array_elements(request->'waiting'->'groups') WITH ORDINALITY AS g (asked, position),
+    FROM jsonb_array_elements(request->'waiting') WITH ORDINALITY AS q (asked, position),
       LATERAL (
         SELECT * FROM entry_json
         WHERE product_ref = p.ref AND order_number IS NULL AND variant_key = coalesce(asked->>'variantId', '')
-          AND quantity = (asked->'quantity')::integer AND rank > request->'waiting'->>'afterRank'
-        ORDER BY rank LIMIT (asked->'limit')::integer) e;
+          AND quantity = (asked->'quantity')::integer AND rank >= asked->>'from'
+        ORDER BY rank LIMIT (asked->'limit')::integer + 1) e;
+  END IF;
+
+  IF NOT request ? 'allVariants' AND (with_items IS NOT NULL OR variant_ids IS NOT NULL OR request->'variantIds' <> '[]') THEN
+    SELECT json_agg(v.body), array_agg(DISTINCT v.group_id) FILTER (WHERE v.group_id IS NOT NULL)
+    INTO found_variants, group_ids
+    FROM (SELECT unnest(variant_ids) UNION SELECT jsonb_array_elements_text(request->'variantIds')
+          UNION SELECT unnest(ARRAY(SELECT variant_id FROM order_items WHERE product_ref = p.ref AND order_number = n))
+          FROM unnest(with_items) AS n) AS asked (id),
+      LATERAL (SELECT * FROM variant_json WHERE product_ref = p.ref AND id = asked.id LIMIT 1) v;
+  END IF;
+
+  IF group_ids IS NOT NULL THEN
+    SELECT json_agg(g.details) INTO found_groups
+    FROM unnest(group_ids) AS asked,
+      LATERAL (SELECT * FROM variant_groups WHERE product_ref = p.ref AND id = asked LIMIT 1) g;
   END IF;
 
   IF owners IS NOT NULL OR waiters IS NOT NULL OR request->'buyerIds' <> '[]' THEN
-    SELECT json_agg(json_build_array(b.id, b.units)) INTO found_buyers
+    SELECT json_agg(b.body) INTO found_buyers
     FROM (SELECT unnest(owners || waiters) UNION SELECT jsonb_array_elements_text(request->'buyerIds')) AS asked (id),
-      LATERAL (SELECT * FROM buyers WHERE product_ref = p.ref AND id = asked.id LIMIT 1) b;
+      LATERAL (SELECT * FROM buyer_json WHERE product_ref = p.ref AND id = asked.id LIMIT 1) b;
   END IF;
 
   RETURN json_build_object(
     'meta', meta_json(p, now_ms), 'keys', found_keys, 'orders', found_orders, 'buyers', found_buyers,
-    'entries', found_entries, 'waiting', found_waiting, 'moreLapsed', coalesce(cardinality(lapsed), 0) > most_lapsed);
+    'entries', found_entries, 'waiting', found_waiting, 'moreLapsed', coalesce(cardinality(lapsed), 0) > most_lapsed,
+    'parts', CASE WHEN request ? 'allVariants' THEN parts_json(p.ref) ELSE json_build_array(found_variants, found_groups) END,
+    'deleted', p.ref IS NULL AND EXISTS (SELECT FROM deleted_products WHERE id = request->>'productId'));
 END $$;
 
 -- Result: the snapshot, or null if a commit is in flight and `may_wait` is false.

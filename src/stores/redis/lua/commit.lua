@@ -1,18 +1,22 @@
 -- For each of one or more products, writes one batch if the product is still as it was read. Safe to run twice.
--- KEYS    each product's nine keys
+-- KEYS    each product's eleven keys
 -- ARGV    for each product: a Batch as JSON, which commit.ts describes; its events
 -- Result  'applied' (now or before), 'conflict' or 'late'. For several products, a list with 'applied', or with
 --         nil for one that must be sent alone.
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
+-- Lua's unpack fails at 8,000 values, which would leave half a commit. The step is even, so it splits no pair.
 local function apply(command, key, values)
-  if values then redis.call(command, key, unpack(values)) end
+  for first = 1, values and #values or 0, 4000 do
+    redis.call(command, key, unpack(values, first, math.min(first + 3999, #values)))
+  end
 end
 
 local function commit(index)
-  local first_key, last_key = index * 9 - 8, index * 9
-  local product, orders, keys, buyers, buyer_orders, holds, log, entries, waiting = unpack(KEYS, first_key, last_key)
+  local first_key, last_key = index * 11 - 10, index * 11
+  local product, orders, keys, buyers, buyer_orders, holds, log, entries, waiting, parts, lookup =
+    unpack(KEYS, first_key, last_key)
   local batch, events = cjson.decode(ARGV[index * 2 - 1]), ARGV[index * 2]
 
   local stored = redis.call('HMGET', product, 'version', 'keyCount')
@@ -39,6 +43,9 @@ local function commit(index)
   apply('HDEL', entries, batch.entriesDeleted)
   apply('ZREM', waiting, batch.unlisted)
   apply('ZADD', waiting, batch.listed)
+  apply('HSET', parts, batch.parts)
+  apply('ZADD', lookup, batch.indexed)
+  apply('ZREM', lookup, batch.unindexed)
 
   local new_count = redis.call('EXISTS', unpack(KEYS, first_key, last_key))
   if new_count ~= key_count then redis.call('HSET', product, 'keyCount', new_count) end

@@ -10,12 +10,12 @@ local replies = { { now, redis.call('EXISTS', unpack(KEYS)), redis.call('HGETALL
 
 for i = 2, #ARGV do
   local entry = redis.call('HGET', entries, ARGV[i])
-  local rank, number, variant = string.match(entry or '', '^%d+ %d+ (%w+) %w+ (%d+) (.*)$')
+  local rank, number, variant = string.match(entry or '', '^%d+ %d+ (%w+) %S+ (%d+) (.*)$')
   local ahead, order, reference = 0, false, false
   if number == '0' then
     for quantity in ARGV[1]:gmatch('.') do
-      local group = variant .. '\0' .. quantity
-      ahead = ahead + redis.call('ZLEXCOUNT', waiting, '[' .. group, '(' .. group .. rank)
+      local queue = variant .. '\0' .. quantity
+      ahead = ahead + redis.call('ZLEXCOUNT', waiting, '[' .. queue, '(' .. queue .. rank)
     end
   elseif number then
     order, reference = redis.call('HGET', orders, number), redis.call('HGET', keys, 'ref:' .. number)

@@ -1,14 +1,14 @@
 #!lua flags=no-writes
--- The first waiting entries of some groups, with their buyers' totals.
+-- The first waiting entries of some queues, with their buyers.
 -- KEYS    the product's keys
--- ARGV    four values for each group: its range in the index, from and to; the most to read; where in a member
---         the buyer's id starts
--- Result  { the product's version, then for each group { members, entries, totals } }
+-- ARGV    JSON with four texts for each queue: its range in the index, from and to; the most to read; where in a
+--         member the buyer's id starts
+-- Result  { the product's version, then for each queue { members, entries, buyers } }
 local product, _, _, buyers, _, _, _, entries, waiting = unpack(KEYS)
 local replies = { redis.call('HGET', product, 'version') }
 
-for i = 1, #ARGV, 4 do
-  local from, to, limit, buyer_starts_at = unpack(ARGV, i, i + 3)
+for _, queue in ipairs(cjson.decode(ARGV[1])) do
+  local from, to, limit, buyer_starts_at = unpack(queue)
   local members = redis.call('ZRANGE', waiting, from, to, 'BYLEX', 'LIMIT', 0, limit)
   local buyer_ids = {}
   for j, member in ipairs(members) do buyer_ids[j] = member:sub(buyer_starts_at) end
