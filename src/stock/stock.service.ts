@@ -106,17 +106,17 @@ export class StockService {
   async purchase(input: Input.PurchaseInput): Promise<Replayable<PurchaseView>> {
     const [fields, key] = splitKey(input);
     const purchase = readPurchase(fields);
-    const { order, remaining, repeated } = await this.#run(
-      purchase.productId,
-      buyCommand(purchase, {}, key),
-    );
+    const { order, remaining, repeated } = await this.#run(purchase.productId, buyCommand(purchase, {}, key));
     return { order: orderView(purchase.productId, order), remaining, replayed: repeated };
   }
 
   /** Repeating it with the same fields changes nothing. */
   async createProduct(productId: string, input: Input.CreateProductInput): Promise<Replayable<ProductView>> {
     const { reopen, ...fields } = input ?? {};
-    const command = createCommand(readDto(Dto.CreateProductDto, fields), readDto(Dto.ReopenQuery, { reopen }).reopen);
+    const command = createCommand(
+      readDto(Dto.CreateProductDto, fields),
+      readDto(Dto.ReopenQuery, { reopen }).reopen,
+    );
     return await this.#replayable(readNewId('productId', productId), command);
   }
 
@@ -152,9 +152,17 @@ export class StockService {
   }
 
   /** Adds a variant with no units, or changes its price. */
-  async setVariant(productId: string, variantId: string, input: Input.VariantInput = {}): Promise<ProductView> {
+  async setVariant(
+    productId: string,
+    variantId: string,
+    input: Input.VariantInput = {},
+  ): Promise<ProductView> {
     const fields = readDto(Dto.SetVariantDto, input);
-    return await this.#changeProduct(productId, { type: 'setVariant', variantId: readNewId('variantId', variantId), ...fields });
+    return await this.#changeProduct(productId, {
+      type: 'setVariant',
+      variantId: readNewId('variantId', variantId),
+      ...fields,
+    });
   }
 
   async deleteProduct(productId: string, input: Input.DeleteProductInput = {}): Promise<void> {
@@ -180,14 +188,23 @@ export class StockService {
     return await this.#changeOrder(productId, { type: 'confirm', orderId, reference, ...fields });
   }
 
-  async cancel(productId: string, orderId: string, input: Input.OwnerInput & Input.Attribution = {}): Promise<OrderView> {
+  async cancel(
+    productId: string,
+    orderId: string,
+    input: Input.OwnerInput & Input.Attribution = {},
+  ): Promise<OrderView> {
     const { buyerId: onlyFor, actor = onlyFor && 'buyer', reason } = readDto(Dto.OwnerDto, input);
     return await this.#changeOrder(productId, { type: 'cancel', orderId, onlyFor, actor, reason });
   }
 
   async extend(productId: string, orderId: string, input: Input.ExtendInput): Promise<OrderView> {
     const { expiresAt, ...by } = readDto(Dto.ExtendDto, input);
-    return await this.#changeOrder(productId, { type: 'extend', orderId, expiresAt: expiresAt.getTime(), ...by });
+    return await this.#changeOrder(productId, {
+      type: 'extend',
+      orderId,
+      expiresAt: expiresAt.getTime(),
+      ...by,
+    });
   }
 
   async refund(productId: string, orderId: string, input: Input.RefundInput = {}): Promise<OrderView> {
@@ -209,7 +226,11 @@ export class StockService {
   }
 
   async withdraw(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
-    await this.#run(productId, { type: 'withdraw', buyerId: readId('buyerId', buyerId), ...readDto(Dto.AttributionDto, by) });
+    await this.#run(productId, {
+      type: 'withdraw',
+      buyerId: readId('buyerId', buyerId),
+      ...readDto(Dto.AttributionDto, by),
+    });
   }
 
   /** Oldest first. */
@@ -230,7 +251,11 @@ export class StockService {
   }
 
   async unblockBuyer(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
-    await this.#run(productId, { type: 'unblock', buyerId: readId('buyerId', buyerId), ...readDto(Dto.AttributionDto, by) });
+    await this.#run(productId, {
+      type: 'unblock',
+      buyerId: readId('buyerId', buyerId),
+      ...readDto(Dto.AttributionDto, by),
+    });
   }
 
   /** In commit order. `next` is always the place to resume from. */

@@ -56,7 +56,8 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
       if (product?.pendingBlocks) await this.blockedBuyers.cancelHolds(productId);
       if (product?.backfill) await this.backfill(productId, product.backfill);
     } catch (error) {
-      if (!this.stop.signal.aborted) this.logger.warn('Due work is left for the next round', error, { productId });
+      if (!this.stop.signal.aborted)
+        this.logger.warn('Due work is left for the next round', error, { productId });
     } finally {
       this.visiting.delete(productId);
     }

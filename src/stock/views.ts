@@ -7,7 +7,16 @@ import { ALWAYS_SHOWN } from '../contract/views.js';
 import type { CountersView, EntryView, OrderView, ProductView, VariantView } from '../contract/views.js';
 import { hasDetails, levelsOf, priceOf, refundedAmountOf, refundedUnits, remaining } from './rules/model.js';
 import { saleState, startOf } from './rules/model.js';
-import type { Counters, Group, Instant, Order, Product, SaleEvent, Variant, WholeProduct } from './rules/model.js';
+import type {
+  Counters,
+  Group,
+  Instant,
+  Order,
+  Product,
+  SaleEvent,
+  Variant,
+  WholeProduct,
+} from './rules/model.js';
 import type { EntryResult, Refusal } from './rules/results.js';
 import { isListClosed, seedHash, waitingCount } from './rules/waiting-list.js';
 import { eventId, type Position, type ProductMeta } from './store/store.js';
@@ -41,7 +50,8 @@ function orderDetailsView(order: Order): Partial<OrderView> {
     amount,
     currency,
     confirmedAt: confirmedAt !== undefined ? iso(confirmedAt) : amount === undefined ? undefined : null,
-    refundedQuantity: (items ?? amount ?? order.refundedQuantity) === undefined ? undefined : refundedUnits(order),
+    refundedQuantity:
+      (items ?? amount ?? order.refundedQuantity) === undefined ? undefined : refundedUnits(order),
     writtenOffQuantity,
     metadata,
     fromEntry: order.entryNumber === undefined ? undefined : true,
@@ -105,11 +115,17 @@ export function productView(
   if (isListClosed(product, now)) view.listClosed = true;
   if (list.servedTo) view.servedTo = list.servedTo;
   // The seed is shown only once the draw is committed, since until then its time could still be moved.
-  if (list.draw) view.draw = { seedHash: seedHash(list.draw.seed), seed: list.draw.made ? list.draw.seed : null };
+  if (list.draw)
+    view.draw = { seedHash: seedHash(list.draw.seed), seed: list.draw.made ? list.draw.seed : null };
   return view;
 }
 
-function variantView(product: Product, variant: Variant, group: Group | undefined, now: Instant): VariantView {
+function variantView(
+  product: Product,
+  variant: Variant,
+  group: Group | undefined,
+  now: Instant,
+): VariantView {
   const levels = levelsOf(product, variant, group);
   const state = saleState(levels, remaining(product, variant), now);
   return {
@@ -171,7 +187,9 @@ export function eventView(productId: string, position: Position, at: Instant, ev
   const changes = {
     ...(isNew && ALWAYS_SHOWN),
     ...withTimes(event.changes),
-    variants: event.changes.variants?.map((variant) => withTimes(isNew ? { price: null, ...variant } : variant)),
+    variants: event.changes.variants?.map((variant) =>
+      withTimes(isNew ? { price: null, ...variant } : variant),
+    ),
     groups: event.changes.groups?.map(withTimes),
   };
   return { ...view, changes } as EventView;

@@ -23,8 +23,11 @@ export function readProduct(
   if (typeof stored.total !== 'number') throw new Error('A stored product has no counters');
   if (typeof stored.definition === 'string') return { product: stored as Product };
   const old = stored as OldProduct;
-  const { total, available, held, sold, orderCount, hasOrderDetails, definition, variants, waitingList } = old;
-  const terms = Object.entries(mapTerms(old, Number)).filter(([, value]) => value !== null && value !== false);
+  const { total, available, held, sold, orderCount, hasOrderDetails, definition, variants, waitingList } =
+    old;
+  const terms = Object.entries(mapTerms(old, Number)).filter(
+    ([, value]) => value !== null && value !== false,
+  );
   const product: Product = {
     ...Object.fromEntries(terms),
     ...{ total, available, held, sold, orderCount, hasOrderDetails },

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { Child } from './child.js';
@@ -83,9 +84,10 @@ export class Instance {
     return { status: response.status, headers: response.headers, body: json ? JSON.parse(text) : text };
   }
 
-  /** A call by the shop's back end. */
+  /** A call by the shop's back end. A restock needs a key, so it gets a new one unless `call` names its own. */
   shop(method: string, path: string, body?: unknown, call: Call = {}) {
-    return this.call(method, path, { token: ADMIN_TOKEN, body, ...call });
+    const key = path.endsWith('/restock') ? randomUUID() : undefined;
+    return this.call(method, path, { token: ADMIN_TOKEN, body, key, ...call });
   }
 
   buy(body: Record<string, unknown>, call: Call = {}) {

@@ -124,7 +124,10 @@ export class AccessGuard implements CanActivate {
 /** The fields with the caller as their `actor`. Only a token that has no name may give one. */
 export function asActor<Fields extends { actor?: string }>({ name }: Caller, fields: Fields): Fields {
   if (name !== undefined && (fields.actor ?? name) !== name)
-    throw new SeckillError('forbidden', `This token acts as ${JSON.stringify(name)}, and can name no other actor.`);
+    throw new SeckillError(
+      'forbidden',
+      `This token acts as ${JSON.stringify(name)}, and can name no other actor.`,
+    );
   return { ...fields, actor: name ?? fields.actor };
 }
 

@@ -10,7 +10,7 @@ const MEANING_OF: Record<ErrorCode, string> = {
   invalid_request: '`detail` names the field and the cause.',
   unauthorized: 'The token is missing or not valid.',
   forbidden: "This token may not do this, or `buyerId` is not the token's.",
-  not_eligible: "The buyer is blocked, or lacks the claim that the product `requires`.",
+  not_eligible: 'The buyer is blocked, or lacks the claim that the product `requires`.',
   unknown_product: 'There is no such product.',
   unknown_order: "There is no such order, or it is another buyer's.",
   unknown_variant: 'The product has no variant of this `variantId`.',

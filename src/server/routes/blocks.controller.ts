@@ -7,8 +7,14 @@ import { StockService } from '../../stock/stock.service.js';
 import { asActor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 
-const BLOCK = shape<BlockView>('Block', { blocked: { ...COUNT, description: 'How many were not blocked before.' } });
-const BLOCKED_BUYER = shape<BlockedBuyerView>('BlockedBuyer', { buyerId: TEXT, blockedAt: TIME, actor: TEXT }, { reason: TEXT });
+const BLOCK = shape<BlockView>('Block', {
+  blocked: { ...COUNT, description: 'How many were not blocked before.' },
+});
+const BLOCKED_BUYER = shape<BlockedBuyerView>(
+  'BlockedBuyer',
+  { buyerId: TEXT, blockedAt: TIME, actor: TEXT },
+  { reason: TEXT },
+);
 
 @Controller('products/:id/blocked-buyers')
 export class BlocksController {

@@ -71,7 +71,10 @@ export class EntriesController {
   @Describe(
     'Withdraw a waiting entry',
     { 204: null },
-    { query: AttributionDto, problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'] },
+    {
+      query: AttributionDto,
+      problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'],
+    },
   )
   @HttpCode(204)
   async withdraw(

@@ -5,7 +5,14 @@ import { Describe } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
 import type { Attribution, OwnerInput } from '../../contract/inputs.js';
 import type { OrderView, Page } from '../../contract/views.js';
-import { AttributionDto, ConfirmDto, ExportQuery, ExtendDto, OrdersQuery, RefundDto } from '../../stock/input/inputs.js';
+import {
+  AttributionDto,
+  ConfirmDto,
+  ExportQuery,
+  ExtendDto,
+  OrdersQuery,
+  RefundDto,
+} from '../../stock/input/inputs.js';
 import { isPartial } from '../../stock/input/to-command.js';
 import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
@@ -50,7 +57,11 @@ export class OrdersController {
 
   @Post('orders/:orderId/confirm')
   @OpenTo(TRAITS.confirm.openTo)
-  @Describe('Confirm a held order, once it is paid', { 200: ORDER }, { problems: [...unless('held'), 'amount_mismatch'] })
+  @Describe(
+    'Confirm a held order, once it is paid',
+    { 200: ORDER },
+    { problems: [...unless('held'), 'amount_mismatch'] },
+  )
   @HttpCode(200)
   confirm(
     @Param('id') id: string,
@@ -80,7 +91,11 @@ export class OrdersController {
 
   @Post('orders/:orderId/extend')
   @OpenTo(TRAITS.extend.openTo)
-  @Describe("Put off a held order's deadline", { 200: ORDER }, { problems: [...unless('held'), 'limit_reached'] })
+  @Describe(
+    "Put off a held order's deadline",
+    { 200: ORDER },
+    { problems: [...unless('held'), 'limit_reached'] },
+  )
   @HttpCode(200)
   extend(
     @Param('id') id: string,

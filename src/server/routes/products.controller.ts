@@ -1,4 +1,17 @@
-import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Put, Query, Req, Res } from '@nestjs/common';
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  HttpCode,
+  Param,
+  Patch,
+  Post,
+  Put,
+  Query,
+  Req,
+  Res,
+} from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { asActor, CalledBy, isStaff, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
@@ -90,7 +103,11 @@ export class ProductsController {
     { 200: PRODUCT },
     { problems: ['unknown_variant', 'changed_meanwhile'] },
   )
-  update(@Param('id') id: string, @Body() body: UpdateProductDto, @CalledBy() caller: Caller): Promise<ProductView> {
+  update(
+    @Param('id') id: string,
+    @Body() body: UpdateProductDto,
+    @CalledBy() caller: Caller,
+  ): Promise<ProductView> {
     return this.stock.updateProduct(id, asActor(caller, body));
   }
 
@@ -122,13 +139,21 @@ export class ProductsController {
     { 200: PRODUCT },
     { problems: ['unknown_product', 'unknown_variant', 'changed_meanwhile'] },
   )
-  setStock(@Param('id') id: string, @Body() body: StockDto, @CalledBy() caller: Caller): Promise<ProductView> {
+  setStock(
+    @Param('id') id: string,
+    @Body() body: StockDto,
+    @CalledBy() caller: Caller,
+  ): Promise<ProductView> {
     return this.stock.setStock(id, asActor(caller, body));
   }
 
   @Put(':id/variants/:variantId')
   @OpenTo(TRAITS.setVariant.openTo)
-  @Describe('Add a variant with no units, or change its price', { 200: PRODUCT }, { problems: ['unknown_product'] })
+  @Describe(
+    'Add a variant with no units, or change its price',
+    { 200: PRODUCT },
+    { problems: ['unknown_product'] },
+  )
   setVariant(
     @Param('id') id: string,
     @Param('variantId') variantId: string,

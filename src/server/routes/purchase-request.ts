@@ -66,7 +66,11 @@ function attemptOf<C extends Buy | Enter>(
 function applicantOf(caller: Caller, { actor }: { actor?: string }): Applicant {
   const { role, claims } = caller;
   if (role === 'admin') return asActor(caller, { actor });
-  return { actor: 'buyer', claims, withoutToken: role === 'nobody' ? 'plain' : role === 'guest' ? 'any' : undefined };
+  return {
+    actor: 'buyer',
+    claims,
+    withoutToken: role === 'nobody' ? 'plain' : role === 'guest' ? 'any' : undefined,
+  };
 }
 
 /** A product without variants ignores a buyer's variantId, so a fault in it is left for the rules to judge. */

@@ -13,7 +13,8 @@ import { StockController } from './stock.controller.js';
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
   controllers: [
-    BlocksController, StockController,
+    BlocksController,
+    StockController,
     EntriesController,
     AvailabilityController,
     ProductsController,

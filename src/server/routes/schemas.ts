@@ -1,8 +1,26 @@
 import type { ErrorCode } from '../../contract/errors.js';
 import { LEVEL_TERMS, TERMS, type TermName } from '../../contract/terms.js';
-import { ALWAYS_SHOWN, ENTRY_STATUSES, FINDING_CODES, ORDER_STATUSES, SALE_STATES } from '../../contract/views.js';
-import type { AuditFinding, AuditReport, AvailabilityView, EntryView, GroupView } from '../../contract/views.js';
-import type { OrderItemView, OrderStatus, OrderView, ProductView, VariantView } from '../../contract/views.js';
+import {
+  ALWAYS_SHOWN,
+  ENTRY_STATUSES,
+  FINDING_CODES,
+  ORDER_STATUSES,
+  SALE_STATES,
+} from '../../contract/views.js';
+import type {
+  AuditFinding,
+  AuditReport,
+  AvailabilityView,
+  EntryView,
+  GroupView,
+} from '../../contract/views.js';
+import type {
+  OrderItemView,
+  OrderStatus,
+  OrderView,
+  ProductView,
+  VariantView,
+} from '../../contract/views.js';
 import { schemaOf } from '../../stock/input/fields.js';
 import { ProductDto } from '../../stock/input/inputs.js';
 import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME, type Schema } from '../../stock/input/schema.js';
@@ -13,10 +31,16 @@ const DECIMALS = { ...COUNT, description: 'How many digits of an amount follow t
 const SERVED_TO = { ...TEXT, description: 'The highest `rank` that has won.' };
 
 /** A term is shown as it is taken. */
-export function termSchemas<Name extends TermName>(terms: Record<Name, unknown>, nullable?: true): Record<Name, Schema> {
+export function termSchemas<Name extends TermName>(
+  terms: Record<Name, unknown>,
+  nullable?: true,
+): Record<Name, Schema> {
   const { properties } = schemaOf(ProductDto);
   const names = Object.keys(terms);
-  return Object.fromEntries(names.map((name) => [name, { ...properties[name], nullable }])) as Record<Name, Schema>;
+  return Object.fromEntries(names.map((name) => [name, { ...properties[name], nullable }])) as Record<
+    Name,
+    Schema
+  >;
 }
 
 const ORDER_ITEM = shape<OrderItemView>(
@@ -62,7 +86,10 @@ const COUNTERS = {
   held: COUNT,
   sold: COUNT,
 };
-const SHORTFALL = { ...COUNT, description: "How many more units are held or sold than the warehouse's last count." };
+const SHORTFALL = {
+  ...COUNT,
+  description: "How many more units are held or sold than the warehouse's last count.",
+};
 const REMAINING = { ...COUNT, description: 'What could be bought now, given the cap.' };
 const STATE = { ...oneOf(SALE_STATES), description: 'The first of these that fits.' };
 const WAITING = { ...COUNT, description: 'How many entries wait.' };
@@ -70,7 +97,13 @@ const { price: OWN_PRICE, ...UNPRICED_TERMS } = termSchemas(LEVEL_TERMS);
 
 export const VARIANT = shape<VariantView>(
   'Variant',
-  { id: TEXT, state: STATE, ...COUNTERS, remaining: REMAINING, price: { ...orNull(COUNT), description: 'The one that applies.' } },
+  {
+    id: TEXT,
+    state: STATE,
+    ...COUNTERS,
+    remaining: REMAINING,
+    price: { ...orNull(COUNT), description: 'The one that applies.' },
+  },
   {
     group: TEXT,
     shortfall: SHORTFALL,
@@ -97,14 +130,20 @@ export const PRODUCT = shape<ProductView>(
     currencyDecimals: DECIMALS,
     rehearsal: FLAG,
     variantCount: COUNT,
-    variants: { ...listOf(VARIANT), description: 'A list of products leaves them out where there are over 200.' },
+    variants: {
+      ...listOf(VARIANT),
+      description: 'A list of products leaves them out where there are over 200.',
+    },
     groups: listOf(shape<GroupView>('Group', { id: TEXT }, termSchemas(LEVEL_TERMS))),
     capped: { ...FLAG, description: "Whether the product's counters are a cap that its variants share." },
     remaining: REMAINING,
     waiting: WAITING,
     listClosed: FLAG,
     servedTo: SERVED_TO,
-    draw: shape(undefined, { seedHash: TEXT, seed: { ...orNull(TEXT), description: 'Null until the opening.' } }),
+    draw: shape(undefined, {
+      seedHash: TEXT,
+      seed: { ...orNull(TEXT), description: 'Null until the opening.' },
+    }),
   },
 );
 
@@ -112,23 +151,31 @@ export const AVAILABILITY = shape<AvailabilityView>('Availability', { items: lis
 
 export const ENTRY_REQUEST = { buyerId: TEXT, variantId: orNull(TEXT), quantity: COUNT };
 
-export const ENTRY = shape<EntryView>('Entry', {
-  ...ENTRY_REQUEST,
-  status: oneOf(ENTRY_STATUSES),
-  position: {
-    ...orNull(COUNT),
-    description: 'From 1, among those who wait for the same variant. Null before the draw.',
+export const ENTRY = shape<EntryView>(
+  'Entry',
+  {
+    ...ENTRY_REQUEST,
+    status: oneOf(ENTRY_STATUSES),
+    position: {
+      ...orNull(COUNT),
+      description: 'From 1, among those who wait for the same variant. Null before the draw.',
+    },
+    order: { ...orNull(ORDER), title: undefined },
+    enteredAt: TIME,
   },
-  order: { ...orNull(ORDER), title: undefined },
-  enteredAt: TIME,
-}, { rank: { ...TEXT, description: 'Compare it with `servedTo`.' }, maxAmount: AMOUNT });
+  { rank: { ...TEXT, description: 'Compare it with `servedTo`.' }, maxAmount: AMOUNT },
+);
 
-export const AUDIT = shape<AuditReport>('Audit', {
-  ok: { type: 'boolean' },
-  problems: listOf(shape<AuditFinding>(undefined, { code: oneOf(FINDING_CODES), detail: TEXT })),
-  problemCount: { ...COUNT, description: 'Of all problems. Only the first hundred are listed.' },
-  checked: shape<AuditReport['checked']>(undefined, { orders: COUNT, events: COUNT, buyers: COUNT }),
-}, { overrides: { ...COUNT, description: 'How many orders were made or confirmed with `override`.' } });
+export const AUDIT = shape<AuditReport>(
+  'Audit',
+  {
+    ok: { type: 'boolean' },
+    problems: listOf(shape<AuditFinding>(undefined, { code: oneOf(FINDING_CODES), detail: TEXT })),
+    problemCount: { ...COUNT, description: 'Of all problems. Only the first hundred are listed.' },
+    checked: shape<AuditReport['checked']>(undefined, { orders: COUNT, events: COUNT, buyers: COUNT }),
+  },
+  { overrides: { ...COUNT, description: 'How many orders were made or confirmed with `override`.' } },
+);
 
 /** The refusals of a change that is open only to orders in `statuses`. */
 export function unless(...statuses: OrderStatus[]): ErrorCode[] {

@@ -2,7 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EventView } from '../../contract/events.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
 import type { EventFeed } from '../../stock/queries/event-feed.js';
-import { positionOf, START, type Position, type ProductMeta, type StockStore } from '../../stock/store/store.js';
+import {
+  positionOf,
+  START,
+  type Position,
+  type ProductMeta,
+  type StockStore,
+} from '../../stock/store/store.js';
 import { batchMessage, singleMessage, type Message } from './message.js';
 import { FIRST_DELAY_MS, Retries, type Failure } from './retries.js';
 import { RejectedError, type WebhookSender } from './webhook-sender.js';

@@ -29,7 +29,10 @@ export class Auditor {
     return { ok: findings.count === 0, problems: findings.listed, problemCount: findings.count, ...counts };
   }
 
-  private async check(productId: string, findings: Findings): Promise<Pick<AuditReport, 'checked' | 'overrides'>> {
+  private async check(
+    productId: string,
+    findings: Findings,
+  ): Promise<Pick<AuditReport, 'checked' | 'overrides'>> {
     const { product, damaged } = await this.store.getProducts([productId])[0]!;
     if (!product && !damaged) throw errorOf(productId, UNKNOWN_PRODUCT);
     const rebuilt = new RebuiltSale(findings, product?.waitingList);
@@ -69,7 +72,7 @@ export class Auditor {
     }
     buyers.finishBuyer();
 
-    for (const blocked = [...rebuilt.blocked]; blocked.length > 0; ) {
+    for (const blocked = [...rebuilt.blocked]; blocked.length > 0;) {
       const buyerIds = blocked.splice(0, BLOCKS_PER_READ);
       const { meta, state } = await this.store.read([{ ...readSetOf(productId), buyerIds }])[0]!;
       await replay.advanceTo(meta);

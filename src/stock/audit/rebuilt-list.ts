@@ -6,7 +6,16 @@ import type { RebuiltLevel, Tally } from './tally.js';
 import { fingerprint, WordTable } from './word-table.js';
 
 /** The columns of an entry's row. `fate` is WAITING, WITHDRAWN, or the number of the order that it won. */
-const COLUMN = { whole: 0, buyerHigh: 1, fate: 2, rankHigh: 3, rankLow: 4, buyerLow: 5, amountHigh: 6, amountLow: 7 };
+const COLUMN = {
+  whole: 0,
+  buyerHigh: 1,
+  fate: 2,
+  rankHigh: 3,
+  rankLow: 4,
+  buyerLow: 5,
+  amountHigh: 6,
+  amountLow: 7,
+};
 const WAITING = 0xffffffff;
 const NO_AMOUNT = 0xffffffff;
 const WITHDRAWN = 0;
@@ -75,7 +84,8 @@ export class RebuiltList {
   apply(eventNumber: number, at: Instant, event: SaleEvent, isNewOrder: boolean): void {
     const report = (detail: string): void => this.findings.add('entry', `Event ${eventNumber} ${detail}.`);
     // Only the events of 2.0 and later have an actor.
-    if (event.actor) this.agreedPrices ??= new Map([...this.queues.keys()].map((id) => [id, this.tally.priceOf(id)]));
+    if (event.actor)
+      this.agreedPrices ??= new Map([...this.queues.keys()].map((id) => [id, this.tally.priceOf(id)]));
     if (event.type === 'entry.created') this.create(event.entry, at, report);
     if (event.type === 'entry.withdrawn') this.end(event.entry.number, WITHDRAWN, report);
     if (event.type === 'product.waiting_list_closed') this.closed = true;
@@ -175,7 +185,9 @@ export class RebuiltList {
   private firstAllowed(queue: Queue, at: Instant): number | undefined {
     const { line, variantId, quantity } = queue;
     const levels = this.tally.levelsOf(variantId);
-    const isOpen = levels.every(({ terms }) => !terms.paused && at >= (terms.startsAt ?? 0) && at < (terms.endsAt ?? Infinity));
+    const isOpen = levels.every(
+      ({ terms }) => !terms.paused && at >= (terms.startsAt ?? 0) && at < (terms.endsAt ?? Infinity),
+    );
     if (!isOpen) return undefined;
     const amount = (this.tally.priceOf(variantId) ?? 0) * quantity;
     for (let number = line.peek(); number !== undefined; line.pop(), number = line.peek()) {
@@ -218,7 +230,8 @@ export class RebuiltList {
   private queueOf(variantId: string | null, quantity: number): Queue {
     if (!this.queues.has(variantId)) this.queues.set(variantId, new Map());
     const byQuantity = this.queues.get(variantId)!;
-    if (!byQuantity.has(quantity)) byQuantity.set(quantity, { variantId, quantity, line: new Heap(this.compare) });
+    if (!byQuantity.has(quantity))
+      byQuantity.set(quantity, { variantId, quantity, line: new Heap(this.compare) });
     return byQuantity.get(quantity)!;
   }
 
@@ -232,6 +245,9 @@ function buyerKey(buyerId: string): number {
   return parseInt(hash('sha256', buyerId).slice(0, 13), 16);
 }
 
-function entryFingerprint({ buyerId, variantId, quantity, maxAmount }: EntryRequest, enteredAt: Instant): number {
+function entryFingerprint(
+  { buyerId, variantId, quantity, maxAmount }: EntryRequest,
+  enteredAt: Instant,
+): number {
   return fingerprint(`${buyerId}\n${variantId}\n${quantity}\n${maxAmount}\n${enteredAt}`);
 }

@@ -1,6 +1,15 @@
 import { ORDER_STATUSES, type OrderStatus } from '../../contract/views.js';
 import { keepsUnits, orderNumber, refundedAmountOf } from '../rules/model.js';
-import type { Definition, Instant, Order, OrderEvent, SaleEvent, Units, UnitsById, WaitingList } from '../rules/model.js';
+import type {
+  Definition,
+  Instant,
+  Order,
+  OrderEvent,
+  SaleEvent,
+  Units,
+  UnitsById,
+  WaitingList,
+} from '../rules/model.js';
 import type { Findings } from './findings.js';
 import { RebuiltList, UnitsByBuyer } from './rebuilt-list.js';
 import { Tally, unitsIn } from './tally.js';
@@ -95,7 +104,8 @@ export class RebuiltSale {
   }
 
   order(number: number): LoggedOrder | undefined {
-    const [status = 0, quantity = 0, buyer = 0, whole = 0, reference = 0, history = 0, kept = 0] = this.table.row(number);
+    const [status = 0, quantity = 0, buyer = 0, whole = 0, reference = 0, history = 0, kept = 0] =
+      this.table.row(number);
     return status === 0
       ? undefined
       : { status: ORDER_STATUSES[status - 1]!, quantity, buyer, whole, reference, history, kept };
@@ -112,11 +122,18 @@ export class RebuiltSale {
     const report = (detail: string): void => this.findings.add('event', `Event ${eventNumber} ${detail}.`);
     const made: Partial<Definition> = 'changes' in event ? event.changes : {};
     if (made.draw || made.waitingList)
-      this.list = new RebuiltList(made, this.seed, this.tally, this.findings, this.unitsByBuyer ?? new UnitsByBuyer());
+      this.list = new RebuiltList(
+        made,
+        this.seed,
+        this.tally,
+        this.findings,
+        this.unitsByBuyer ?? new UnitsByBuyer(),
+      );
     this.list?.apply(eventNumber, at, event, 'order' in event && !this.order(event.order.number));
     if ('changes' in event) this.tally.applyProductEvent(event);
     if ('order' in event) this.applyOrder(eventNumber, event, report);
-    if (event.type === 'product.buyers_blocked') for (const id of event.changes.buyerIds) this.blocked.add(id);
+    if (event.type === 'product.buyers_blocked')
+      for (const id of event.changes.buyerIds) this.blocked.add(id);
     if (event.type === 'product.buyer_unblocked') this.blocked.delete(event.changes.buyerId);
     if (event.type === 'product.updated' && event.changes.orderReference) {
       const { orderId, reference } = event.changes.orderReference;
@@ -154,16 +171,19 @@ export class RebuiltSale {
       return group ? [[group.id, units]] : [];
     });
     // Release 1.0 does not see a reference that was added later, and leaves it out of its events.
-    const reference = order.reference === null ? (logged?.reference ?? NO_REFERENCE) : fingerprint(order.reference);
-    this.table.row(number).set([
-      ORDER_STATUSES.indexOf(order.status) + 1,
-      order.quantity,
-      fingerprint(buyerId ?? ''),
-      orderFingerprint(order),
-      reference,
-      (logged?.history ?? 0) + eventNumber,
-      checksum(variants, groups),
-    ]);
+    const reference =
+      order.reference === null ? (logged?.reference ?? NO_REFERENCE) : fingerprint(order.reference);
+    this.table
+      .row(number)
+      .set([
+        ORDER_STATUSES.indexOf(order.status) + 1,
+        order.quantity,
+        fingerprint(buyerId ?? ''),
+        orderFingerprint(order),
+        reference,
+        (logged?.history ?? 0) + eventNumber,
+        checksum(variants, groups),
+      ]);
     if (buyerId === null || !this.unitsByBuyer) return;
     const lines = order.items ?? [{ ...order, variantId: null }];
     lines.forEach((line, i) => {
@@ -180,11 +200,17 @@ export class RebuiltSale {
       return sum === refundedAmountOf(order) ? undefined : 'does not add up with the earlier refunds of';
     }
     const takesUnits = keepsUnits(order.status) && !(before && keepsUnits(before.status));
-    if (takesUnits && !order.override && this.blocked.has(order.buyerId ?? '')) return 'gives a blocked buyer';
+    if (takesUnits && !order.override && this.blocked.has(order.buyerId ?? ''))
+      return 'gives a blocked buyer';
     if (before) return undefined;
     const lines = order.items ?? [{ variantId: null, quantity: order.quantity }];
-    const amount = lines.reduce((sum, line) => sum + (this.tally.priceOf(line.variantId) ?? 0) * line.quantity, 0);
-    return amount === (order.amount ?? 0) ? undefined : `charges ${order.amount ?? 0}, and not the ${amount} of its prices, for`;
+    const amount = lines.reduce(
+      (sum, line) => sum + (this.tally.priceOf(line.variantId) ?? 0) * line.quantity,
+      0,
+    );
+    return amount === (order.amount ?? 0)
+      ? undefined
+      : `charges ${order.amount ?? 0}, and not the ${amount} of its prices, for`;
   }
 }
 

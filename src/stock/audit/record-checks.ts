@@ -12,7 +12,11 @@ import { fingerprint } from './word-table.js';
 const COUNTERS = ['total', 'available', 'held', 'sold', 'shortfall'] as const;
 const NO_BUYER: Buyer = { units: 0 };
 
-export function checkCounts(page: AuditPage & { kind: 'counts' }, rebuilt: RebuiltSale, findings: Findings): void {
+export function checkCounts(
+  page: AuditPage & { kind: 'counts' },
+  rebuilt: RebuiltSale,
+  findings: Findings,
+): void {
   const product = page.meta.product!;
   if (page.lastCommitAtEvent > page.meta.position.event)
     findings.add('event', `Event ${page.lastCommitAtEvent} lies past the end of the log.`);
@@ -20,7 +24,12 @@ export function checkCounts(page: AuditPage & { kind: 'counts' }, rebuilt: Rebui
   findings.compare('counter', 'The count of orders', product.orderCount, rebuilt.orders);
   findings.compare('order', 'The number of stored orders', page.orders, rebuilt.orders);
   findings.compare('hold', 'The number of listed holds', page.holds, rebuilt.holds);
-  findings.compare('buyer', 'The number of orders listed by buyer', page.ordersWithBuyer, rebuilt.ordersWithBuyer);
+  findings.compare(
+    'buyer',
+    'The number of orders listed by buyer',
+    page.ordersWithBuyer,
+    rebuilt.ordersWithBuyer,
+  );
   // An earlier release did not count its keys, so there can be more.
   if (page.keys < product.keyCount)
     findings.add('keys', `${product.keyCount} idempotency keys were stored, but only ${page.keys} are left.`);
@@ -28,12 +37,19 @@ export function checkCounts(page: AuditPage & { kind: 'counts' }, rebuilt: Rebui
   findings.compare('entry', 'The number of stored entries', page.entries, stored);
   findings.compare('entry', 'The number of entries in the waiting list', page.waitingEntries, waiting);
   findings.compare('entry', 'The count of waiting entries', product.waitingList?.waiting ?? 0, waiting);
-  const parts: ListPart[] = [product.waitingList ?? {}, ...(page.meta.unsavedVariants ?? page.parts.variants)];
+  const parts: ListPart[] = [
+    product.waitingList ?? {},
+    ...(page.meta.unsavedVariants ?? page.parts.variants),
+  ];
   const queued = parts.reduce((sum, part) => sum + waitingCount(part), 0);
   findings.compare('entry', 'The sum of the counts by variant and quantity', queued, waiting);
 }
 
-function checkLevels({ meta, parts }: AuditPage & { kind: 'counts' }, { tally }: RebuiltSale, findings: Findings): void {
+function checkLevels(
+  { meta, parts }: AuditPage & { kind: 'counts' },
+  { tally }: RebuiltSale,
+  findings: Findings,
+): void {
   const checkTerms = (what: string, stored: Terms, { terms }: RebuiltLevel): void => {
     const storedTerms: Record<string, unknown> = mapTerms(stored, Number);
     for (const name of new Set([...Object.keys(storedTerms), ...Object.keys(terms)])) {
@@ -45,16 +61,29 @@ function checkLevels({ meta, parts }: AuditPage & { kind: 'counts' }, { tally }:
   };
   const checkCounters = (what: string, stored: Counters, levels: RebuiltLevel[]): void => {
     for (const name of COUNTERS)
-      findings.compare('counter', name + what, stored[name] ?? 0, levels.reduce((sum, level) => sum + level[name], 0));
+      findings.compare(
+        'counter',
+        name + what,
+        stored[name] ?? 0,
+        levels.reduce((sum, level) => sum + level[name], 0),
+      );
   };
   const product = meta.product!;
   checkCounters('', product, tally.isSum ? [...tally.variants.values()] : [tally.product]);
   checkTerms('', product, tally.product);
-  findings.compare('counter', "The sum of the variants' units", product.variantsAvailable ?? 0, tally.variantsAvailable);
+  findings.compare(
+    'counter',
+    "The sum of the variants' units",
+    product.variantsAvailable ?? 0,
+    tally.variantsAvailable,
+  );
   findings.compare('counter', 'The count of variants', product.variantCount ?? 0, tally.variants.size);
 
   const stored = { variant: meta.unsavedVariants ?? parts.variants, group: parts.groups };
-  for (const [kind, levels] of [['variant', tally.variants], ['group', tally.groups]] as const) {
+  for (const [kind, levels] of [
+    ['variant', tally.variants],
+    ['group', tally.groups],
+  ] as const) {
     const byId = new Map(stored[kind].map((part) => [part.id, part as (typeof stored.variant)[number]]));
     for (const level of levels.values()) {
       const [part, name] = [byId.get(level.id), `${kind} ${JSON.stringify(level.id)}`];
@@ -63,7 +92,8 @@ function checkLevels({ meta, parts }: AuditPage & { kind: 'counts' }, { tally }:
       else checkTerms(` of ${name}`, part, level);
       if (!part || kind === 'group') continue;
       checkCounters(` of ${name}`, part, [level]);
-      if (part.group !== level.group?.id) findings.add('term', `The ${name} is in another group than it was made in.`);
+      if (part.group !== level.group?.id)
+        findings.add('term', `The ${name} is in another group than it was made in.`);
     }
     for (const id of byId.keys()) findings.add('counter', `The ${kind} ${JSON.stringify(id)} has no event.`);
   }
@@ -112,9 +142,14 @@ function sumOf(numbers: number[]): number {
   return numbers.reduce((sum, number) => (sum + number) >>> 0, 0);
 }
 
-export function checkEntries({ entries }: AuditPage & { kind: 'entries' }, { list }: RebuiltSale, findings: Findings): void {
+export function checkEntries(
+  { entries }: AuditPage & { kind: 'entries' },
+  { list }: RebuiltSale,
+  findings: Findings,
+): void {
   for (const { buyerId, entry, listed } of entries) {
-    let difference = entry === 'unreadable' ? 'cannot be read' : list ? list.differenceOf(entry) : 'has no event';
+    let difference =
+      entry === 'unreadable' ? 'cannot be read' : list ? list.differenceOf(entry) : 'has no event';
     if (entry !== 'unreadable' && listed !== (entry.orderNumber === null))
       difference ??= 'disagrees with the waiting list about whether it waits';
     if (difference) findings.add('entry', `The entry of buyer ${JSON.stringify(buyerId)} ${difference}.`);
@@ -160,14 +195,21 @@ export class BuyerCheck {
     this.findings.compare('buyer', `The total of buyer ${JSON.stringify(id)}`, stored.units, units);
     const kept = sumOf(numbers.map((number) => this.rebuilt.order(number)!.kept));
     if (this.hasVariantTotals && kept !== checksum(stored.variants, stored.groups))
-      this.findings.add('buyer', `Buyer ${JSON.stringify(id)} has other totals by variant or group than their orders.`);
+      this.findings.add(
+        'buyer',
+        `Buyer ${JSON.stringify(id)} has other totals by variant or group than their orders.`,
+      );
     this.checked++;
   }
 
   /** A record with no orders is right if it only keeps a block, or counts withdrawals. */
   addWithoutOrders({ buyers }: AuditPage & { kind: 'buyersWithoutOrders' }): void {
     for (const [id, { units }] of buyers) {
-      if (units !== 0) this.findings.add('buyer', `Buyer ${JSON.stringify(id)} has a total, but no order is listed for them.`);
+      if (units !== 0)
+        this.findings.add(
+          'buyer',
+          `Buyer ${JSON.stringify(id)} has a total, but no order is listed for them.`,
+        );
     }
   }
 }

@@ -58,8 +58,10 @@ export class Tally {
         this.move(variant.id, () => (level.stock += stock));
       }
     }
-    if (type === 'product.updated' && changes.variant) levelIn(this.variants, changes.variant.id).change(changes.variant);
-    if (type === 'product.restocked') this.move(changes.variantId ?? null, (level) => (level.stock += changes.delta));
+    if (type === 'product.updated' && changes.variant)
+      levelIn(this.variants, changes.variant.id).change(changes.variant);
+    if (type === 'product.restocked')
+      this.move(changes.variantId ?? null, (level) => (level.stock += changes.delta));
     if (type === 'product.stock_set') {
       for (const { id, total } of [{ id: null, total: changes.total }, ...(changes.variants ?? [])])
         this.move(id, (level) => (level.stock = total ?? level.stock), { mayFallShort: true });
@@ -75,7 +77,9 @@ export class Tally {
       level.stock = Math.max(0, level.stock - writtenOff);
     };
     this.move(null, (level) => recount(level, order, before));
-    order.items?.forEach((item, i) => this.move(item.variantId, (level) => recount(level, item, before?.items?.[i])));
+    order.items?.forEach((item, i) =>
+      this.move(item.variantId, (level) => recount(level, item, before?.items?.[i])),
+    );
   }
 
   /** The levels of a variant, nearest first. Null names the product itself. */
@@ -99,7 +103,11 @@ export class Tally {
     return this.oversells.splice(0);
   }
 
-  private move(variantId: string | null, change: (level: RebuiltLevel) => void, { mayFallShort = false } = {}): void {
+  private move(
+    variantId: string | null,
+    change: (level: RebuiltLevel) => void,
+    { mayFallShort = false } = {},
+  ): void {
     const level = variantId === null ? this.product : levelIn(this.variants, variantId);
     const { available, shortfall } = level;
     change(level);
@@ -115,6 +123,10 @@ function levelIn(levels: Map<string, RebuiltLevel>, id: string): RebuiltLevel {
   return levels.get(id)!;
 }
 
-export function unitsIn(status: Order['status'], order: Counted | undefined, units: Units | undefined): number {
+export function unitsIn(
+  status: Order['status'],
+  order: Counted | undefined,
+  units: Units | undefined,
+): number {
   return order?.status === status && units ? units.quantity - (units.refundedQuantity ?? 0) : 0;
 }

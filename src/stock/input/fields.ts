@@ -29,7 +29,11 @@ export interface Presence {
 const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
 
 /** The fields that a DTO class declares or inherits. */
-export function kindsOf({ prototype }: { prototype: object | null }): Map<string, Kind & Presence> | undefined {
+export function kindsOf({
+  prototype,
+}: {
+  prototype: object | null;
+}): Map<string, Kind & Presence> | undefined {
   if (!prototype) return undefined;
   return kindsByDto.get(prototype) ?? kindsOf({ prototype: Object.getPrototypeOf(prototype) as object });
 }
@@ -41,7 +45,10 @@ export function schemaOf(dto: Type): Schema & { properties: Record<string, Schem
   return {
     type: 'object',
     properties: Object.fromEntries(
-      fields.map(([name, { schema, nullable, about = schema.description }]) => [name, { ...schema, description: about, nullable, default: defaults[name] }]),
+      fields.map(([name, { schema, nullable, about = schema.description }]) => [
+        name,
+        { ...schema, description: about, nullable, default: defaults[name] },
+      ]),
     ),
     required: required.length > 0 ? required.map(([name]) => name) : undefined,
   };
@@ -53,7 +60,10 @@ export function Field(kind: Kind, presence: Presence): PropertyDecorator {
   const takesWord = nullable && !kind.isValid('null');
   const read = (raw: unknown): unknown => (takesWord && raw === 'null' ? null : kind.read(raw));
   return (prototype, name) => {
-    kindsByDto.set(prototype, new Map(kindsOf({ prototype })).set(name as string, { ...kind, ...presence, read }));
+    kindsByDto.set(
+      prototype,
+      new Map(kindsOf({ prototype })).set(name as string, { ...kind, ...presence, read }),
+    );
     ValidateBy({
       name: 'field',
       validator: {

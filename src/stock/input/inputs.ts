@@ -94,7 +94,9 @@ export class ItemDto {
 function IsLines(presence: Presence): PropertyDecorator {
   const isUnwanted = (line: unknown): boolean => {
     const { quantity } = (line ?? {}) as { quantity?: unknown };
-    return quantity === null || quantity === 0 || (typeof quantity === 'string' && /^\s*0*\s*$/.test(quantity));
+    return (
+      quantity === null || quantity === 0 || (typeof quantity === 'string' && /^\s*0*\s*$/.test(quantity))
+    );
   };
   return IsListOf('items', ItemDto, [1, MAX_ITEMS], presence, isUnwanted);
 }
@@ -105,7 +107,10 @@ export class BasketDto {
 }
 
 const MAX_AMOUNT_FIELD = { ...OPTIONAL, about: 'The most that the buyer agreed to pay.' };
-const CLAIMS_FIELD = { ...OPTIONAL, about: "For the shop alone: the buyer's claims, for a product with `requires`." };
+const CLAIMS_FIELD = {
+  ...OPTIONAL,
+  about: "For the shop alone: the buyer's claims, for a product with `requires`.",
+};
 
 export class FullPurchaseDto extends PurchaseDto {
   @IsId(OPTIONAL)
@@ -185,7 +190,10 @@ export class CreateProductDto extends ProductDto {
   @IsFlag(OPTIONAL)
   draw?: boolean;
 
-  @IsFlag({ ...OPTIONAL, about: 'It sends no webhooks, is not in the ledger, and frees its name when it is deleted.' })
+  @IsFlag({
+    ...OPTIONAL,
+    about: 'It sends no webhooks, is not in the ledger, and frees its name when it is deleted.',
+  })
   rehearsal?: boolean;
 }
 
@@ -194,7 +202,10 @@ export class ReopenQuery {
   reopen?: boolean;
 }
 
-const EXPECT_FIELD = { ...NEVER_EMPTY, about: 'Fields as the caller saw them. If one differs now, nothing changes.' };
+const EXPECT_FIELD = {
+  ...NEVER_EMPTY,
+  about: 'Fields as the caller saw them. If one differs now, nothing changes.',
+};
 
 export class UpdateProductDto extends ProductDto {
   @IsAnyObject(EXPECT_FIELD)
@@ -221,7 +232,10 @@ export class StockDto extends AttributionDto {
   @IsListOf('variants', TotalDto, [0, MAX_VARIANTS], OPTIONAL)
   variants?: TotalDto[];
 
-  @IsWhole(0, Number.MAX_SAFE_INTEGER, { ...NEVER_EMPTY, about: 'Each total ignores one that is below its highest.' })
+  @IsWhole(0, Number.MAX_SAFE_INTEGER, {
+    ...NEVER_EMPTY,
+    about: 'Each total ignores one that is below its highest.',
+  })
   sequence?: number;
 }
 
@@ -315,7 +329,10 @@ export class RefundDto extends AttributionDto {
   @IsLines(NEVER_EMPTY)
   items?: ItemDto[];
 
-  @IsWhole(0, MAX_AMOUNT, { ...NEVER_EMPTY, about: 'The money returned. With no units named, none comes back.' })
+  @IsWhole(0, MAX_AMOUNT, {
+    ...NEVER_EMPTY,
+    about: 'The money returned. With no units named, none comes back.',
+  })
   amount?: number;
 
   @IsId(OPTIONAL)

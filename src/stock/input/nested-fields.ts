@@ -38,7 +38,8 @@ export function IsListOf(
   presence: Presence,
   isLeftOut?: (item: unknown) => boolean,
 ): PropertyDecorator {
-  const fits = (value: unknown): boolean => Array.isArray(value) && value.length >= minItems && value.length <= maxItems;
+  const fits = (value: unknown): boolean =>
+    Array.isArray(value) && value.length >= minItems && value.length <= maxItems;
   const read = (raw: unknown): unknown => {
     if (!Array.isArray(raw)) return raw;
     const kept = [...raw.entries()].filter(([, item]) => !isLeftOut?.(item));
@@ -49,7 +50,8 @@ export function IsListOf(
       isList: true,
       read,
       isValid: fits,
-      rule: () => `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
+      rule: () =>
+        `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
       schema: { ...listOf(schemaOf(dto)), minItems, maxItems },
     },
     presence,

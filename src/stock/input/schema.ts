@@ -16,7 +16,9 @@ export function pageOf(item: Schema): Schema {
   return shape(`${item.title}Page`, { items: listOf(item), next: orNull(TEXT) });
 }
 
-type RequiredKeys<View> = { [Name in keyof View]-?: object extends Pick<View, Name> ? never : Name }[keyof View];
+type RequiredKeys<View> = {
+  [Name in keyof View]-?: object extends Pick<View, Name> ? never : Name;
+}[keyof View];
 
 /** A schema for each field of `View`. */
 export type Fields<View> = [
@@ -29,5 +31,10 @@ export function shape<View = Record<string, unknown>>(
   ...[required, optional]: NoInfer<Fields<View>>
 ): Schema {
   const names = Object.keys(required);
-  return { title, type: 'object', properties: { ...required, ...optional, ...required }, required: names.length > 0 ? names : undefined };
+  return {
+    title,
+    type: 'object',
+    properties: { ...required, ...optional, ...required },
+    required: names.length > 0 ? names : undefined,
+  };
 }

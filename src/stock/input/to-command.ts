@@ -37,7 +37,11 @@ export function readBasket(
 }
 
 /** What `applicant` says goes before the fields, which only the shop can fill. */
-export function buyCommand(fields: Omit<CheckedPurchase, 'productId'>, applicant: Applicant = {}, key?: string): Buy {
+export function buyCommand(
+  fields: Omit<CheckedPurchase, 'productId'>,
+  applicant: Applicant = {},
+  key?: string,
+): Buy {
   const { quantity, items, buyerId, maxAmount, metadata, override, reason } = fields;
   const { actor = fields.actor ?? 'shop', claims = fields.claims, withoutToken } = applicant;
   return {
@@ -69,7 +73,11 @@ export function isPartial({ quantity, items, amount }: RefundDto): boolean {
   return (quantity ?? items ?? amount) !== undefined;
 }
 
-export function refundCommand(orderId: string, body: RefundDto, key: string | undefined): Refund & Attribution {
+export function refundCommand(
+  orderId: string,
+  body: RefundDto,
+  key: string | undefined,
+): Refund & Attribution {
   const { quantity, items } = body;
   if (items && quantity !== undefined && quantity !== sumOf(items)) throw invalidRequest(QUANTITY_WITH_ITEMS);
   const units = items ? { quantity: undefined, items: linesOf(items) } : {};
@@ -82,7 +90,8 @@ export function createCommand(body: CreateProductDto, reopen?: boolean): Create 
   if (stock === undefined && !variants) throw invalidRequest('stock is required.');
   const unstocked = variants?.findIndex((variant) => variant.stock === undefined) ?? -1;
   if (unstocked >= 0) throw invalidRequest(`In variants[${unstocked}], stock is required.`);
-  if (draw && waitingList === false) throw invalidRequest('A draw includes a waiting list, so waitingList cannot be false.');
+  if (draw && waitingList === false)
+    throw invalidRequest('A draw includes a waiting list, so waitingList cannot be false.');
   const definition = {
     stock: stock ?? variants!.reduce((sum, variant) => sum + variant.stock!, 0),
     ...withoutCleared(terms),
@@ -103,7 +112,8 @@ export function updateCommand(body: UpdateProductDto): Update & Attribution {
 }
 
 export function stockCommand(body: StockDto): SetStock & Attribution {
-  if (body.total === undefined && !body.variants?.length) throw invalidRequest('total or variants is required.');
+  if (body.total === undefined && !body.variants?.length)
+    throw invalidRequest('total or variants is required.');
   return { type: 'setStock', ...body, variants: body.variants && eachOnce('variants', body.variants) };
 }
 
@@ -117,7 +127,11 @@ function changesOf(body: ProductDto): Pick<Update, 'terms' | 'variants' | 'group
       const { id, stock, group } = part;
       return { id: readNewId(`An id in ${name}`, id), stock, group, ...termsOf(part) };
     });
-  return { terms: termsOf(body), variants: partsOf('variants', body.variants), groups: partsOf('groups', body.groups) };
+  return {
+    terms: termsOf(body),
+    variants: partsOf('variants', body.variants),
+    groups: partsOf('groups', body.groups),
+  };
 }
 
 function withoutCleared<Level extends object>(level: Level): Level {

@@ -27,31 +27,48 @@ export class BlockedBuyers {
   async page(productId: string, { cursor, limit }: PageQuery): Promise<Page<BlockedBuyerView>> {
     const { blocked, last } = await this.read(productId, INDEX.blocked, idOfCursor(cursor) ?? '', limit);
     return {
-      items: blocked.map(({ buyerId, at, actor, reason }) => ({ buyerId, blockedAt: iso(at), actor: actor!, reason })),
+      items: blocked.map(({ buyerId, at, actor, reason }) => ({
+        buyerId,
+        blockedAt: iso(at),
+        actor: actor!,
+        reason,
+      })),
       next: cursorOfId(last),
     };
   }
 
   /** The store says whose holds are left, so any instance can go on where another has died. */
   async cancelHolds(productId: string): Promise<void> {
-    for (let after: string | null = ''; after !== null; ) {
+    for (let after: string | null = ''; after !== null;) {
       const { blocked, last } = await this.read(productId, INDEX.pendingBlock, after, BUYERS_PER_TURN);
-      const holds = await pMap(blocked, ({ buyerId }) => this.holdsOf(productId, buyerId), { concurrency: READS_AT_ONCE });
+      const holds = await pMap(blocked, ({ buyerId }) => this.holdsOf(productId, buyerId), {
+        concurrency: READS_AT_ONCE,
+      });
       const orderNumbers = holds.flat();
-      while (orderNumbers.length > HOLDS_PER_TURN) await this.cancel(productId, orderNumbers.splice(-HOLDS_PER_TURN), []);
-      if (blocked.length > 0) await this.cancel(productId, orderNumbers, blocked.map(({ buyerId, at }) => [buyerId, at]));
+      while (orderNumbers.length > HOLDS_PER_TURN)
+        await this.cancel(productId, orderNumbers.splice(-HOLDS_PER_TURN), []);
+      if (blocked.length > 0)
+        await this.cancel(
+          productId,
+          orderNumbers,
+          blocked.map(({ buyerId, at }) => [buyerId, at]),
+        );
       after = last;
     }
   }
 
-  private async cancel(productId: string, orderNumbers: number[], finished: CancelBlocked['finished']): Promise<void> {
+  private async cancel(
+    productId: string,
+    orderNumbers: number[],
+    finished: CancelBlocked['finished'],
+  ): Promise<void> {
     const result = await this.turns.submit(productId, { type: 'cancelBlocked', orderNumbers, finished });
     if (result.kind === 'refused') throw errorOf(productId, result);
   }
 
   private async holdsOf(productId: string, buyerId: string): Promise<number[]> {
     const numbers: number[] = [];
-    for (let after: number | undefined = 0; after !== undefined; ) {
+    for (let after: number | undefined = 0; after !== undefined;) {
       const { orders } = await this.store.listOrders(productId, { buyerId, after, limit: MAX_PAGE });
       numbers.push(...orders.filter(({ status }) => status === 'held').map(({ number }) => number));
       after = orders[MAX_PAGE - 1]?.number;

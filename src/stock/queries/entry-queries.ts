@@ -81,7 +81,10 @@ export class EntryQueries {
         if (event.type === 'entry.created') made.push(event.entry);
         last = position;
       }
-      const found = await this.current(productId, made.map(({ buyerId }) => buyerId));
+      const found = await this.current(
+        productId,
+        made.map(({ buyerId }) => buyerId),
+      );
       // A buyer who withdrew and entered again is listed at the later place.
       const current = found.filter((one, i) => one?.number === made[i]!.number).map((one) => one!.view);
       items.push(...current.filter((view) => status === undefined || view.status === status));
@@ -102,9 +105,13 @@ export class EntryQueries {
     if (this.waitingReads >= MAX_WAITING_READS) throw busy(TOO_MANY_READS);
     this.waitingReads += buyerIds.length;
     const reads = Promise.all(buyerIds.map((buyerId) => this.reads.add(buyerId, productId)));
-    return await withTimeout(READ_WAIT_MS, reads.finally(() => (this.waitingReads -= buyerIds.length)), () => {
-      throw busy(TOO_MANY_READS);
-    });
+    return await withTimeout(
+      READ_WAIT_MS,
+      reads.finally(() => (this.waitingReads -= buyerIds.length)),
+      () => {
+        throw busy(TOO_MANY_READS);
+      },
+    );
   }
 
   private async read(productId: string, buyerIds: string[]): Promise<(Found | undefined)[]> {

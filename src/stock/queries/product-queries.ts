@@ -58,8 +58,13 @@ export class ProductQueries {
     const wanted = ids && new Set(ids);
     const found = variants
       .slice(Number(cursor))
-      .filter((variant) => (wanted?.has(variant.id) ?? true) && (group === undefined || variant.group === group));
-    return { items: found.slice(0, limit), next: found[limit] ? String(variants.indexOf(found[limit])) : null };
+      .filter(
+        (variant) => (wanted?.has(variant.id) ?? true) && (group === undefined || variant.group === group),
+      );
+    return {
+      items: found.slice(0, limit),
+      next: found[limit] ? String(variants.indexOf(found[limit])) : null,
+    };
   }
 
   async page(query: PageQuery): Promise<Page<ProductView>> {
@@ -80,19 +85,24 @@ export class ProductQueries {
   }
 
   private async listed(metas: ProductMeta[]): Promise<ProductView[]> {
-    const reads = await pMap(metas, (meta) => this.withVariants(meta, MAX_LISTED_VARIANTS), { concurrency: READS_AT_ONCE });
+    const reads = await pMap(metas, (meta) => this.withVariants(meta, MAX_LISTED_VARIANTS), {
+      concurrency: READS_AT_ONCE,
+    });
     return reads.filter(({ meta }) => meta.product || meta.damaged).map(({ view }) => view);
   }
 
   /** The variants take a second read, which brings the product again, so that their counters agree. */
   private async withVariants(meta: ProductMeta, most: number): Promise<Read> {
     const { variantCount } = meta.product ?? {};
-    if (variantCount === undefined || variantCount > most || meta.damaged) return { meta, view: listedProductView(meta) };
+    if (variantCount === undefined || variantCount > most || meta.damaged)
+      return { meta, view: listedProductView(meta) };
     return await this.wholes(meta.productId);
   }
 }
 
-function sharedRead<Reply>(read: (productId: string) => Promise<Reply>): (productId: string) => Promise<Reply> {
+function sharedRead<Reply>(
+  read: (productId: string) => Promise<Reply>,
+): (productId: string) => Promise<Reply> {
   const reads = new Coalescer<void, Reply>(async (readers, productId) => {
     const reply = await read(productId);
     return readers.map(() => reply);

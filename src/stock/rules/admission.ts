@@ -34,7 +34,8 @@ export function levelsFor(draft: Draft, product: Product, { quantity, items }: B
     const variant = draft.variant(variantId)!;
     const group = draft.group(variant.group);
     // Selling without a lost group's terms would break its limit.
-    if (!group && variant.group !== undefined) throw new Error(`The group ${JSON.stringify(variant.group)} is lost`);
+    if (!group && variant.group !== undefined)
+      throw new Error(`The group ${JSON.stringify(variant.group)} is lost`);
     const shared = levels.find(({ terms }) => terms === group);
     if (shared) shared.quantity += quantity;
     else if (group) levels.push({ terms: group, quantity, name: { groupId: group.id } });
@@ -44,7 +45,11 @@ export function levelsFor(draft: Draft, product: Product, { quantity, items }: B
 }
 
 /** With any of these terms it matters who the buyer is, and a name that nobody verified does not say. */
-export function needsToken(product: Product, levels: Level[], { withoutToken }: Applicant): Refusal | undefined {
+export function needsToken(
+  product: Product,
+  levels: Level[],
+  { withoutToken }: Applicant,
+): Refusal | undefined {
   if (withoutToken !== 'plain') return undefined;
   const isPlain =
     (product.holdSeconds ?? product.waitingList) === undefined &&
@@ -87,7 +92,11 @@ export function blocked(draft: Draft, buyerId: string | null): Refusal | undefin
 }
 
 /** A claim contains the value if it is a list that has it, or words with spaces between them, as a scope is. */
-export function notEligible({ requires }: Product, { actor, claims }: Applicant, now: Instant): Refusal | undefined {
+export function notEligible(
+  { requires }: Product,
+  { actor, claims }: Applicant,
+  now: Instant,
+): Refusal | undefined {
   if (!requires || now >= (requires.until ?? Infinity)) return undefined;
   const claim = claims?.[requires.claim];
   const values: unknown[] = typeof claim === 'string' ? [claim, ...claim.split(' ')] : [claim].flat();
@@ -109,7 +118,8 @@ export function overLimit(draft: Draft, levels: Level[], buyerId: string | null)
     const { terms, quantity, name } = level;
     if (terms.perBuyerLimit === undefined || buyerId === null) continue;
     const buyer = draft.buyer(buyerId);
-    const [totals, id] = name && 'groupId' in name ? [buyer.groups, name.groupId] : [buyer.variants, name?.variantId];
+    const [totals, id] =
+      name && 'groupId' in name ? [buyer.groups, name.groupId] : [buyer.variants, name?.variantId];
     const units = name ? (totals?.find(([other]) => other === id)?.[1] ?? 0) : buyer.units;
     if (units + quantity <= terms.perBuyerLimit) continue;
     const detail = `The limit${ofLevel(level)} is ${terms.perBuyerLimit} per buyer, and this buyer has ${units}.`;
@@ -134,5 +144,7 @@ function shortage(left: number, held: number, variantId?: string): Refusal {
 
 function ofLevel({ name }: Level): string {
   if (!name) return '';
-  return 'groupId' in name ? ` of group ${JSON.stringify(name.groupId)}` : ` of variant ${JSON.stringify(name.variantId)}`;
+  return 'groupId' in name
+    ? ` of group ${JSON.stringify(name.groupId)}`
+    : ` of variant ${JSON.stringify(name.variantId)}`;
 }

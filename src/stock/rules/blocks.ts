@@ -27,7 +27,11 @@ export function unblock(draft: Draft, product: Product, { buyerId }: Unblock): R
   return DONE;
 }
 
-export function cancelBlocked(draft: Draft, product: Product, { orderNumbers, finished }: CancelBlocked): Result {
+export function cancelBlocked(
+  draft: Draft,
+  product: Product,
+  { orderNumbers, finished }: CancelBlocked,
+): Result {
   let result = NOTHING_TO_DO;
   for (const number of orderNumbers) {
     const order = draft.order(number);

@@ -178,7 +178,11 @@ export const TRAITS = {
   },
   confirm: ON_ORDER,
   extend: ON_ORDER,
-  cancel: { ...ON_ORDER, openTo: 'buyers', lane: ({ onlyFor }) => (onlyFor === undefined ? 'shop' : 'buyers') },
+  cancel: {
+    ...ON_ORDER,
+    openTo: 'buyers',
+    lane: ({ onlyFor }) => (onlyFor === undefined ? 'shop' : 'buyers'),
+  },
   refund: { ...ON_ORDER, keyScope: ({ orderId }) => `refund\n${orderId}` },
   create: ON_PRODUCT,
   update: ON_PRODUCT,
@@ -195,7 +199,10 @@ export const TRAITS = {
   // Reading a lapsed hold asks for a sweep, so a buyer can cause one.
   sweep: { openTo: 'nobody', lane: 'buyers', weight: 1, keyScope: null, reads: () => ({}) },
   announce: { ...IN_BULK, reads: ({ orderNumbers }) => ({ orderNumbers }) },
-  backfill: { ...IN_BULK, reads: ({ found }) => ({ orderNumbers: found.map(({ orderNumber }) => orderNumber) }) },
+  backfill: {
+    ...IN_BULK,
+    reads: ({ found }) => ({ orderNumbers: found.map(({ orderNumber }) => orderNumber) }),
+  },
 } as const satisfies { [Type in Command['type']]: Traits<Command & { type: Type }> };
 
 export function traitsOf(command: Command): Traits<Command & { key?: string }> {

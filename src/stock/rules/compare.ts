@@ -37,7 +37,10 @@ export function differences<T extends object>(current: object, wanted: T): Parti
 export function changedMeanwhile(view: object, expected: object): Refusal | undefined {
   const name = firstChanged(view as Fields, expected as Fields);
   if (name === undefined) return undefined;
-  return refuse('changed_meanwhile', `${name} is no longer as expected, so nothing was changed. Read it again.`);
+  return refuse(
+    'changed_meanwhile',
+    `${name} is no longer as expected, so nothing was changed. Read it again.`,
+  );
 }
 
 function firstChanged(view: Fields, expected: Fields): string | undefined {

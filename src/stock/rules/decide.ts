@@ -73,7 +73,9 @@ export function decideReadOnly(
   now: Instant,
   reason: Refusal,
 ): Decision {
-  const moreLapsed = [...state.orders.values()].some((order) => order !== 'unreadable' && hasLapsed(order, now));
+  const moreLapsed = [...state.orders.values()].some(
+    (order) => order !== 'unreadable' && hasLapsed(order, now),
+  );
   const results = commands.map((command) => {
     const result = apply(new Draft({ ...state, moreLapsed }, now), command);
     return result.kind === 'deferred' || changedSomething(result) ? reason : result;

@@ -2,7 +2,16 @@ import type { RefundFacts } from '../../contract/events.js';
 import type { Attribution } from '../../contract/inputs.js';
 import { hasDetails, keepsUnits, levelsOf, MAX_ENTRY_QUANTITY, unrefunded } from './model.js';
 import type { Buyer, Counters, Entry, EntryQueue, Group, Instant, LevelTerms, ListPart } from './model.js';
-import type { Order, OrderEvent, Product, SaleEvent, Units, UnitsById, Variant, WholeProduct } from './model.js';
+import type {
+  Order,
+  OrderEvent,
+  Product,
+  SaleEvent,
+  Units,
+  UnitsById,
+  Variant,
+  WholeProduct,
+} from './model.js';
 import { INDEX, indexedNumber, type State } from './read-set.js';
 
 /** An entry as it is stored, and as it is to be. Undefined is no entry. */
@@ -76,8 +85,10 @@ export class Draft {
 
   /** A copy that later commands do not change. It has only the variants and groups that were read. */
   whole(): WholeProduct {
-    const merged = <Part extends Group>(read: ReadonlyMap<string, Part>, changed: Map<string, Part>): Part[] =>
-      [...new Map([...read, ...changed]).values()].sort((a, b) => a.position - b.position);
+    const merged = <Part extends Group>(
+      read: ReadonlyMap<string, Part>,
+      changed: Map<string, Part>,
+    ): Part[] => [...new Map([...read, ...changed]).values()].sort((a, b) => a.position - b.position);
     return {
       product: copyProduct(this.product!),
       variants: merged(this.state.variants, this.variants),
@@ -147,9 +158,11 @@ export class Draft {
     this.variants.set(before.id, after as Variant);
     product.variantsAvailable! += after.available - before.available;
     if (product.capped) return;
-    for (const name of ['total', 'available', 'held', 'sold'] as const) product[name] += after[name] - before[name];
+    for (const name of ['total', 'available', 'held', 'sold'] as const)
+      product[name] += after[name] - before[name];
     if (after.shortfall !== before.shortfall)
-      product.shortfall = (product.shortfall ?? 0) + (after.shortfall ?? 0) - (before.shortfall ?? 0) || undefined;
+      product.shortfall =
+        (product.shortfall ?? 0) + (after.shortfall ?? 0) - (before.shortfall ?? 0) || undefined;
   }
 
   /** Adds what the order keeps of each variant and group, less what it kept `before`, to its buyer's totals. */
@@ -172,7 +185,10 @@ export class Draft {
     this.product!.waitingList!.waiting += step;
     this.changeQueue(entry, (queue) => ({ ...queue, count: queue.count + step }));
     if (!before) this.reconsider(entry);
-    this.entries.set(entry.buyerId, { before: (this.entries.get(entry.buyerId) ?? { before }).before, after });
+    this.entries.set(entry.buyerId, {
+      before: (this.entries.get(entry.buyerId) ?? { before }).before,
+      after,
+    });
   }
 
   listPart(variantId: string | null): ListPart | undefined {
@@ -201,7 +217,13 @@ export class Draft {
     this.changeQueue(entry, (queue) => (entry.rank < queue.from ? { ...queue, from: entry.rank } : queue));
   }
 
-  private moveUnits(variantId: string | null, order: Order, units: Units, was?: Order, wasUnits?: Units): void {
+  private moveUnits(
+    variantId: string | null,
+    order: Order,
+    units: Units,
+    was?: Order,
+    wasUnits?: Units,
+  ): void {
     const [kept, keptBefore] = [keptUnits(order, units), keptUnits(was, wasUnits)];
     const writtenOff = (units.writtenOffQuantity ?? 0) - (wasUnits?.writtenOffQuantity ?? 0);
     this.changeCounters(variantId, (counters) => {

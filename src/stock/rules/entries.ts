@@ -96,7 +96,8 @@ export function showWin(draft: Draft, result: Result): Result {
 
 function faultOfVariant(draft: Draft, product: Product, { variantId, actor }: Enter): Refusal | undefined {
   // A storefront's form may have a variantId for its own purposes.
-  if (product.variantCount === undefined) return variantId !== null && actor !== 'buyer' ? NO_VARIANTS : undefined;
+  if (product.variantCount === undefined)
+    return variantId !== null && actor !== 'buyer' ? NO_VARIANTS : undefined;
   if (variantId === null) return invalid('variantId is required, because this product has variants.');
   return draft.variant(variantId) ? undefined : unknownVariant(variantId);
 }

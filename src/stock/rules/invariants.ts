@@ -29,7 +29,8 @@ export function assertInvariants(before: State, writes: Writes): void {
   assert(product.sold === sold + moved.sold, 'sold must change by the units of the confirmed orders');
   assert(product.orderCount === orderCount + made, 'every new order must have a new number');
   for (const { units, variants, groups } of buyers.values()) {
-    const isSound = isCount(units) && [variants, groups].every((totals) => !totals?.some(([, total]) => total < 0));
+    const isSound =
+      isCount(units) && [variants, groups].every((totals) => !totals?.some(([, total]) => total < 0));
     assert(isSound, "a buyer's total must be a whole number, 0 or more");
   }
   for (const entry of entries.values())
@@ -53,10 +54,16 @@ function assertVariants(before: State, { product, variants }: Writes): void {
   };
   for (const variant of variants.values()) {
     assertCounters(variant);
-    assert(!variant.shortfall || variant.available === 0, 'no unit may be available while there is a shortfall');
+    assert(
+      !variant.shortfall || variant.available === 0,
+      'no unit may be available while there is a shortfall',
+    );
   }
   for (const name of product.capped ? (['held', 'sold'] as const) : (['held', 'sold', 'total'] as const))
-    assert(product[name] === (before.product?.[name] ?? 0) + change(name), `${name} must be the sum of the variants'`);
+    assert(
+      product[name] === (before.product?.[name] ?? 0) + change(name),
+      `${name} must be the sum of the variants'`,
+    );
   const available = (before.product?.variantsAvailable ?? 0) + change('available');
   assert(product.variantsAvailable === available, "available must be the sum of the variants'");
 }

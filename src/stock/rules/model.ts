@@ -255,7 +255,9 @@ export function hasLapsed(order: Order, now: Instant): boolean {
 /** Whether its view, and the product's CSV, have more than the fields of a plain order. */
 export function hasDetails(order: Order): boolean {
   const { items, amount, confirmedAt, refundedQuantity, metadata, entryNumber, override } = order;
-  return (items ?? amount ?? confirmedAt ?? refundedQuantity ?? metadata ?? entryNumber ?? override) !== undefined;
+  return (
+    (items ?? amount ?? confirmedAt ?? refundedQuantity ?? metadata ?? entryNumber ?? override) !== undefined
+  );
 }
 
 /** The number finds the order without an index. The nonce keeps the id unique when a rollback reuses it. */

@@ -26,7 +26,12 @@ export function changeOrder(draft: Draft, product: Product, command: OrderComman
 }
 
 /** Each of these returns the very same order where there is nothing to do. */
-function change(draft: Draft, product: Product, order: Order, command: OrderCommand): Order | Refusal | Deferred {
+function change(
+  draft: Draft,
+  product: Product,
+  order: Order,
+  command: OrderCommand,
+): Order | Refusal | Deferred {
   switch (command.type) {
     case 'confirm':
       return confirm(draft, product, order, command);
@@ -48,7 +53,10 @@ function confirm(draft: Draft, product: Product, order: Order, command: Confirm)
   if (order.status === 'confirmed') return addReference(draft, order, reference);
   const late = order.status === 'expired';
   if (late && !evenIfExpired && !override)
-    return refuseAsItStands(order, 'The order has expired. Return the payment, or confirm with evenIfExpired.');
+    return refuseAsItStands(
+      order,
+      'The order has expired. Return the payment, or confirm with evenIfExpired.',
+    );
   if (!late && order.status !== 'held') return refuseAsItStands(order);
   const obstacle = late ? obstacleToLatePayment(draft, product, order, override) : undefined;
   if (obstacle) return obstacle;
@@ -70,11 +78,14 @@ function obstacleToLatePayment(
     refuseAsItStands(order, `The order has expired, and cannot take its units again. ${cause} ${cure}`);
   const shortage = outOfStock(draft, product, order);
   if (shortage)
-    return draft.state.moreLapsed ? DEFERRED : refused(shortage.detail, 'Return the payment, or restock first.');
+    return draft.state.moreLapsed
+      ? DEFERRED
+      : refused(shortage.detail, 'Return the payment, or restock first.');
   if (override) return undefined;
 
   const cure = 'Return the payment, or confirm with override.';
-  const barred = blocked(draft, order.buyerId) ?? overLimit(draft, levelsFor(draft, product, order), order.buyerId);
+  const barred =
+    blocked(draft, order.buyerId) ?? overLimit(draft, levelsFor(draft, product, order), order.buyerId);
   if (barred) return draft.state.moreLapsed ? DEFERRED : refused(barred.detail, cure);
   if (listGoesFirst(draft, product, order)) return DEFERRED;
   return entriesWaitForOpening(draft, product, order) ? refused('Entries wait for them.', cure) : undefined;
@@ -92,9 +103,15 @@ function entriesWaitForOpening(draft: Draft, product: Product, { items }: Order)
 function addReference(draft: Draft, order: Order, reference: string | null): Order | Refusal {
   if (reference === null || reference === order.reference) return order;
   if (order.reference !== null)
-    return refuseAsItStands(order, 'The order was already paid, with another reference. Return this second payment.');
+    return refuseAsItStands(
+      order,
+      'The order was already paid, with another reference. Return this second payment.',
+    );
   const orderReference = { orderId: order.id, reference };
-  return draft.save({ ...order, reference }, draft.emit({ type: 'product.updated', changes: { orderReference } }));
+  return draft.save(
+    { ...order, reference },
+    draft.emit({ type: 'product.updated', changes: { orderReference } }),
+  );
 }
 
 function cancel(draft: Draft, order: Order, { onlyFor }: Cancel): Order | Refusal {

@@ -17,7 +17,10 @@ type Parts = Pick<Changes, 'variants' | 'groups'>;
 /** About how much JSON of variants and groups one event carries, so that any receiver takes its webhook. */
 const EVENT_CHARACTERS = 50_000;
 
-const EXISTS = refuse('product_exists', 'The product exists with other terms. Use PATCH or restock to change it.');
+const EXISTS = refuse(
+  'product_exists',
+  'The product exists with other terms. Use PATCH or restock to change it.',
+);
 const DELETED = refuse(
   'product_deleted',
   'A product of this name has sold and was deleted. Choose another name or, to sell this stock anew, add ?reopen=true.',
@@ -69,7 +72,10 @@ export function update(draft: Draft, product: Product, command: Update | SetVari
   store(draft, after);
   reconsiderEntries(draft, after, changes);
   if (command.type === 'setVariant') {
-    draft.emit({ type: 'product.updated', changes: { variant: { id: command.variantId, price: command.price ?? null } } });
+    draft.emit({
+      type: 'product.updated',
+      changes: { variant: { id: command.variantId, price: command.price ?? null } },
+    });
   } else {
     inPieces(changes).forEach((parts, i) =>
       draft.emit({ type: 'product.updated', changes: i > 0 ? parts : { ...changes, ...parts } }),
@@ -117,14 +123,20 @@ function newProduct({ definition, seed }: Create, now: Instant): WholeProduct | 
   if (draw || waitingList) product.waitingList = newList(seed);
   const made = withChanges({ product, variants: [], groups: [] }, definition);
   const { startsAt, endsAt } = made.product;
-  if (startsAt !== undefined && (endsAt ?? Infinity) <= startsAt) return invalid('endsAt must be after startsAt.');
+  if (startsAt !== undefined && (endsAt ?? Infinity) <= startsAt)
+    return invalid('endsAt must be after startsAt.');
   if (draw && (startsAt ?? Infinity) <= now)
     return invalid('A draw needs a startsAt in the future, or it would be made at once, with no entries.');
   return faultOfTerms(made) ?? made;
 }
 
 function newList(seed?: string): WaitingList {
-  return { closed: false, entryCount: 0, waiting: 0, draw: seed === undefined ? undefined : { seed, made: false } };
+  return {
+    closed: false,
+    entryCount: 0,
+    waiting: 0,
+    draw: seed === undefined ? undefined : { seed, made: false },
+  };
 }
 
 function asUpdate(draft: Draft, { variantId: id, price }: SetVariant): Update {
@@ -142,9 +154,13 @@ function changesOf({ product, variants, groups }: WholeProduct, command: Update)
     const [stored, name] = [byId.get(id), JSON.stringify(id)];
     // Without this, a misspelt id would make a variant, and leave the one that was meant as it is.
     if (!stored && stock === undefined)
-      return refuse('unknown_variant', `There is no variant ${name}. To add it, give its stock.`, { variantId: id });
+      return refuse('unknown_variant', `There is no variant ${name}. To add it, give its stock.`, {
+        variantId: id,
+      });
     if (stored && (stock ?? stored.firstStock) !== stored.firstStock)
-      return invalid(`Variant ${name} was made with a stock of ${stored.firstStock}. Restock it, or set its total.`);
+      return invalid(
+        `Variant ${name} was made with a stock of ${stored.firstStock}. Restock it, or set its total.`,
+      );
     if (stored && (group ?? stored.group) !== stored.group)
       return invalid(`Variant ${name} cannot move to another group. Add a new variant.`);
   }
@@ -156,7 +172,10 @@ function changesOf({ product, variants, groups }: WholeProduct, command: Update)
   };
 }
 
-function changedParts<Part extends GroupChanges<Instant>>(stored: Group[], wanted: Part[] = []): Part[] | undefined {
+function changedParts<Part extends GroupChanges<Instant>>(
+  stored: Group[],
+  wanted: Part[] = [],
+): Part[] | undefined {
   const byId = new Map(stored.map((part) => [part.id, part]));
   const changed = wanted.flatMap((part) => {
     if (!byId.has(part.id)) return part;
@@ -169,13 +188,17 @@ function changedParts<Part extends GroupChanges<Instant>>(stored: Group[], wante
 function withChanges(whole: WholeProduct, changes: Changes): WholeProduct {
   const product = withTerms(whole.product, changes);
   const groups = withParts(whole.groups, changes.groups, ({ id }, position) => ({ id, position }));
-  const variants = withParts<Variant>(whole.variants, changes.variants, ({ id, group, stock = 0 }, position) => {
-    product.variantCount!++;
-    product.variantsAvailable! += stock;
-    if (!product.capped) product.total += stock;
-    if (!product.capped) product.available += stock;
-    return { id, position, group, firstStock: stock, ...countersOf(stock) };
-  });
+  const variants = withParts<Variant>(
+    whole.variants,
+    changes.variants,
+    ({ id, group, stock = 0 }, position) => {
+      product.variantCount!++;
+      product.variantsAvailable! += stock;
+      if (!product.capped) product.total += stock;
+      if (!product.capped) product.available += stock;
+      return { id, position, group, firstStock: stock, ...countersOf(stock) };
+    },
+  );
   if (changes.waitingList) product.waitingList ??= newList();
   return { product, variants, groups };
 }
@@ -186,20 +209,24 @@ function withParts<Part extends Group>(
   make: (change: VariantChanges<Instant>, position: number) => Part,
 ): Part[] {
   const byId = new Map(stored.map((part) => [part.id, part]));
-  for (const change of changes) byId.set(change.id, withTerms(byId.get(change.id) ?? make(change, byId.size), change));
+  for (const change of changes)
+    byId.set(change.id, withTerms(byId.get(change.id) ?? make(change, byId.size), change));
   return [...byId.values()];
 }
 
 /** A term that is cleared, or a flag that is false, is stored as no term. */
 function withTerms<Level extends object>(level: Level, changes: Changes): Level {
   const terms = Object.entries(mapTerms(changes, Number));
-  const stored = terms.map(([name, value]) => [name, value === null || value === false ? undefined : value] as const);
+  const stored = terms.map(
+    ([name, value]) => [name, value === null || value === false ? undefined : value] as const,
+  );
   return { ...level, ...Object.fromEntries(stored) };
 }
 
 /** Only the variants and groups that changed are written. */
 function store(draft: Draft, { variants, groups }: WholeProduct): void {
-  for (const variant of variants) if (variant !== draft.variant(variant.id)) draft.variants.set(variant.id, variant);
+  for (const variant of variants)
+    if (variant !== draft.variant(variant.id)) draft.variants.set(variant.id, variant);
   for (const group of groups) if (group !== draft.group(group.id)) draft.groups.set(group.id, group);
 }
 
@@ -209,8 +236,13 @@ function reconsiderEntries(draft: Draft, { product, variants }: WholeProduct, ch
   const [variantIds, groupIds] = [changes.variants, changes.groups].map(
     (parts) => new Set<unknown>(parts?.filter(matters).map(({ id }) => id)),
   );
-  const affected = variants.filter(({ id, group }) => matters(changes) || variantIds!.has(id) || groupIds!.has(group));
-  for (const id of [...affected.map(({ id }) => id), ...(matters(changes) && product.waitingList ? [null] : [])]) {
+  const affected = variants.filter(
+    ({ id, group }) => matters(changes) || variantIds!.has(id) || groupIds!.has(group),
+  );
+  for (const id of [
+    ...affected.map(({ id }) => id),
+    ...(matters(changes) && product.waitingList ? [null] : []),
+  ]) {
     const { queues } = draft.listPart(id)!;
     if (queues) draft.changeListPart(id, { queues: queues.map((queue) => ({ ...queue, from: '' })) });
   }

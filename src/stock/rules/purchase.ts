@@ -3,7 +3,15 @@ import { outOfStock, overLimit, paused, type Level } from './admission.js';
 import { scopedKey, type Basket, type Buy, type Line } from './commands.js';
 import { basketText } from './compare.js';
 import type { Draft } from './draft.js';
-import { keepsUnits, orderId, priceOf, remaining, type Order, type OrderItem, type Product } from './model.js';
+import {
+  keepsUnits,
+  orderId,
+  priceOf,
+  remaining,
+  type Order,
+  type OrderItem,
+  type Product,
+} from './model.js';
 import { DEFERRED, invalid, NO_VARIANTS, refuse, refuseAsItStands, unknownVariant } from './results.js';
 import type { Refusal, Result } from './results.js';
 import { listGoesFirst } from './waiting-list.js';
@@ -26,7 +34,8 @@ export function buy(draft: Draft, product: Product, command: Buy): Result {
   const levels = levelsFor(draft, product, basket);
   const notAdmitted = override ? undefined : admit(draft, product, levels, command);
   if (notAdmitted) return notAdmitted;
-  const shortage = (override ? undefined : overLimit(draft, levels, buyerId)) ?? outOfStock(draft, product, basket);
+  const shortage =
+    (override ? undefined : overLimit(draft, levels, buyerId)) ?? outOfStock(draft, product, basket);
   // Lapsed holds that were not read may yet give back the units or the allowance.
   if (shortage) return draft.state.moreLapsed ? DEFERRED : shortage;
   if (!override && listGoesFirst(draft, product, basket)) return DEFERRED;
@@ -35,7 +44,9 @@ export function buy(draft: Draft, product: Product, command: Buy): Result {
   const { amount = 0 } = order;
   if (!Number.isSafeInteger(amount)) return AMOUNT_TOO_LARGE;
   if (amount > maxAmount)
-    return refuse('price_changed', `It costs ${amount} now, which is over the maxAmount of ${maxAmount}.`, { amount });
+    return refuse('price_changed', `It costs ${amount} now, which is over the maxAmount of ${maxAmount}.`, {
+      amount,
+    });
   if (command.metadata) order.metadata = command.metadata;
   if (override) order.override = true;
   draft.remember(key, order.number);
@@ -82,7 +93,8 @@ export function place(draft: Draft, product: Product, order: Order, levels: Leve
 }
 
 function admit(draft: Draft, product: Product, levels: Level[], command: Buy): Refusal | undefined {
-  const lacksBuyer = command.buyerId === null && levels.some(({ terms }) => terms.perBuyerLimit !== undefined);
+  const lacksBuyer =
+    command.buyerId === null && levels.some(({ terms }) => terms.perBuyerLimit !== undefined);
   return (
     needsToken(product, levels, command) ??
     ended(levels, draft.now) ??
@@ -97,7 +109,9 @@ function admit(draft: Draft, product: Product, levels: Level[], command: Buy): R
 function basketOf(product: Product, { quantity, items, formVariant }: Buy): Basket | Refusal {
   if (product.variantCount === undefined) return items && !formVariant ? NO_VARIANTS : { quantity };
   if (!items)
-    return invalid(formVariant?.fault ?? 'variantId or items is required, because this product has variants.');
+    return invalid(
+      formVariant?.fault ?? 'variantId or items is required, because this product has variants.',
+    );
   return { quantity: items.reduce((sum, item) => sum + item.quantity, 0), items };
 }
 

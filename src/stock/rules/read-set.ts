@@ -76,7 +76,14 @@ export interface State extends Records {
 const LISTS = ['orderNumbers', 'buyerIds', 'entrantIds', 'variantIds'] as const;
 
 export function readSetOf(productId: string, commands: readonly Command[] = []): ReadSet {
-  const readSet: ReadSet = { productId, keys: [], orderNumbers: [], buyerIds: [], entrantIds: [], variantIds: [] };
+  const readSet: ReadSet = {
+    productId,
+    keys: [],
+    orderNumbers: [],
+    buyerIds: [],
+    entrantIds: [],
+    variantIds: [],
+  };
   for (const command of commands) {
     const key = scopedKey(command);
     if (key !== undefined) readSet.keys.push(key);

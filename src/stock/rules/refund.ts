@@ -22,13 +22,15 @@ export function refund(draft: Draft, order: Order, command: Refund): Order | Ref
 
   // A refund of the whole order is safe to repeat without a key.
   const named = items?.reduce((sum, item) => sum + item.quantity, 0) ?? quantity;
-  const isWhole = amount === undefined && (named === undefined || (named === order.quantity && key === undefined));
+  const isWhole =
+    amount === undefined && (named === undefined || (named === order.quantity && key === undefined));
   if (order.status === 'refunded' && isWhole) return repeatOfWhole(order, restock);
   const changed = expect && changedMeanwhile(orderView('', order), expect);
   if (changed) return { ...changed, order };
 
   const moneyOnly = named === undefined && amount !== undefined;
-  if (order.status !== 'confirmed' && !(moneyOnly && order.status === 'refunded')) return refuseAsItStands(order);
+  if (order.status !== 'confirmed' && !(moneyOnly && order.status === 'refunded'))
+    return refuseAsItStands(order);
   const units = named ?? (moneyOnly ? 0 : unrefunded(order));
   const next = withoutUnits(order, units, command);
   if ('code' in next) return next;
@@ -49,14 +51,18 @@ function repeatOfWhole(order: Order, restock: boolean): Order | Refusal {
   const { writtenOffQuantity = 0 } = order;
   if (restock ? writtenOffQuantity < order.quantity : writtenOffQuantity > 0) return order;
   const fate = restock ? 'were written off' : 'went back on sale';
-  return refuseAsItStands(order, `The order was already refunded, and its units ${fate}. Use restock to correct that.`);
+  return refuseAsItStands(
+    order,
+    `The order was already refunded, and its units ${fate}. Use restock to correct that.`,
+  );
 }
 
 /** A copy of the order, with that many more units refunded. */
 function withoutUnits(order: Order, units: number, command: Refund): Order | Refusal {
   const { quantity, items, restock = true } = command;
   if (units === 0) return { ...order };
-  if ((quantity ?? items ?? order.refundedQuantity) === undefined && restock) return { ...order, status: 'refunded' };
+  if ((quantity ?? items ?? order.refundedQuantity) === undefined && restock)
+    return { ...order, status: 'refunded' };
   if (units > unrefunded(order)) return tooMany('this order', unrefunded(order));
   const unitsByVariant = spread(order, units, command);
   if (!(unitsByVariant instanceof Map)) return unitsByVariant;
@@ -70,7 +76,9 @@ function withoutUnits(order: Order, units: number, command: Refund): Order | Ref
 /** With no amount given, it is the price of the units, as far as that has not been returned already. */
 function amountToReturn(order: Order, next: Order, amount: number | undefined): number | undefined | Refusal {
   if (order.amount === undefined)
-    return amount === undefined ? undefined : invalid('The order has no price, so no amount can be refunded.');
+    return amount === undefined
+      ? undefined
+      : invalid('The order has no price, so no amount can be refunded.');
   const left = order.amount - refundedAmountOf(order);
   if (amount === undefined) return Math.min(left, priceOfRefundedUnits(next) - priceOfRefundedUnits(order));
   return amount <= left ? amount : tooMany(`the amount of ${order.amount}`, left);

@@ -5,7 +5,14 @@ import type { Draft } from './draft.js';
 import { hasEnded, remaining, type Entry, type EntryQueue, type Product } from './model.js';
 import { newOrder, place } from './purchase.js';
 import type { QueueHead, QueueQuery, Wants } from './read-set.js';
-import { AFTER_RANKS, capBinds, fittingQueues, knownParts, lacksVariants, servableAt } from './waiting-list.js';
+import {
+  AFTER_RANKS,
+  capBinds,
+  fittingQueues,
+  knownParts,
+  lacksVariants,
+  servableAt,
+} from './waiting-list.js';
 
 /** The most entries that one turn looks at, and the most queues that it reads. */
 const ENTRIES_PER_TURN = 1000;
@@ -49,12 +56,17 @@ export function serveList(draft: Draft, product: Product): Wants | undefined {
   const parts = knownParts(draft, product);
   const queues = parts
     .filter((variantId) => servableAt(draft, product, variantId) <= draft.now)
-    .flatMap((variantId) => fittingQueues(draft, product, variantId).map((queue) => ({ ...queue, variantId })));
+    .flatMap((variantId) =>
+      fittingQueues(draft, product, variantId).map((queue) => ({ ...queue, variantId })),
+    );
   const { waiting, allVariants } = draft.state;
   if (queues.length > 0 && waiting) serveQueues(draft, product, queues, waiting);
 
   const ofUnread = allVariants || product.variantCount === undefined ? undefined : list.servableAt;
-  const next = Math.min(ofUnread ?? Infinity, ...parts.map((variantId) => servableAt(draft, product, variantId)));
+  const next = Math.min(
+    ofUnread ?? Infinity,
+    ...parts.map((variantId) => servableAt(draft, product, variantId)),
+  );
   list.servableAt = next === Infinity ? undefined : next;
   // Left as it is stored, a time that has passed would bring the sweeper back for ever.
   const stored = draft.state.product?.waitingList?.servableAt ?? Infinity;
@@ -106,7 +118,8 @@ function serveQueues(draft: Draft, product: Product, queues: Queue[], heads: Que
 
 /** In order of rank. Entries that this batch made are among them, and those that it ended are not. */
 function candidatesOf(draft: Draft, queues: Queue[], heads: QueueHead[]): Candidate[] {
-  const nameOf = ({ variantId, quantity }: Queue | Entry | QueueHead): string => `${variantId ?? ''}\n${quantity}`;
+  const nameOf = ({ variantId, quantity }: Queue | Entry | QueueHead): string =>
+    `${variantId ?? ''}\n${quantity}`;
   const headsByName = new Map(heads.map((head) => [nameOf(head), head]));
   const queuesByName = new Map(queues.map((queue) => [nameOf(queue), queue]));
   const entries = [...draft.entries.values()].flatMap(({ after }) => after ?? []);

@@ -5,7 +5,15 @@ import { requestDigest } from './compare.js';
 import type { Draft } from './draft.js';
 import type { Counters, Product } from './model.js';
 import { show } from './product-changes.js';
-import { DEFERRED, invalid, NO_VARIANTS, refuse, unknownVariant, type Refusal, type Result } from './results.js';
+import {
+  DEFERRED,
+  invalid,
+  NO_VARIANTS,
+  refuse,
+  unknownVariant,
+  type Refusal,
+  type Result,
+} from './results.js';
 import { basketOf } from './serving.js';
 import { listGoesFirst } from './waiting-list.js';
 
@@ -23,7 +31,9 @@ export function restock(draft: Draft, product: Product, command: Restock): Resul
   if (earlier === request) return show(draft, true);
   if (earlier !== undefined) {
     const used =
-      Math.abs(earlier) > MAX_UNITS || variantId !== null ? 'another variant or delta' : `a delta of ${earlier}`;
+      Math.abs(earlier) > MAX_UNITS || variantId !== null
+        ? 'another variant or delta'
+        : `a delta of ${earlier}`;
     return refuse('idempotency_key_reused', `This key was used with ${used}.`);
   }
 
@@ -48,7 +58,11 @@ export function restock(draft: Draft, product: Product, command: Restock): Resul
 }
 
 /** It does not wait for the list, since no entry may win a unit that the warehouse no longer has. */
-export function setStock(draft: Draft, product: Product, { total, variants = [], sequence }: SetStock): Result {
+export function setStock(
+  draft: Draft,
+  product: Product,
+  { total, variants = [], sequence }: SetStock,
+): Result {
   const wanted = [...(total === undefined ? [] : [{ id: null, total }]), ...variants];
   const fresh: { id: string | null; total: number; differs: boolean }[] = [];
   let sum = product.total;
@@ -88,9 +102,15 @@ export function setStock(draft: Draft, product: Product, { total, variants = [],
 }
 
 /** Those of the variant or, with null, the product's own. `field` is how the command would name a variant. */
-function countersOf(draft: Draft, product: Product, variantId: string | null, field: string): Counters | Refusal {
+function countersOf(
+  draft: Draft,
+  product: Product,
+  variantId: string | null,
+  field: string,
+): Counters | Refusal {
   const hasVariants = product.variantCount !== undefined;
-  if (variantId !== null) return hasVariants ? (draft.variant(variantId) ?? unknownVariant(variantId)) : NO_VARIANTS;
+  if (variantId !== null)
+    return hasVariants ? (draft.variant(variantId) ?? unknownVariant(variantId)) : NO_VARIANTS;
   return hasVariants && !product.capped
     ? invalid(`${field} is required, because this product has variants and no cap.`)
     : product;

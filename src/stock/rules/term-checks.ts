@@ -27,7 +27,8 @@ export function faultOfTerms(whole: WholeProduct): Refusal | undefined {
     return invalid(`The variants' stock must add up to at most ${MAX_UNITS}.`);
   const groupIds = new Set(groups.map(({ id }) => id));
   const stray = variants.find(({ group }) => group !== undefined && !groupIds.has(group));
-  if (stray) return invalid(`Variant ${quote(stray.id)} names the group ${quote(stray.group!)}. Add it to groups.`);
+  if (stray)
+    return invalid(`Variant ${quote(stray.id)} names the group ${quote(stray.group!)}. Add it to groups.`);
   const backward = [...groups, ...variants].find((part) => part.startsAt && hasEnded(part, part.startsAt));
   if (backward) return invalid(`In ${quote(backward.id)}, endsAt must be after startsAt.`);
 
@@ -51,13 +52,23 @@ export function faultOfChange(
   command: Update,
   now: Instant,
 ): Refusal | undefined {
-  const limited = [...after.variants, ...after.groups].some(({ perBuyerLimit }) => perBuyerLimit !== undefined);
+  const limited = [...after.variants, ...after.groups].some(
+    ({ perBuyerLimit }) => perBuyerLimit !== undefined,
+  );
   // Such a limit must count what buyers already have.
   if (limited && before.product.backfill) return STILL_INDEXING;
-  return faultOfTimes(before, after, now) ?? faultOfPrices(before, after, command) ?? faultForEntries(before, after, now);
+  return (
+    faultOfTimes(before, after, now) ??
+    faultOfPrices(before, after, command) ??
+    faultForEntries(before, after, now)
+  );
 }
 
-function faultOfTimes({ product: old }: WholeProduct, { product }: WholeProduct, now: Instant): Refusal | undefined {
+function faultOfTimes(
+  { product: old }: WholeProduct,
+  { product }: WholeProduct,
+  now: Instant,
+): Refusal | undefined {
   const { startsAt, endsAt = Infinity, holdsUntil = 0 } = product;
   const [startMoves, endMoves] = [startsAt !== old.startsAt, product.endsAt !== old.endsAt];
   // A sale can be ended before its start, which then stays as it was planned.
@@ -67,7 +78,9 @@ function faultOfTimes({ product: old }: WholeProduct, { product }: WholeProduct,
   if (isBeforeDraw(old) && old.waitingList!.closed && !hasEnded(product, now))
     return invalid('The draw ended before it was made, and its entrants have lost. Make a new product.');
   if (isBeforeDraw(old) && startMoves && startsAt! < now - ABOUT_NOW_MS)
-    return invalid('That startsAt has passed, and a draw cannot be undone. To make it now, give the present time.');
+    return invalid(
+      'That startsAt has passed, and a draw cannot be undone. To make it now, give the present time.',
+    );
   if (holdsUntil !== (old.holdsUntil ?? 0) && holdsUntil > now + MAX_HOLD_SECONDS * 1000)
     return invalid(`holdsUntil must be at most ${MAX_HOLD_SECONDS / 86_400} days ahead.`);
   return undefined;
@@ -83,7 +96,9 @@ function faultOfPrices(before: WholeProduct, after: WholeProduct, command: Updat
     const part = leftOut(after.variants, command.variants) ?? leftOut(after.groups, command.groups);
     if (!part && (product.price === undefined || command.terms.price !== undefined)) return undefined;
     const whose = part ? `that of ${quote(part.id)}` : "the product's";
-    return invalid(`A price is a number of ${old.currency}'s smallest unit. With currency, give every price: ${whose} too.`);
+    return invalid(
+      `A price is a number of ${old.currency}'s smallest unit. With currency, give every price: ${whose} too.`,
+    );
   }
 
   const offers = offersOf(after);
@@ -111,12 +126,18 @@ function faultForEntries(before: WholeProduct, after: WholeProduct, now: Instant
     if (!list?.queues) continue;
     const oldLevels = old[i]!.levels;
     const which = id === null ? 'Entries' : `Entries for variant ${quote(id)}`;
-    const shutOut = list.queues.find(({ quantity }) => quantity > limitOf(levels) && quantity <= limitOf(oldLevels));
+    const shutOut = list.queues.find(
+      ({ quantity }) => quantity > limitOf(levels) && quantity <= limitOf(oldLevels),
+    );
     if (shutOut)
-      return invalid(`${which} wait for ${shutOut.quantity} units, and could never win under that limit. Withdraw them first.`);
+      return invalid(
+        `${which} wait for ${shutOut.quantity} units, and could never win under that limit. Withdraw them first.`,
+      );
     const otherMoney = priceOf(oldLevels) === undefined || after.product.currency !== before.product.currency;
     if (priceOf(levels) !== undefined && otherMoney)
-      return invalid(`${which} wait, and their buyers have agreed to no price in that currency. Withdraw them first.`);
+      return invalid(
+        `${which} wait, and their buyers have agreed to no price in that currency. Withdraw them first.`,
+      );
   }
   return undefined;
 }

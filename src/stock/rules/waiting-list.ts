@@ -59,12 +59,18 @@ export function servableAt(draft: Draft, product: Product, variantId: string | n
 
 /** The variants that the draft knows, or null for a product without variants. */
 export function knownParts(draft: Draft, { variantCount }: Product): (string | null)[] {
-  return variantCount === undefined ? [null] : [...new Set([...draft.state.variants.keys(), ...draft.variants.keys()])];
+  return variantCount === undefined
+    ? [null]
+    : [...new Set([...draft.state.variants.keys(), ...draft.variants.keys()])];
 }
 
 /** Whether entries for variants that were not read may be servable now. */
 export function lacksVariants(draft: Draft, { variantCount, waitingList }: Product): boolean {
-  return variantCount !== undefined && !draft.state.allVariants && (waitingList?.servableAt ?? Infinity) <= draft.now;
+  return (
+    variantCount !== undefined &&
+    !draft.state.allVariants &&
+    (waitingList?.servableAt ?? Infinity) <= draft.now
+  );
 }
 
 /**
@@ -73,7 +79,8 @@ export function lacksVariants(draft: Draft, { variantCount, waitingList }: Produ
  */
 export function listGoesFirst(draft: Draft, product: Product, { items }: Partial<Basket> = {}): boolean {
   if (!product.waitingList?.waiting || isListClosed(product, draft.now)) return false;
-  const isServable = (variantId: string | null): boolean => servableAt(draft, product, variantId) <= draft.now;
+  const isServable = (variantId: string | null): boolean =>
+    servableAt(draft, product, variantId) <= draft.now;
   if (items && !capBinds(product)) return items.some(({ variantId }) => isServable(variantId));
   return lacksVariants(draft, product) || knownParts(draft, product).some(isServable);
 }

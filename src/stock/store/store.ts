@@ -57,7 +57,8 @@ export interface Parts {
 
 export function snapshotOf(meta: ProductMeta, records: Omit<Records, keyof Parts>, parts: Parts): Snapshot {
   const { product, unsavedVariants, deleted, damaged, position, delivered } = meta;
-  const byId = <Part extends Group>(all: Part[]): Map<string, Part> => new Map(all.map((one) => [one.id, one]));
+  const byId = <Part extends Group>(all: Part[]): Map<string, Part> =>
+    new Map(all.map((one) => [one.id, one]));
   const state: State = {
     product,
     deleted,

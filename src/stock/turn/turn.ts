@@ -10,7 +10,14 @@ import { assertInvariants } from '../rules/invariants.js';
 import { readSetOf, type ReadSet, type Wants } from '../rules/read-set.js';
 import { StockSettings } from '../options.js';
 import { StoreUnavailableError } from '../store/errors.js';
-import { positionAfter, StockStore, type Commit, type Position, type Snapshot, type Verdict } from '../store/store.js';
+import {
+  positionAfter,
+  StockStore,
+  type Commit,
+  type Position,
+  type Snapshot,
+  type Verdict,
+} from '../store/store.js';
 import { answer, answerAsUnknown } from './answers.js';
 import type { CommandQueue } from './command-queue.js';
 import { commitAndSettle, prepareCommit } from './commit.js';
@@ -82,7 +89,10 @@ export class Turn {
     }
     const { commit, verdict, results } = outcome;
     if (verdict === 'unknown') answerAsUnknown(batch, results, `${store.name} did not answer in time.`);
-    else queue.putBack(verdict === 'applied' ? answer(store, productId, batch, results, positionAfter(commit)) : batch);
+    else
+      queue.putBack(
+        verdict === 'applied' ? answer(store, productId, batch, results, positionAfter(commit)) : batch,
+      );
     this.report(commit, verdict, batch.length);
     return verdict === 'unknown' ? UNLOCKED : LOCKED;
   }
@@ -91,8 +101,14 @@ export class Turn {
   private async tryBatch(productId: string, batch: PendingCommand[], mode: TurnMode): Promise<Outcome> {
     const commands = batch.map((pending) => pending.command);
     const deadline = Math.min(...batch.map((pending) => pending.waitUntil)) + TURN_MS;
-    const { meta, state, results, changes, wants } = await this.readAndDecide(productId, commands, mode, deadline);
-    if (!changes && (!wants || mode === LOCKED)) return { next: UNLOCKED, answers: { results, position: meta.position } };
+    const { meta, state, results, changes, wants } = await this.readAndDecide(
+      productId,
+      commands,
+      mode,
+      deadline,
+    );
+    if (!changes && (!wants || mode === LOCKED))
+      return { next: UNLOCKED, answers: { results, position: meta.position } };
     if (!changes || mode !== LOCKED) return { next: LOCKED };
 
     if (changes.kind === 'write') assertInvariants(state, changes);

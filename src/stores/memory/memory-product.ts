@@ -1,9 +1,21 @@
 import type { Writes } from '../../stock/rules/decide.js';
 import { hasLapsed } from '../../stock/rules/model.js';
 import type { Buyer, Entry, Group, Instant, Order, Product, Variant } from '../../stock/rules/model.js';
-import { LAPSED_PER_TURN, type QueueHead, type QueueQuery, type ReadSet } from '../../stock/rules/read-set.js';
+import {
+  LAPSED_PER_TURN,
+  type QueueHead,
+  type QueueQuery,
+  type ReadSet,
+} from '../../stock/rules/read-set.js';
 import { snapshotOf, START } from '../../stock/store/store.js';
-import type { AuditPage, LoggedCommit, Parts, Position, ProductMeta, Snapshot } from '../../stock/store/store.js';
+import type {
+  AuditPage,
+  LoggedCommit,
+  Parts,
+  Position,
+  ProductMeta,
+  Snapshot,
+} from '../../stock/store/store.js';
 
 /** All that the memory store keeps of one product. The rules never change an object that they were given. */
 export class MemoryProduct {
@@ -33,7 +45,17 @@ export class MemoryProduct {
 
   meta(now: Instant): ProductMeta {
     const { productId, product, deleted, position, incarnation, delivered, deliveryError } = this;
-    return { productId, now, product, deleted, position, incarnation, delivered, deliveryError, damaged: false };
+    return {
+      productId,
+      now,
+      product,
+      deleted,
+      position,
+      incarnation,
+      delivered,
+      deliveryError,
+      damaged: false,
+    };
   }
 
   /** Earliest deadline first. */
@@ -60,7 +82,12 @@ export class MemoryProduct {
     const named = [...[...orders.values()].flatMap(({ items }) => items ?? []), ...entries.values()];
     const variantIds = readSet.variantIds.concat(named.flatMap(({ variantId }) => variantId ?? []));
     const variants = [...pick(this.variants, variantIds).values()];
-    const groups = [...pick(this.groups, variants.flatMap(({ group }) => group ?? [])).values()];
+    const groups = [
+      ...pick(
+        this.groups,
+        variants.flatMap(({ group }) => group ?? []),
+      ).values(),
+    ];
     const [allVariants, moreLapsed] = [!!readSet.allVariants, lapsed.length > LAPSED_PER_TURN];
     return snapshotOf(
       this.meta(now),
@@ -85,7 +112,9 @@ export class MemoryProduct {
     writes.buyers.forEach((buyer, id) => this.buyers.set(id, buyer));
     writes.variants.forEach((variant, id) => this.variants.set(id, variant));
     writes.groups.forEach((group, id) => this.groups.set(id, group));
-    writes.entries.forEach(({ after }, id) => (after ? this.entries.set(id, after) : this.entries.delete(id)));
+    writes.entries.forEach(({ after }, id) =>
+      after ? this.entries.set(id, after) : this.entries.delete(id),
+    );
     writes.index.forEach((isIn, member) => (isIn ? this.index.add(member) : this.index.delete(member)));
     for (const [number, order] of orders) {
       if (!this.orders.has(number) && order.buyerId !== null) {

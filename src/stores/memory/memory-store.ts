@@ -43,7 +43,8 @@ export class MemoryStore implements StockStore {
       const stored = this.find(base.productId);
       if (changes.kind === 'erase' && stored.incarnation !== base.incarnation) return 'applied';
       if (stored.hasPosition({ commitId: id, event: base.position.event + 1 })) return 'applied';
-      if (stored.position.commitId !== base.position.commitId || stored.deleted !== base.deleted) return 'conflict';
+      if (stored.position.commitId !== base.position.commitId || stored.deleted !== base.deleted)
+        return 'conflict';
       if (Date.now() > notAfter) return 'late';
       if (changes.kind === 'erase') {
         this.products.delete(base.productId);
@@ -95,9 +96,14 @@ export class MemoryStore implements StockStore {
     return { meta: stored.meta(Date.now()), anchor: stored.orders.get(after), orders };
   }
 
-  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+  async listIndex(
+    productId: string,
+    { prefix, after, limit }: IndexRange,
+  ): ReturnType<StockStore['listIndex']> {
     const stored = this.find(productId);
-    const all = [...stored.index].flatMap((member) => (member.startsWith(prefix) ? member.slice(prefix.length) : []));
+    const all = [...stored.index].flatMap((member) =>
+      member.startsWith(prefix) ? member.slice(prefix.length) : [],
+    );
     const found = all.filter((rest) => compareBytes(rest, after) > 0).sort(compareBytes);
     return { meta: stored.meta(Date.now()), found: found.slice(0, limit) };
   }

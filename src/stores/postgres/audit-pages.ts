@@ -103,7 +103,11 @@ async function* entryPages(read: ReadPage): AsyncIterable<AuditPage> {
     // PostgreSQL itself keeps the index of waiting entries.
     const entries = rows
       .map(decodeEntry)
-      .map((entry) => ({ buyerId: entry.buyerId, entry: isReadable(entry) ? entry : ('unreadable' as const), listed: entry.orderNumber === null }));
+      .map((entry) => ({
+        buyerId: entry.buyerId,
+        entry: isReadable(entry) ? entry : ('unreadable' as const),
+        listed: entry.orderNumber === null,
+      }));
     yield { meta, kind: 'entries', entries };
     after = entries[PAGE_SIZE - 1]?.buyerId;
   }

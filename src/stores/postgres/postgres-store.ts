@@ -115,7 +115,11 @@ export class PostgresStore implements StockStore {
   }
 
   async getParts(productId: string): ReturnType<StockStore['getParts']> {
-    const { meta, parts } = await readWithMeta<{ parts: PartsRow }>(this.database, productId, sql`parts_json(p.ref) AS parts`);
+    const { meta, parts } = await readWithMeta<{ parts: PartsRow }>(
+      this.database,
+      productId,
+      sql`parts_json(p.ref) AS parts`,
+    );
     return { meta, ...decodeParts(parts) };
   }
 
@@ -131,7 +135,10 @@ export class PostgresStore implements StockStore {
     return listOrders(this.database, productId, range);
   }
 
-  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+  async listIndex(
+    productId: string,
+    { prefix, after, limit }: IndexRange,
+  ): ReturnType<StockStore['listIndex']> {
     const { meta, members } = await readWithMeta<{ members: string[] }>(
       this.database,
       productId,

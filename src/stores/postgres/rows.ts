@@ -2,9 +2,25 @@
 import type { Metadata, OrderStatus } from '../../contract/views.js';
 import type { Writes } from '../../stock/rules/decide.js';
 import { isLive, MAX_ENTRY_QUANTITY } from '../../stock/rules/model.js';
-import type { Buyer, Entry, Group, Instant, Order, OrderItem, Product, Variant } from '../../stock/rules/model.js';
+import type {
+  Buyer,
+  Entry,
+  Group,
+  Instant,
+  Order,
+  OrderItem,
+  Product,
+  Variant,
+} from '../../stock/rules/model.js';
 import { RANK_LENGTH, workDueAt } from '../../stock/rules/waiting-list.js';
-import { positionAfter, START, versionOf, type Commit, type Parts, type ProductMeta } from '../../stock/store/store.js';
+import {
+  positionAfter,
+  START,
+  versionOf,
+  type Commit,
+  type Parts,
+  type ProductMeta,
+} from '../../stock/store/store.js';
 import { readProduct, variantsToWrite } from '../old-products.js';
 
 export interface MetaRow {
@@ -77,7 +93,8 @@ export type EntryRow = [
 
 /** These fields have columns, by the same names in the SQL. All others go into `details`, so none can be dropped. */
 const COLUMNS = {
-  product: 'total available held sold orderCount paused perBuyerLimit holdSeconds startsAt endsAt price currency definition',
+  product:
+    'total available held sold orderCount paused perBuyerLimit holdSeconds startsAt endsAt price currency definition',
   variant: 'id position group total available held sold price',
   order:
     'id number buyerId quantity status createdAt expiresAt reference items amount currency confirmedAt ' +
@@ -87,19 +104,45 @@ const [PRODUCT_COLUMNS, VARIANT_COLUMNS, ORDER_COLUMNS] = Object.values(COLUMNS)
   (names) => new Set(names.split(' ')),
 ) as [Set<string>, Set<string>, Set<string>];
 
-const NO_PRODUCT = { product: undefined, position: START, incarnation: '', delivered: 0, deliveryError: null };
+const NO_PRODUCT = {
+  product: undefined,
+  position: START,
+  incarnation: '',
+  delivered: 0,
+  deliveryError: null,
+};
 
 export function decodeMeta({ now, stored }: MetaRow, productId = stored!.id): ProductMeta {
   if (!stored) return { productId, now, ...NO_PRODUCT, deleted: false, damaged: false };
   const { incarnation, delivered, deliveryError, damaged, eventCount } = stored;
   const read = readProduct({ ...stored.details, ...withoutNulls(stored.columns) } as Product, eventCount);
   const position = { commitId: stored.version, event: eventCount };
-  return { productId, now, ...read, deleted: false, position, incarnation, delivered, deliveryError, damaged };
+  return {
+    productId,
+    now,
+    ...read,
+    deleted: false,
+    position,
+    incarnation,
+    delivered,
+    deliveryError,
+    damaged,
+  };
 }
 
 export function decodeParts([variantRows, groups]: PartsRow): Parts {
   const variants = variantRows?.map(([id, position, group, total, available, held, sold, price, details]) => {
-    return { id, position, group: group ?? undefined, total, available, held, sold, price: price ?? undefined, ...details };
+    return {
+      id,
+      position,
+      group: group ?? undefined,
+      total,
+      available,
+      held,
+      sold,
+      price: price ?? undefined,
+      ...details,
+    };
   });
   return { variants: variants ?? [], groups: groups ?? [] };
 }
@@ -110,7 +153,16 @@ export function decodeBuyers(rows: BuyerRow[]): Map<string, Buyer> {
 
 export function decodeOrder(row: OrderRow): Order {
   const [id, number, buyerId, quantity, status, createdAt, expiresAt, reference, itemRows, ...optional] = row;
-  const [amount, currency, confirmedAt, refundedQuantity, writtenOffQuantity, metadata, entryNumber, ...newer] = optional;
+  const [
+    amount,
+    currency,
+    confirmedAt,
+    refundedQuantity,
+    writtenOffQuantity,
+    metadata,
+    entryNumber,
+    ...newer
+  ] = optional;
   const [refundedAmount, refundedAt, events, details] = newer;
   const items = itemRows && itemRows.map(decodeItem);
   return {
@@ -127,7 +179,16 @@ function decodeItem([variantId, quantity, price, refundedQuantity, writtenOffQua
 
 export function decodeEntry(row: EntryRow): Entry {
   const [number, buyerId, variantId, quantity, rank, enteredAt, orderNumber, maxAmount] = row;
-  return { number, buyerId, variantId, quantity, maxAmount: maxAmount ?? undefined, rank, enteredAt, orderNumber };
+  return {
+    number,
+    buyerId,
+    variantId,
+    quantity,
+    maxAmount: maxAmount ?? undefined,
+    rank,
+    enteredAt,
+    orderNumber,
+  };
 }
 
 /** The columns' types let through values that no commit writes. */
@@ -139,7 +200,14 @@ export function isReadable({ quantity, rank, enteredAt }: Entry): boolean {
 export function encodeCommit(commit: Commit): object {
   const { id, base, changes, notAfter } = commit;
   const { productId, position, incarnation } = base;
-  const head = { productId, id, notAfter, incarnation, versionRead: versionOf(base), firstEvent: position.event + 1 };
+  const head = {
+    productId,
+    id,
+    notAfter,
+    incarnation,
+    versionRead: versionOf(base),
+    firstEvent: position.event + 1,
+  };
   if (changes.kind === 'erase') return { ...head, keepsName: changes.keepsName };
   const { product } = changes;
   const eventCount = positionAfter(commit).event;
@@ -150,7 +218,11 @@ export function encodeCommit(commit: Commit): object {
     // A rehearsal's webhooks count as delivered from the start.
     delivered: product.rehearsal && eventCount,
     // Infinity becomes null. The end time is left out of `hasUnitsLeft`, because the SQL keeps it apart.
-    product: { ...toRow(product, PRODUCT_COLUMNS), workDueAt: workDueAt(product), hasUnitsLeft: isLive(product, -Infinity) },
+    product: {
+      ...toRow(product, PRODUCT_COLUMNS),
+      workDueAt: workDueAt(product),
+      hasUnitsLeft: isLive(product, -Infinity),
+    },
     variants: listOf(variantsToWrite(base, changes), (variant) => toRow(variant, VARIANT_COLUMNS)),
     groups: listOf(changes.groups, ([id, group]) => [id, JSON.stringify(group)]),
     orders: listOf(changes.orders.values(), (order) => {

@@ -43,7 +43,9 @@ function decodeSnapshot({ productId, waiting, allVariants }: ReadSet, row: Snaps
   const records = {
     keys: new Map(row.keys),
     orders: new Map(row.orders?.map(decodeOrder).map((order) => [order.number, order])),
-    entries: new Map(entries?.map((entry) => [entry.buyerId, isReadable(entry) ? entry : ('unreadable' as const)])),
+    entries: new Map(
+      entries?.map((entry) => [entry.buyerId, isReadable(entry) ? entry : ('unreadable' as const)]),
+    ),
     waiting: waiting?.map((query, i) => ({
       ...query,
       entries: queues[i]!.slice(0, query.limit).filter(isReadable),
@@ -53,5 +55,9 @@ function decodeSnapshot({ productId, waiting, allVariants }: ReadSet, row: Snaps
     allVariants: !!allVariants,
     moreLapsed: row.moreLapsed,
   };
-  return snapshotOf({ ...decodeMeta(row.meta, productId), deleted: row.deleted }, records, decodeParts(row.parts));
+  return snapshotOf(
+    { ...decodeMeta(row.meta, productId), deleted: row.deleted },
+    records,
+    decodeParts(row.parts),
+  );
 }

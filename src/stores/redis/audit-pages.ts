@@ -1,7 +1,14 @@
 import { Script } from '../../backends/redis/script.js';
 import type { AuditPage } from '../../stock/store/store.js';
 import type { ReadCommand, StoreConnection } from './connection.js';
-import { afterBuyer, decodeBuyerOrder, decodeBuyers, decodeEntry, decodeMeta, decodeOrder } from './format.js';
+import {
+  afterBuyer,
+  decodeBuyerOrder,
+  decodeBuyers,
+  decodeEntry,
+  decodeMeta,
+  decodeOrder,
+} from './format.js';
 import { decodeParts, encodeBuyerOrder, encodeWaiting, orUnreadable, type MetaReply } from './format.js';
 import type { ProductKeys } from './keys.js';
 import { orderCommands } from './orders.js';
@@ -14,19 +21,18 @@ const PAGE_SIZE = 1000;
 
 export async function* auditPages(redis: StoreConnection, productId: string): AsyncIterable<AuditPage> {
   const keys = redis.keysOf(productId);
-  const [meta, orders, holds, ordersWithBuyer, entries, waitingEntries, keyCount, parts, newest] = await redis.readAtomic<
-    [number, number, number, number, number, number, string[], [string][]]
-  >(
-    keys,
-    ['HLEN', keys.orders],
-    ['ZCARD', keys.holds],
-    ['ZCARD', keys.buyerOrders],
-    ['HLEN', keys.entries],
-    ['ZCARD', keys.waiting],
-    ['HLEN', keys.idempotency],
-    ['HGETALL', keys.parts],
-    ['XREVRANGE', keys.log, '+', '-', 'COUNT', 1],
-  );
+  const [meta, orders, holds, ordersWithBuyer, entries, waitingEntries, keyCount, parts, newest] =
+    await redis.readAtomic<[number, number, number, number, number, number, string[], [string][]]>(
+      keys,
+      ['HLEN', keys.orders],
+      ['ZCARD', keys.holds],
+      ['ZCARD', keys.buyerOrders],
+      ['HLEN', keys.entries],
+      ['ZCARD', keys.waiting],
+      ['HLEN', keys.idempotency],
+      ['HGETALL', keys.parts],
+      ['XREVRANGE', keys.log, '+', '-', 'COUNT', 1],
+    );
   yield {
     meta,
     kind: 'counts',

@@ -5,7 +5,14 @@ import type { Instant, Product } from '../../stock/rules/model.js';
 import { positionAfter, versionOf, type Commit, type Verdict } from '../../stock/store/store.js';
 import { variantsToWrite } from '../old-products.js';
 import type { StoreConnection } from './connection.js';
-import { encodeBuyer, encodeBuyerOrder, encodeEntry, encodeEvents, encodeKey, encodeOrder } from './format.js';
+import {
+  encodeBuyer,
+  encodeBuyerOrder,
+  encodeEntry,
+  encodeEvents,
+  encodeKey,
+  encodeOrder,
+} from './format.js';
 import { encodePart, encodeWaiting, NEWEST_FORMAT } from './format.js';
 
 /** What commit.lua writes. Numbers that it passes on are text, because Lua might write them with an exponent. */
@@ -56,7 +63,11 @@ export function sendWrites(redis: StoreConnection, commits: Commit[]): Promise<V
 }
 
 /** Sends an erasure once. */
-export function sendErasure(redis: StoreConnection, { base, notAfter }: Commit, keepsName: boolean): Promise<Verdict> {
+export function sendErasure(
+  redis: StoreConnection,
+  { base, notAfter }: Commit,
+  keepsName: boolean,
+): Promise<Verdict> {
   const args = [base.position.commitId, base.incarnation, notAfter, keepsName ? NEWEST_FORMAT : ''];
   return send(redis, ERASE, [{ keys: redis.keysOf(base.productId).all, args }])[0]!;
 }

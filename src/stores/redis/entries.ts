@@ -27,10 +27,14 @@ export async function readWaiting(
   const ranges = queries.map((query) => {
     const prefix = queuePrefix(query);
     const buyerStartsAt = Buffer.byteLength(prefix) + RANK_LENGTH + 1;
-    return [`[${prefix}${query.from}`, `(${prefix}${AFTER_RANKS}`, query.limit + 1, buyerStartsAt].map(String);
+    return [`[${prefix}${query.from}`, `(${prefix}${AFTER_RANKS}`, query.limit + 1, buyerStartsAt].map(
+      String,
+    );
   });
   const { all } = redis.keysOf(productId);
-  const [version, ...queues] = await READ_WAITING.run(redis.client, all, [JSON.stringify(ranges)]).catch(redis.fail);
+  const [version, ...queues] = await READ_WAITING.run(redis.client, all, [JSON.stringify(ranges)]).catch(
+    redis.fail,
+  );
   const buyers = new Map<string, Buyer>();
   const waiting = queues.map(([members, rows, buyerRows], index) => {
     const query = queries[index]!;
@@ -39,7 +43,9 @@ export async function readWaiting(
     decodeBuyers(buyerIds, buyerRows, buyers);
     const entries = members.slice(0, query.limit).flatMap((member, i) => {
       const entry = orUnreadable(() => decodeEntry(buyerIds[i]!, rows[i] ?? ''));
-      return entry !== 'unreadable' && entry.orderNumber === null && encodeWaiting(entry) === member ? entry : [];
+      return entry !== 'unreadable' && entry.orderNumber === null && encodeWaiting(entry) === member
+        ? entry
+        : [];
     });
     return { ...query, entries, nextRank: members[query.limit]?.slice(rankAt, rankAt + RANK_LENGTH) };
   });

@@ -22,7 +22,8 @@ export function decodeMeta(productId: string, [now, keyCount, fields]: MetaReply
   checkFormat(stored.format);
   const deleted = stored.version === 'deleted' && keyCount === 1;
   const event = Number(stored.eventCount ?? 0);
-  const read = stored.state && orUnreadable(() => readProduct(JSON.parse(stored.state!) as OldProduct, event));
+  const read =
+    stored.state && orUnreadable(() => readProduct(JSON.parse(stored.state!) as OldProduct, event));
   const { product, unsavedVariants } = typeof read === 'object' ? read : {};
   return {
     productId,
@@ -69,7 +70,11 @@ export function encodeBuyer(buyer: Buyer): string {
 }
 
 /** `texts` has a buyer's record for each id, or no text where there is none. */
-export function decodeBuyers(buyerIds: string[], texts: unknown[], into = new Map<string, Buyer>()): Map<string, Buyer> {
+export function decodeBuyers(
+  buyerIds: string[],
+  texts: unknown[],
+  into = new Map<string, Buyer>(),
+): Map<string, Buyer> {
   texts.forEach((text, i) => {
     if (typeof text !== 'string') return;
     const buyer = text[0] === '{' ? orUnreadable(() => JSON.parse(text) as Buyer) : 'unreadable';
@@ -91,11 +96,28 @@ type OrderRow = [
   events?: number[],
 ];
 
-type EntryEventRow = [number: number, buyerId: string, variantId: string | null, quantity: number, maxAmount?: number];
+type EntryEventRow = [
+  number: number,
+  buyerId: string,
+  variantId: string | null,
+  quantity: number,
+  maxAmount?: number,
+];
 
 function toRow(order: Order): OrderRow {
   // The details are all other fields, so that a new one cannot be dropped. The number is in the id.
-  const { id, number: _number, buyerId, quantity, status, createdAt, expiresAt, reference, events, ...details } = order;
+  const {
+    id,
+    number: _number,
+    buyerId,
+    quantity,
+    status,
+    createdAt,
+    expiresAt,
+    reference,
+    events,
+    ...details
+  } = order;
   const row: OrderRow = [id, buyerId, quantity, status, createdAt, expiresAt, reference];
   const hasDetails = Object.values(details).some((value) => value !== undefined);
   if (hasDetails || events) row.push(hasDetails ? details : null);
@@ -103,7 +125,17 @@ function toRow(order: Order): OrderRow {
   return row;
 }
 
-function fromRow([id, buyerId, quantity, status, createdAt, expiresAt, reference, details, events]: OrderRow): Order {
+function fromRow([
+  id,
+  buyerId,
+  quantity,
+  status,
+  createdAt,
+  expiresAt,
+  reference,
+  details,
+  events,
+]: OrderRow): Order {
   const number = orderNumber(id);
   return { id, number, buyerId, quantity, status, createdAt, expiresAt, reference, ...details, events };
 }

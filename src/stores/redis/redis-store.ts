@@ -129,7 +129,10 @@ export class RedisStore implements StockStore {
     return listOrders(this.redis, productId, range);
   }
 
-  async listIndex(productId: string, { prefix, after, limit }: IndexRange): ReturnType<StockStore['listIndex']> {
+  async listIndex(
+    productId: string,
+    { prefix, after, limit }: IndexRange,
+  ): ReturnType<StockStore['listIndex']> {
     const keys = this.redis.keysOf(productId);
     const range = [`(${prefix}${after}`, `(${afterPrefix(prefix)}`, 'BYLEX', 'LIMIT', 0, limit];
     const [meta, members] = await this.redis.readAtomic<[string[]]>(keys, ['ZRANGE', keys.index, ...range]);

@@ -5,7 +5,15 @@ import { LAPSED_PER_TURN, type ReadSet } from '../../stock/rules/read-set.js';
 import { snapshotOf, type Snapshot } from '../../stock/store/store.js';
 import type { StoreConnection } from './connection.js';
 import { readWaiting } from './entries.js';
-import { decodeBuyers, decodeEntry, decodeMeta, decodeOrder, decodeParts, encodeKey, orUnreadable } from './format.js';
+import {
+  decodeBuyers,
+  decodeEntry,
+  decodeMeta,
+  decodeOrder,
+  decodeParts,
+  encodeKey,
+  orUnreadable,
+} from './format.js';
 
 /** What read.lua is asked. One JSON text costs far less to send than its values as arguments. */
 interface Query {
@@ -70,7 +78,9 @@ function callOf(redis: StoreConnection, readSet: ReadSet): ScriptCall {
 function decodeSnapshot(readSet: ReadSet, reply: Reply): Snapshot {
   const { foundBuyerIds = [] } = reply;
   const keys = new Map<string, number>();
-  reply.remembered?.forEach((value, i) => typeof value === 'string' && keys.set(readSet.keys[i]!, Number(value)));
+  reply.remembered?.forEach(
+    (value, i) => typeof value === 'string' && keys.set(readSet.keys[i]!, Number(value)),
+  );
   const orders = new Map<number, Order | 'unreadable'>();
   reply.orders?.forEach((row, i) => {
     const number = Number(reply.orderNumbers![i]);
@@ -80,7 +90,11 @@ function decodeSnapshot(readSet: ReadSet, reply: Reply): Snapshot {
   const entries = new Map<string, Entry | 'unreadable'>();
   reply.entries?.forEach((row, i) => {
     const buyerId = readSet.entrantIds[i] ?? foundBuyerIds[i - readSet.entrantIds.length]!;
-    if (typeof row === 'string') entries.set(buyerId, orUnreadable(() => decodeEntry(buyerId, row)));
+    if (typeof row === 'string')
+      entries.set(
+        buyerId,
+        orUnreadable(() => decodeEntry(buyerId, row)),
+      );
   });
   const buyers = decodeBuyers(readSet.buyerIds.concat(foundBuyerIds), reply.buyers ?? []);
   return snapshotOf(
