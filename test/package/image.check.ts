@@ -12,7 +12,14 @@ import { env as hostEnv, run } from './project.js';
 
 const scratch = scratchFolder();
 const context = join(scratch, 'context');
-const image = { root: '', workdir: '', user: '', env: {} as Record<string, string>, command: [''], healthCheck: [''] };
+const image = {
+  root: '',
+  workdir: '',
+  user: '',
+  env: {} as Record<string, string>,
+  command: [''],
+  healthCheck: [''],
+};
 const running: Child[] = [];
 
 const shell = (cwd: string, script: string) => run(cwd, 'sh', '-ec', `umask 022; ${script}`);
@@ -99,7 +106,8 @@ test('as process 1 it sells, serves its pages, passes its health check and stops
     const { child, stop } = startContainer({ STORE_URL: redis.url, PORT });
     await child.printed(/Warmed up[^]*Listening/);
     expect(await finished(exec(image.healthCheck, { PORT }))).toMatchObject({ code: 0 });
-    for (const page of ['dashboard', 'docs']) expect((await fetch(`http://127.0.0.1:${PORT}/${page}`)).status).toBe(200);
+    for (const page of ['dashboard', 'docs'])
+      expect((await fetch(`http://127.0.0.1:${PORT}/${page}`)).status).toBe(200);
     const load = exec([join(image.root, 'usr/local/bin/seckill'), 'load', '--requests', '100'], { PORT });
     expect(await finished(load)).toMatchObject({ code: 0, stdout: expect.stringContaining('PASS') });
     expect(await stop()).toBe(0);

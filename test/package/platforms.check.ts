@@ -29,7 +29,8 @@ test("OpenTelemetry's agent sees the real traffic, and only that", async () => {
   const spans: { name: string; traceId: string; kind: number }[] = [];
   const collector = createServer((request, response) => {
     void json(request).then((body: any) => {
-      for (const { scopeSpans } of body.resourceSpans) spans.push(...scopeSpans.flatMap((scope: any) => scope.spans));
+      for (const { scopeSpans } of body.resourceSpans)
+        spans.push(...scopeSpans.flatMap((scope: any) => scope.spans));
       response.end('{}');
     });
   });
@@ -53,7 +54,9 @@ test("OpenTelemetry's agent sees the real traffic, and only that", async () => {
     // They come together, so that they wait in the same queues.
     await Promise.all(Array.from({ length: 40 }, () => app.buy({ productId: 'watched' })));
     const metrics = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
-    expect(metrics.match(/^http_server.*_count.*/gm)?.join('\n')).toMatch(/^http_server_\w*duration\w*_count\{.*http_route="\/seckill".*\} 40$/m);
+    expect(metrics.match(/^http_server.*_count.*/gm)?.join('\n')).toMatch(
+      /^http_server_\w*duration\w*_count\{.*http_route="\/seckill".*\} 40$/m,
+    );
     expect(await app.child.kill('SIGTERM')).toBe(0);
 
     const SERVER = 2;
@@ -74,12 +77,25 @@ test('PM2 reloads with no failed request, lets the old workers finish, and has t
   const url = `http://127.0.0.1:${port}`;
   // The delay is longer than PM2 would wait by default.
   const settings = { PORT: port, ADMIN_TOKEN, STORE_URL: redis.url, SHUTDOWN_DELAY_MS: 2000 };
-  writeFileSync(join(scratch, '.env'), Object.entries(settings).map((pair) => pair.join('=')).join('\n'));
+  writeFileSync(
+    join(scratch, '.env'),
+    Object.entries(settings)
+      .map((pair) => pair.join('='))
+      .join('\n'),
+  );
   // The last two keep PM2 from calling its makers.
-  const env = { PATH: process.env.PATH, PM2_HOME: home, PM2_DISCRETE_MODE: '1', PM2_DISABLE_VERSION_CHECK: '1' };
-  const pm2 = (...args: string[]) => new Child(join(tools, 'node_modules/.bin/pm2'), args, { cwd: scratch, env });
+  const env = {
+    PATH: process.env.PATH,
+    PM2_HOME: home,
+    PM2_DISCRETE_MODE: '1',
+    PM2_DISABLE_VERSION_CHECK: '1',
+  };
+  const pm2 = (...args: string[]) =>
+    new Child(join(tools, 'node_modules/.bin/pm2'), args, { cwd: scratch, env });
   const logged = (text: string) => {
-    const logs = readdirSync(join(home, 'logs')).map((name) => readFileSync(join(home, 'logs', name), 'utf8'));
+    const logs = readdirSync(join(home, 'logs')).map((name) =>
+      readFileSync(join(home, 'logs', name), 'utf8'),
+    );
     return logs.join('').split(text).length - 1;
   };
   const statusOnNewConnection = () =>

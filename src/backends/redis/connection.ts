@@ -105,7 +105,7 @@ function createClient(target: RedisTarget, silenceMs: number): RedisClient {
   });
 }
 
-/** Does the job of ioredis's `socketTimeout`, whose timer for each command slows a quick lock. */
+/** Does the job of ioredis's `socketTimeout`, which takes a stall of this process for silence of the server. */
 function dropWhenSilent(client: Redis, silenceMs: number): void {
   const { stream } = client;
   let bytesRead = stream.bytesRead;
