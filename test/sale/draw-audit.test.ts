@@ -39,7 +39,7 @@ test.each<[string, (drawn: Drawn) => Promise<unknown>, RegExp]>([
   [
     'a win out of turn',
     (drawn) =>
-      moveUp(drawn).then(() =>
+      Promise.all([moveUp(drawn), edit(`${drawn.keys}parts`, 'vM', /"from":"\w+"/, '"from":""')]).then(() =>
         app.shop('POST', `/products/${drawn.productId}/restock`, { delta: 1, variantId: 'M' }),
       ),
     /gives order o2-\w+ out of turn: entry \d was first in line/,
@@ -86,7 +86,7 @@ test.each<[string, (drawn: Drawn) => Promise<unknown>, RegExp]>([
   ],
   [
     "a variant's counter",
-    ({ keys }) => edit(`${keys}product`, 'state', '"id":"M","total":1', '"id":"M","total":2'),
+    ({ keys }) => edit(`${keys}parts`, 'vM', '"total":1', '"total":2'),
     /total of variant "M" is 2/,
   ],
   ["an order's amount", ({ keys }) => edit(`${keys}orders`, '1', '"amount":500', '"amount":5'), /its amount/],

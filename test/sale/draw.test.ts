@@ -337,7 +337,9 @@ test('a presale admits only tokens with the claim until its time, and always ans
     await buyWith('members', 'k'),
     await buyWith('none', 'k'),
     (await buy({ productId })).status,
-  ]).toEqual([201, 201, 201]);
+    (await buy({ productId, claims: { groups: ['members'] } })).status,
+    (await buy({ productId, override: true })).status,
+  ]).toEqual([201, 201, 403, 201, 201]);
   await call('PATCH', productId, {
     requires: { claim: 'groups', value: 'members', until: new Date(Date.now() - 1000) },
   });

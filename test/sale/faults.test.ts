@@ -251,15 +251,20 @@ onRedis(() => {
       expect((await steady.shop('PUT', `/products/${productId}`, { stock: 2 })).status).toBe(503);
       expect((await steady.shop('GET', `/products/${productId}/audit`)).body.problems[0].code).toBe('keys');
       expect((await steady.shop('DELETE', `/products/${productId}?force=true`)).status).toBe(204);
-      expect(await redisOf(store).client.keys(`seckill:{${productId}}*`)).toEqual([]);
+      expect(await redisOf(store).client.keys(`seckill:{${productId}}*`)).toEqual([
+        `seckill:{${productId}}:product`,
+      ]);
+      expect((await steady.shop('PUT', `/products/${productId}`, { stock: 2 })).body.code).toBe(
+        'product_deleted',
+      );
     },
   );
 
   test('data of a newer format is refused, by a running instance and at start-up', async () => {
-    await redisOf(store).client.hset(`seckill:{${productId}}:product`, 'format', 3);
+    await redisOf(store).client.hset(`seckill:{${productId}}:product`, 'format', 4);
     expect((await steady.buy({ productId })).body).toMatchObject({
       code: 'busy',
-      detail: expect.stringContaining('format 3'),
+      detail: expect.stringContaining('format 4'),
     });
     expect(await redisOf(store).client.exists(`seckill:{${productId}}:orders`)).toBe(0);
 

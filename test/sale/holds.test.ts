@@ -13,7 +13,9 @@ const audit = async (id: string) => (await shop.a.shop('GET', `/products/${id}/a
 
 test('a hold is extended, paid and refunded, and its events tell the story', async () => {
   const productId = await shop.product({ stock: 3, holdSeconds: 600, perBuyerLimit: 2 });
-  const { order } = (await shop.a.buy({ productId, buyerId: 'ann', quantity: 2 }, { key: 'k' })).body;
+  const buy = (turn: number) =>
+    shop.at(turn).shop('POST', '/seckill', { productId, buyerId: 'ann', quantity: 2 }, { key: 'k' });
+  const { order } = (await buy(0)).body;
   expect(Date.parse(order.expiresAt) - Date.parse(order.createdAt)).toBe(600_000);
   expect(await shop.state(productId)).toMatchObject({ total: 3, available: 1, held: 2, sold: 0 });
 
@@ -25,9 +27,7 @@ test('a hold is extended, paid and refunded, and its events tell the story', asy
     code: 'order_confirmed',
     order: paid,
   });
-  expect((await shop.b.buy({ productId, buyerId: 'ann', quantity: 2 }, { key: 'k' })).body.order).toEqual(
-    paid,
-  );
+  expect((await buy(1)).body.order).toEqual(paid);
   expect((await shop.b.buy({ productId, buyerId: 'ann' })).body.code).toBe('limit_reached');
 
   expect((await act(1, order, 'refund')).body.status).toBe('refunded');

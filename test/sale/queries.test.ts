@@ -68,6 +68,7 @@ describe('with 1,200 orders', () => {
         type: 'product.restocked',
         at: expect.any(String),
         productId,
+        actor: 'shop',
         changes: { delta: -5, total: 4995 },
       },
     ]);
@@ -131,7 +132,7 @@ test('the CSV opens in a spreadsheet with every id as text', async () => {
   expect((await get('nothing/orders.csv')).body.code).toBe('unknown_product');
 });
 
-test('deletion leaves no key, and a product made anew does not take the old cursors', async () => {
+test('deletion leaves only the name, and a product made anew does not take the old cursors', async () => {
   const productId = await shop.product({ stock: 5, holdSeconds: 600 }, 'short-lived');
   const sell = () => crowd(3, 1, (i) => shop.a.buy({ productId, buyerId: 'ann' }, { key: `k${i}` }));
   await sell();
@@ -146,12 +147,12 @@ test('deletion leaves no key, and a product made anew does not take the old curs
   if (STORE === 'redis') {
     await until(
       'even the lock to be forgotten',
-      async () => (await shop.redis.client.keys('*short-lived*')).length === 0,
+      async () => (await shop.redis.client.keys('*short-lived*')).join() === 'seckill:{short-lived}:product',
     );
     expect((await shop.redis.client.zrange('seckill:products', '0', '-1')).join()).not.toContain(productId);
   }
 
-  await shop.product({ stock: 5, holdSeconds: 600 }, productId);
+  await shop.a.shop('PUT', `/products/${productId}?reopen=true`, { stock: 5, holdSeconds: 600 });
   await sell();
   for (const [route, cursor] of Object.entries(cursors)) {
     expect(await get(`${productId}/${route}?cursor=${cursor}`)).toMatchObject({

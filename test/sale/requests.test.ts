@@ -76,13 +76,17 @@ test('every spelling of the idempotency key names the same purchase', async () =
     () => post('?productId=42').set('Idempotency-Key', '7001'),
     () => post('?productId=42&idempotency_key=7001'),
     () => json('{"productId":"42","idempotencyKey":7001}'),
-    () => json('{"productId":"42","idempotencyKey":"7001"}').auth(ADMIN_TOKEN, { type: 'bearer' }),
+    () => json('{"productId":"42","idempotencyKey":"7001"}'),
     () => form('productId=42&idempotency-key=7001'),
     () => form('productId=42&idempotencyKey=other').set('Idempotency-Key', '7001'),
   ];
   const ids = new Set();
   for (const send of spellings) ids.add((await send().expect(201)).body.order.id);
   expect(ids.size).toBe(1);
+  // The shop's keys are its own, in whichever place it gives them.
+  for (const send of spellings)
+    ids.add((await send().auth(ADMIN_TOKEN, { type: 'bearer' }).expect(201)).body.order.id);
+  expect(ids.size).toBe(2);
 });
 
 test('a restock takes its key from the body too', async () => {

@@ -106,13 +106,12 @@ describe('variants', () => {
     expect((await shop.state(productId)).sold).toBe(0);
   });
 
-  test("a plain product ignores a buyer's variantId, items, price and metadata, and refuses the shop's variantId", async () => {
+  test("a plain product ignores a buyer's variantId, price and metadata, and refuses items and the shop's variantId", async () => {
     const productId = await shop.product({ stock: 5 });
     const order = await bought({
       productId,
       quantity: 2,
       variantId: {},
-      items: 'junk',
       price: 1,
       metadata: { a: 'b' },
     });
@@ -125,7 +124,8 @@ describe('variants', () => {
       'createdAt',
       'expiresAt',
     ]);
-    expect((await bought({ productId, items: BASKET })).quantity).toBe(1);
+    for (const items of [BASKET, 'junk', [{ productId: 'other', quantity: 2 }]])
+      expect((await shop.a.buy({ productId, items })).status).toBe(400);
     expect((await shop.a.buy({ productId, variantId: '42' }, { token: ADMIN_TOKEN })).status).toBe(400);
   });
 
@@ -179,7 +179,7 @@ describe('variants', () => {
       /"a" twice/,
     ],
     [{ variants: [{ id: '..', stock: 1 }] }, /no URL/],
-    [{ variants: Array.from({ length: 201 }, (_, id) => ({ id, stock: 1 })) }, /1 to 200/],
+    [{ variants: Array.from({ length: 2001 }, (_, id) => ({ id, stock: 1 })) }, /0 to 2000/],
     [{ stock: 1, metadata: { a: 1 } }, /metadata must be/],
     [{ stock: 1, metadata: { a: 'x'.repeat(1024) } }, /metadata must be/],
     [{}, /stock is required/],
@@ -293,7 +293,7 @@ describe('after the purchase', () => {
     expect(await audit(productId)).toEqual([]);
   });
 
-  test('a late payment is honoured while its units are available, whatever the pause or the limit', async () => {
+  test('a late payment is honoured while its units are available, whatever the pause, and past the limit only with override', async () => {
     const productId = await shop.product({ stock: 2, holdSeconds: 1, perBuyerLimit: 1 });
     const [first, second] = [
       await bought({ productId, buyerId: 'ann' }),
@@ -303,21 +303,27 @@ describe('after the purchase', () => {
     await shop.a.shop('PATCH', `/products/${productId}`, { holdSeconds: null });
     await bought({ productId, buyerId: 'ann' });
     await shop.a.shop('PATCH', `/products/${productId}`, { paused: true });
-    const confirm = (id: string, evenIfExpired: boolean) =>
-      post(`${productId}/orders/${id}/confirm`, { reference: id, evenIfExpired });
+    const confirm = (id: string, evenIfExpired: boolean, override?: boolean) =>
+      post(`${productId}/orders/${id}/confirm`, { reference: id, evenIfExpired, override });
     expect((await confirm(first.id, false)).body.code).toBe('order_expired');
-    expect((await confirm(first.id, true)).body).toMatchObject({
+    expect((await confirm(first.id, true)).body.detail).toMatch(/The limit is 1 per buyer.* override/);
+    expect((await confirm(first.id, true, true)).body).toMatchObject({
+      override: true,
       status: 'confirmed',
       reference: first.id,
       expiresAt: null,
     });
-    expect((await confirm(second.id, true)).body.code).toBe('order_expired');
+    expect((await confirm(second.id, true, true)).body).toMatchObject({
+      code: 'order_expired',
+      detail: expect.stringMatching(/No units are available/),
+    });
     expect(await audit(productId)).toEqual([]);
   });
 
   test('an instant sale keeps its first reference, with no second order event', async () => {
     const productId = await shop.product({ stock: 2 });
-    const { id } = (await shop.a.buy({ productId }, { key: 'k' })).body.order;
+    const byShop = { key: 'k', token: ADMIN_TOKEN };
+    const { id } = (await shop.a.buy({ productId }, byShop)).body.order;
     const answers = await crowd(2, 2, (i) =>
       shop.at(i).shop('POST', `/products/${productId}/orders/${id}/confirm`, { reference: `pay-${i}` }),
     );
@@ -327,7 +333,7 @@ describe('after the purchase', () => {
       { id, reference },
     ]);
     expect(await allPages(shop.b, `/products/${productId}/orders?reference=other`)).toEqual([]);
-    expect((await shop.b.buy({ productId }, { key: 'k' })).body.order.reference).toBe(reference);
+    expect((await shop.b.buy({ productId }, byShop)).body.order.reference).toBe(reference);
     expect(
       (await allPages(shop.a, `/products/${productId}/events`)).filter(({ order }) => order),
     ).toHaveLength(1);

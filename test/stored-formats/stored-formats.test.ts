@@ -1,6 +1,7 @@
 import { createHash, createHmac } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { isSentAsWebhook } from '../../src/contract/events.js';
 import { Instance } from '../support/instance.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { RedisServer } from '../support/redis-server.js';
@@ -51,7 +52,14 @@ describe.each(FORMATS)('data stored as $folder', ({ folder, Server, hasDraws }) 
 
   async function expectOldPages() {
     for (const [path, items] of Object.entries(old.pages)) {
-      expect({ path, ...(await get(path)) }).toMatchObject({ path, items });
+      // The old count of undelivered events took in those that are never sent. `deliverBacklog` checks what is.
+      const expected = items.map(({ undelivered: _count, ...item }: any) => item);
+      const { items: found } = await get(path);
+      // The log goes on with the events of the upgrade.
+      expect({ path, items: path.includes('/events') ? found.slice(0, items.length) : found }).toMatchObject({
+        path,
+        items: expected,
+      });
     }
   }
 
@@ -131,7 +139,7 @@ describe.each(FORMATS)('data stored as $folder', ({ folder, Server, hasDraws }) 
     );
     for (const productId of productIds) {
       const due = (await feed(productId)).filter(
-        ({ id, type }) => !old.delivered.includes(id) && !type.startsWith('entry.'),
+        ({ id, type }) => !old.delivered.includes(id) && isSentAsWebhook(type),
       );
       expect(receiver.accepted(productId)).toEqual(due);
     }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EventView } from '../../contract/events.js';
+import { isSentAsWebhook, type EventView } from '../../contract/events.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
 import type { EventFeed } from '../../stock/queries/event-feed.js';
 import {
@@ -20,8 +20,7 @@ const EVENTS_PER_SLICE = 100;
 /** The longer page that is read where no event is to be sent. */
 const SKIPPED_PER_SLICE = 5000;
 
-/** A draw can have a million entries, which would hold up its winners' orders. */
-const isSent = ({ type }: EventView): boolean => !type.startsWith('entry.');
+const isSent = ({ type }: EventView): boolean => isSentAsWebhook(type);
 
 /** Sends a product's next events in order, for one slice of time, and saves how far it got. */
 export class ProductDelivery {
