@@ -144,6 +144,7 @@ test.each(routes)('%s %s', async (method, template, body, nobody, owner, other, 
     (
       await shop.b.call(method, path, {
         token,
+        key: path.endsWith('/restock') ? 'k' : undefined,
         body: body && path === '/seckill' ? { productId, ...body } : body,
       })
     ).status;
@@ -168,6 +169,7 @@ test.each(routes)('with buyer tokens off: %s %s', async (method, template, body,
       (
         await app.call(method, path, {
           token,
+          key: path.endsWith('/restock') ? 'k' : undefined,
           body: body && path === '/seckill' ? { productId, ...body } : body,
         })
       ).status;

@@ -87,7 +87,18 @@ describe.each(FORMATS)('data stored as $folder', ({ folder, Server, hasDraws }) 
       (await feed('ticket')).some(({ type }) => type === 'order.expired'),
     );
     await expectOldPages();
-    for (const id of productIds) expect(await get(`${pathOf(id)}/audit`)).toMatchObject(old.audits[id]!);
+    for (const id of productIds) {
+      const { checked } = old.audits[id] as any;
+      await until(
+        'the backfill',
+        async () => checked.orders === 0 || (await feed(id)).some(({ type }) => type === 'product.indexed'),
+      );
+      const events = (await feed(id)).length;
+      expect(await get(`${pathOf(id)}/audit`)).toMatchObject({
+        ...old.audits[id],
+        checked: { ...checked, events },
+      });
+    }
     await findOrdersByReference();
     await repeatOldRequests();
     await deliverBacklog();
@@ -184,13 +195,27 @@ describe.each(FORMATS)('data stored as $folder', ({ folder, Server, hasDraws }) 
   async function sellVariants() {
     const basket = oldOrders('shoe').find(({ buyerId }) => buyerId === 'kim');
     const held = oldOrders('shoe').find(({ status }) => status === 'held');
+    const { requires } = oldProduct('shoe');
     // Nobody waits for size 45. Of the basket's three units, one has been written off.
-    const purchase = { productId: 'shoe', variantId: '45' };
+    const purchase = { productId: 'shoe', variantId: '45', claims: { [requires.claim]: requires.value } };
     await app.shop('POST', '/products/shoe/restock', { delta: 20 });
     expect((await app.buy(purchase, { token: await buyerToken('pat') })).body.code).toBe('not_eligible');
     expect(await buy({ ...purchase, buyerId: 'kim', quantity: 2 })).toMatchObject({ code: 'limit_reached' });
     expect(await buy({ ...purchase, buyerId: 'kim' })).toMatchObject({
       order: { amount: 13900, currency: 'EUR' },
+    });
+
+    // A new limit counts what was bought before the upgrade.
+    const { variantId } = basket.items.find(
+      ({ quantity, refundedQuantity = 0 }: any) => quantity > refundedQuantity,
+    );
+    await app.shop('PATCH', '/products/shoe', {
+      perBuyerLimit: null,
+      variants: [{ id: variantId, perBuyerLimit: 1 }],
+    });
+    expect(await buy({ ...purchase, variantId, buyerId: 'kim' })).toMatchObject({
+      code: 'limit_reached',
+      variantId,
     });
 
     expect(await change(held, 'confirm')).toMatchObject({ status: 'confirmed', amount: held.amount });

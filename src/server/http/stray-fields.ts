@@ -5,6 +5,8 @@ import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
 import { callerOf, isStaff, OpenTo } from './access.js';
 import { invalidRequest } from '../../contract/errors.js';
+import { kindsOf } from '../../stock/input/fields.js';
+import { DESCRIPTION, type Description } from './describe.js';
 import { isKeyName } from './idempotency-key.js';
 
 const PLACES = [
@@ -29,8 +31,13 @@ export class StrayFieldsGuard implements CanActivate {
     const read = PLACES.filter(({ parameter }) =>
       Object.keys(declared ?? {}).some((key) => key.startsWith(`${parameter}:`)),
     );
+    const { fields, query } = this.reflector.get<Description | undefined>(DESCRIPTION, handler) ?? {};
     for (const place of PLACES.filter((place) => !read.includes(place))) {
-      const field = Object.keys(request[place.part] as object).find((name) => !isKeyName(name));
+      const dto = place.part === 'query' ? (fields ?? query) : fields;
+      const taken = dto && kindsOf(dto);
+      const field = Object.keys(request[place.part] as object).find(
+        (name) => !isKeyName(name) && !taken?.has(name),
+      );
       if (field === undefined) continue;
       const takes = read[0] ? `its fields in ${read[0].name}` : 'no fields';
       throw invalidRequest(
