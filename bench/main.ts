@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { Argument, InvalidArgumentError, program } from 'commander';
 import { selection, type Plan } from './measure/rounds.js';
 import { withServers } from './measure/teardown.js';
+import { campaign, postgresCampaign } from './sections/campaign.js';
 import { compare } from './sections/compare.js';
 import { balancer, crowd, fairness } from './sections/crowd.js';
 import { draw } from './sections/draw.js';
@@ -21,7 +22,6 @@ import { products } from './sections/products.js';
 import { reads } from './sections/reads.js';
 import { slotMove } from './sections/slot-move.js';
 import { webhooks } from './sections/webhooks.js';
-import { variants } from './sections/variants.js';
 
 const SECTIONS = {
   http,
@@ -34,7 +34,7 @@ const SECTIONS = {
   overload,
   balancer,
   products,
-  variants,
+  campaign,
   draw,
   'killed-holder': killedHolder,
   'finished-products': finishedProducts,
@@ -45,6 +45,7 @@ const SECTIONS = {
   growth,
   million,
   postgres,
+  'postgres-campaign': postgresCampaign,
   'postgres-opening': postgresOpening,
   'postgres-million': postgresMillion,
   'postgres-soak': postgresSoak,

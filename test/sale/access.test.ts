@@ -208,6 +208,7 @@ test.each(routes)(
         const { productId, path } = prepared;
         const call = {
           token: STAFF[role],
+          key: path.endsWith('/restock') ? 'k' : undefined,
           body: body && path === '/seckill' ? { productId, ...body } : body,
         };
         const { status } = await app.call(method, path, call);
