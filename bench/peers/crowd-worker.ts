@@ -70,7 +70,8 @@ async function play(job: CrowdJob): Promise<Outcomes> {
   const stopMs = Math.ceil(startsAt + job.stopMs - performance.now());
   const stop = setTimeout(() => crowd.stop(), stopMs);
   const cutOff = setTimeout(() => crowd.close(), stopMs + GRACE_MS);
-  await crowd.arrive({
+  await crowd.run({
+    repeats: true,
     buyers,
     startsAt,
     overMs,

@@ -1,6 +1,6 @@
 import { SingleBar } from 'cli-progress';
 import { headerOf, httpRequest, type Failure, type Reply } from '../../server/crowd/connection.js';
-import { Crowd } from '../../server/crowd/crowd.js';
+import { Crowd, type Arrivals } from '../../server/crowd/crowd.js';
 import type { Instances, ShopClient } from '../shop-client.js';
 import { Meter, readAnswer, type Answer, type Measurements, type Purchases } from './purchases.js';
 
@@ -42,131 +42,85 @@ const LEAD_MS = 500;
 const LEAD_PER_PRODUCT_MS = 10;
 
 /** Sends a plan's purchases, and records what each is told. One that gets no final answer stays open. */
-export class LoadCrowd {
-  private readonly crowd: Crowd;
-  private readonly urls: URL[];
-  private meter = new Meter(performance.now());
-  private endedBy: CrowdReport['endedBy'] = 'requests';
+export async function sendCrowd(
+  instances: Instances,
+  plan: Plan,
+  purchases: Purchases,
+  interrupted: AbortSignal,
+): Promise<CrowdReport> {
+  const { requests: buyers, newConnections = false } = plan;
+  const crowd = new Crowd(
+    instances.map(({ url }) => new URL(url)),
+    plan.connections,
+  );
+  const earliest = Math.min(plan.stock, buyers);
+  const opening: Opening = {
+    buyers,
+    newConnections,
+    firstSaleMs: null,
+    lastAnswerMs: null,
+    earliest,
+    earliestWon: 0,
+    retries: 0,
+  };
+  const bar = new SingleBar({
+    format: '{bar} {percentage}%  {sent} sent, {orders} orders',
+    clearOnComplete: true,
+  });
+  let meter = new Meter(performance.now());
+  let endedBy: CrowdReport['endedBy'] = 'requests';
 
-  constructor(
-    private readonly instances: Instances,
-    private readonly plan: Plan,
-    private readonly purchases: Purchases,
-  ) {
-    this.urls = instances.map(({ url }) => new URL(url));
-    this.crowd = new Crowd(this.urls, plan.connections);
-  }
+  const tick = (): void => {
+    const timeSpent = (performance.now() - meter.startedAt) / (plan.seconds * 1000);
+    const progress = Math.min(1, Math.max(timeSpent, purchases.sent / buyers));
+    bar.update(progress, { sent: purchases.sent, orders: purchases.acknowledged });
+    if (interrupted.aborted) endedBy = 'interrupted';
+    else if (timeSpent >= 1) endedBy = 'duration';
+    else if (purchases.sent > 0 && performance.now() - meter.lastDecisionAt > STALL_MS) endedBy = 'stalled';
+    if (endedBy !== 'requests') crowd.close();
+  };
+  const request = (buyer: number, url: URL): string => {
+    purchases.begin(buyer);
+    const { headers, body } = purchases.request(buyer);
+    return httpRequest(url, 'POST', '/seckill', { ...instances[0].headers, ...headers }, body);
+  };
+  const onResult: Arrivals['onResult'] = (buyer, result, isFinal, sentAt) => {
+    const answer = answerOf(result, endedBy);
+    meter.record(answer, typeof result === 'string' ? undefined : sentAt);
+    if (!isFinal || answer.outcome === 'unknown') return;
+    purchases.close(buyer, answer);
+    opening.lastAnswerMs = Math.round(performance.now() - meter.startedAt);
+    if (answer.outcome !== 'ordered') return;
+    opening.firstSaleMs ??= opening.lastAnswerMs;
+    if (buyer < earliest) opening.earliestWon++;
+  };
 
-  async send(interrupted: AbortSignal): Promise<CrowdReport> {
-    const { plan, purchases } = this;
-    const bar = new SingleBar({
-      format: '{bar} {percentage}%  {sent} sent, {orders} orders',
-      clearOnComplete: true,
-    });
-    bar.start(1, 0, { sent: 0, orders: 0 });
-    const ticker = setInterval(() => {
-      const timeSpent = (performance.now() - this.meter.startedAt) / (plan.seconds * 1000);
-      const progress = Math.min(1, Math.max(timeSpent, purchases.sent / plan.requests));
-      bar.update(progress, { sent: purchases.sent, orders: purchases.acknowledged });
-      if (interrupted.aborted) this.end('interrupted');
-      else if (timeSpent >= 1) this.end('duration');
-      else if (purchases.sent > 0 && performance.now() - this.meter.lastDecisionAt > STALL_MS)
-        this.end('stalled');
-    }, TICK_MS);
-    try {
-      const opening = plan.opening ? await this.arriveAtOpening() : await this.buySteadily();
-      return { ...this.meter.read(), endedBy: this.endedBy, opening };
-    } finally {
-      clearInterval(ticker);
-      bar.stop();
-      this.crowd.close();
-    }
-  }
-
-  private end(reason: CrowdReport['endedBy']): void {
-    this.endedBy = reason;
-    this.crowd.close();
-  }
-
-  private async buySteadily(): Promise<undefined> {
-    await this.crowd.keepAsking(this.plan.requests, (urlIndex) => {
-      const [purchase, sentAt] = [this.purchases.begin(), performance.now()];
-      return {
-        bytes: () => this.bytesOf(purchase, urlIndex),
-        onResult: (result) => {
-          const answer = this.record(result, sentAt);
-          if (answer.outcome !== 'unknown') this.purchases.close(purchase, answer);
-        },
-      };
-    });
-  }
-
-  private async arriveAtOpening(): Promise<Opening> {
-    const { purchases, urls } = this;
-    const { requests: buyers, stock, newConnections = false } = this.plan;
-    const opening: Opening = {
-      buyers,
-      newConnections,
-      firstSaleMs: null,
-      lastAnswerMs: null,
-      earliest: Math.min(stock, buyers),
-      earliestWon: 0,
-      retries: 0,
+  bar.start(1, 0, { sent: 0, orders: 0 });
+  const ticker = setInterval(tick, TICK_MS);
+  try {
+    if (plan.opening && !newConnections)
+      await crowd.connect((url) => httpRequest(url, 'GET', `/products/${purchases.productIds[0]}`));
+    if (plan.opening) meter = new Meter(await scheduleOpening(instances[0], purchases.productIds));
+    await crowd.run({ buyers, startsAt: meter.startedAt, repeats: plan.opening, request, onResult });
+    return {
+      ...meter.read(),
+      endedBy,
+      ...(plan.opening && { opening: { ...opening, retries: purchases.retries } }),
     };
-    const page = `/products/${purchases.productIds[0]}`;
-    if (!newConnections) await this.crowd.connect((i) => httpRequest(urls[i]!, 'GET', page));
-    const startsAt = await scheduleOpening(this.instances[0], purchases.productIds);
-    this.meter = new Meter(startsAt);
-    const firstSentAt = new Float64Array(buyers);
-
-    await this.crowd.arrive({
-      buyers,
-      startsAt,
-      overMs: 0,
-      request: (buyer) => {
-        if (buyer < purchases.sent) opening.retries++;
-        else firstSentAt[purchases.begin()] = performance.now();
-        return this.bytesOf(buyer, buyer % urls.length);
-      },
-      onResult: (buyer, result, isFinal) => {
-        const answer = this.record(result, firstSentAt[buyer]!);
-        if (!isFinal || answer.outcome === 'unknown') return;
-        purchases.close(buyer, answer);
-        opening.lastAnswerMs = Math.round(performance.now() - startsAt);
-        if (answer.outcome !== 'ordered') return;
-        opening.firstSaleMs ??= opening.lastAnswerMs;
-        if (buyer < opening.earliest) opening.earliestWon++;
-      },
-    });
-    return opening;
+  } finally {
+    clearInterval(ticker);
+    bar.stop();
+    crowd.close();
   }
+}
 
-  private bytesOf(purchase: number, urlIndex: number): string {
-    const { headers, body } = this.purchases.request(purchase);
-    return httpRequest(
-      this.urls[urlIndex]!,
-      'POST',
-      '/seckill',
-      { ...this.instances[0].headers, ...headers },
-      body,
-    );
-  }
-
-  private record(result: Reply | Failure, sentAt: number): Answer {
-    const answer =
-      typeof result === 'string'
-        ? this.answerOfFailure(result)
-        : readAnswer(result.status, result.body, headerOf(result, 'seckill-instance'));
-    this.meter.record(answer, typeof result === 'string' ? undefined : sentAt);
-    return answer;
-  }
-
-  private answerOfFailure(code: Failure): Answer {
-    if (code === 'no_connection') return { code, outcome: 'not_tried' };
-    // These were cut off by the run, not dropped by the service.
-    const wasCutOff = this.endedBy === 'duration' || this.endedBy === 'interrupted';
-    return { code: wasCutOff ? 'in_flight_at_end' : code, outcome: 'unknown' };
-  }
+function answerOf(result: Reply | Failure, endedBy: CrowdReport['endedBy']): Answer {
+  if (typeof result !== 'string')
+    return readAnswer(result.status, result.body, headerOf(result, 'seckill-instance'));
+  if (result === 'no_connection') return { code: result, outcome: 'not_tried' };
+  // These were cut off by the run, not dropped by the service.
+  const wasCutOff = endedBy === 'duration' || endedBy === 'interrupted';
+  return { code: wasCutOff ? 'in_flight_at_end' : result, outcome: 'unknown' };
 }
 
 /** Sets `startsAt` by the store's clock, and gives a moment on `performance.now()` that is just past it. */

@@ -35,6 +35,7 @@ export class Purchases {
   readonly soldOut = new Set<string>();
   acknowledged = 0;
   sent = 0;
+  retries = 0;
 
   constructor(
     products: number,
@@ -51,9 +52,11 @@ export class Purchases {
     return Math.max(0, Math.ceil((this.stock - productIndex) / this.productIds.length));
   }
 
-  begin(): number {
-    this.open.add(this.sent);
-    return this.sent++;
+  /** Notes a try. Every try after a purchase's first is a retry. */
+  begin(purchase: number): void {
+    if (this.open.has(purchase)) this.retries++;
+    else this.sent++;
+    this.open.add(purchase);
   }
 
   /** A buyer and a key of its own, so that sending it again cannot buy twice. */

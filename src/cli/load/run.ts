@@ -1,6 +1,6 @@
 import { isUnknownProduct, type Instances, type ShopClient } from '../shop-client.js';
 import { reconcile, settle } from './check.js';
-import { LoadCrowd, type Plan } from './crowd.js';
+import { sendCrowd, type Plan } from './crowd.js';
 import { Purchases } from './purchases.js';
 import type { Report } from './report.js';
 
@@ -13,7 +13,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
       made.push(id);
       if (index === 0) await requireOneDeployment(instances, id);
     }
-    const measurements = await new LoadCrowd(instances, plan, purchases).send(interrupted);
+    const measurements = await sendCrowd(instances, plan, purchases, interrupted);
     if (interrupted.aborted)
       console.error(`Checking the orders of ${named(made)}. Ctrl-C again leaves it behind.`);
     const repeated = purchases.open.size;

@@ -37,46 +37,51 @@ const buffer = Buffer.allocUnsafe(16 * 1024);
  * about as much as the service spends on answering it, which would make the crowd the bottleneck.
  */
 export class Connection {
-  isOpen = true;
   /** Why it could not connect. */
   error?: NodeJS.ErrnoException;
-  private readonly socket: Socket;
+  private socket?: Socket;
   private onResult?: (result: Reply | Failure) => void;
 
-  constructor(url: URL, source?: Source) {
-    const parser = this.createParser();
-    const callback = (length: number): boolean => {
-      if (parser.execute(buffer, 0, length) instanceof Error) this.close();
-      return true;
-    };
-    const isTls = url.protocol === 'https:';
-    const host = url.hostname.replace(/^\[|\]$/g, '');
-    const options = { host, port: Number(url.port || (isTls ? 443 : 80)), ...source };
-    const onread = { buffer, callback };
-    this.socket = isTls
-      ? connectTls({ ...options, servername: isIP(host) ? undefined : host, ...{ onread } })
-      : connect({ ...options, onread });
+  constructor(
+    readonly url: URL,
+    private readonly nextSource?: () => Source,
+  ) {}
 
-    let isConnected = false;
-    this.socket.once(isTls ? 'secureConnect' : 'connect', () => (isConnected = true));
-    this.socket.on('error', (error) => (this.error = error));
-    this.socket.on('close', () => {
-      this.isOpen = false;
-      parser.finish();
-      this.finish(isConnected ? 'no_answer' : 'no_connection');
-    });
-  }
-
-  send(request: string, onResult: (result: Reply | Failure) => void): void {
-    this.onResult = onResult;
-    this.socket.write(request);
+  /** Connects first, if it is not open. */
+  send(request: string): Promise<Reply | Failure> {
+    (this.socket ??= this.open()).write(request);
+    return new Promise((resolve) => (this.onResult = resolve));
   }
 
   close(): void {
-    this.isOpen = false;
     // An orderly close would keep the port for a minute, and the next crowd would run out of ports.
-    if (this.socket instanceof TLSSocket || this.socket.pending) this.socket.destroy();
-    else this.socket.resetAndDestroy();
+    if (this.socket instanceof TLSSocket || this.socket?.pending) this.socket.destroy();
+    else this.socket?.resetAndDestroy();
+  }
+
+  private open(): Socket {
+    const parser = this.createParser();
+    const callback = (length: number): boolean => {
+      if (parser.execute(buffer, 0, length) instanceof Error) socket.destroy();
+      return true;
+    };
+    const isTls = this.url.protocol === 'https:';
+    const host = this.url.hostname.replace(/^\[|\]$/g, '');
+    const port = Number(this.url.port || (isTls ? 443 : 80));
+    const options = { host, port, onread: { buffer, callback }, ...this.nextSource?.() };
+    const socket = isTls
+      ? connectTls({ ...options, servername: isIP(host) ? undefined : host })
+      : connect(options);
+
+    let failure: Failure = 'no_connection';
+    socket.once(isTls ? 'secureConnect' : 'connect', () => (failure = 'no_answer'));
+    socket.on('error', (error) => (this.error = error));
+    return socket.on('close', () => {
+      if (this.socket !== socket) return;
+      this.socket = undefined;
+      parser.finish();
+      this.onResult?.(failure);
+    });
   }
 
   private createParser(): InstanceType<typeof HTTPParser> {
@@ -91,15 +96,11 @@ export class Connection {
       reply.body += chunk.toString('latin1', start, start + length);
     };
     parser[HTTPParser.kOnMessageComplete] = () => {
-      if (!keepAlive) this.close();
-      this.finish(reply);
+      this.onResult?.(reply);
+      if (keepAlive) return;
+      this.close();
+      this.socket = undefined;
     };
     return parser;
-  }
-
-  private finish(result: Reply | Failure): void {
-    const { onResult } = this;
-    this.onResult = undefined;
-    onResult?.(result);
   }
 }

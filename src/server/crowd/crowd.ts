@@ -1,111 +1,122 @@
-import { ConnectionPool, type Request } from './connection-pool.js';
-import { headerOf, type Failure, type Reply, type Source } from './connection.js';
+import pMap from 'p-map';
+import { Connection, headerOf, type Failure, type Reply, type Source } from './connection.js';
 
 /** How long a buyer waits after a failure that came with no `Retry-After`. */
 const RETRY_MS = 1000;
+/** Few enough for the shortest listen queue, so that no connection is dropped and retried. */
+const CONNECTING_AT_ONCE = 100;
+/** Pausing this often lets the first answers be read, and timed, while later buyers are still being sent. */
+const PAUSE_EVERY_MS = 10;
 
 export interface Arrivals {
-  /** Buyers are numbered from 0, in the order in which they arrive. They take the URLs by turns. */
+  /** Buyers are numbered from 0, in the order in which they arrive. */
   buyers: number;
-  /** When the first one arrives, on `performance.now()`. */
-  startsAt: number;
-  /** The others follow evenly over this long. With 0, they follow as fast as they can be sent. */
-  overMs: number;
-  /** The bytes of a buyer's request. Called each time that it is sent. */
-  request: (buyer: number) => string;
-  /** Called for every try. A buyer tries again unless `isFinal`. */
-  onResult: (buyer: number, result: Reply | Failure, isFinal: boolean) => void;
+  /** When the first one arrives, on `performance.now()`. The default is now. */
+  startsAt?: number;
+  /** The others follow evenly over this long. By default they follow as fast as they can be sent. */
+  overMs?: number;
+  /** Whether a buyer repeats a request that failed, as docs/api.md tells them to. */
+  repeats?: boolean;
+  /** The bytes of a buyer's request. Called for every try. */
+  request: (buyer: number, url: URL) => string;
+  /** Called for every try. `sentAt` is the time of the buyer's first. */
+  onResult: (buyer: number, result: Reply | Failure, isFinal: boolean, sentAt: number) => void;
 }
 
-/** The load generator of `seckill load`, the warm-up and the benchmarks. It plays one run. */
+/**
+ * The load generator of `seckill load`, the warm-up and the benchmarks. With a connection for each buyer, they arrive
+ * on schedule whatever the answers, which shows an overload. With fewer, a buyer waits for one that is free.
+ */
 export class Crowd {
-  private readonly pools: ConnectionPool[];
-  private readonly timers = new Set<NodeJS.Timeout>();
+  private readonly connections: Connection[];
+  private readonly sleepers = new Set<() => void>();
   private isStopped = false;
-  private onStop: (() => void) | undefined;
 
-  /** `connections` is shared among the URLs. */
+  /** The connections take the URLs by turns. */
   constructor(urls: URL[], connections: number, nextSource?: () => Source) {
-    const share = (i: number): number => Math.max(1, Math.ceil((connections - i) / urls.length));
-    this.pools = urls.map((url, i) => new ConnectionPool(url, share(i), nextSource));
-  }
-
-  /** Opens every connection beforehand, as buyers do who wait on the product's page. */
-  async connect(request: (urlIndex: number) => string): Promise<void> {
-    await Promise.all(this.pools.map((pool, i) => pool.fill(request(i))));
-  }
-
-  /** Each connection asks again as soon as it is answered, so the load slows down with the server. */
-  async keepAsking(requests: number, next: (urlIndex: number) => Request): Promise<void> {
-    let sent = 0;
-    const ask = async (pool: ConnectionPool, urlIndex: number): Promise<void> => {
-      while (sent++ < requests && !this.isStopped) {
-        const { bytes, onResult } = next(urlIndex);
-        onResult(await new Promise((resolve) => pool.send({ bytes, onResult: resolve })));
-      }
-    };
-    await Promise.all(
-      this.pools.flatMap((pool, i) => Array.from({ length: pool.limit }, () => ask(pool, i))),
+    this.connections = Array.from(
+      { length: connections },
+      (_, i) => new Connection(urls[i % urls.length]!, nextSource),
     );
   }
 
-  /**
-   * Buyers arrive on schedule, whatever the answers, so this shows an overload. They repeat a request as
-   * docs/api.md tells them to. It resolves when every buyer has a final answer, or the crowd has stopped.
-   */
-  arrive({ buyers, startsAt, overMs, request, onResult }: Arrivals): Promise<void> {
-    return new Promise((resolve) => {
-      let [arrived, answered, underWay] = [0, 0, 0];
-      const endIfDone = (): void => {
-        if (answered === buyers || (this.isStopped && underWay === 0)) resolve();
-      };
-      const attempt = (buyer: number): void =>
-        this.pools[buyer % this.pools.length]!.send({
-          bytes: () => {
-            underWay++;
-            return request(buyer);
-          },
-          onResult: (result) => {
-            const waitMs = retryAfterMs(result);
-            underWay--;
-            onResult(buyer, result, waitMs === undefined);
-            if (waitMs === undefined) answered++;
-            else this.later(waitMs, () => attempt(buyer));
-            endIfDone();
-          },
-        });
-      const admitDue = (): void => {
-        const dueAt = (): number => startsAt + (arrived * overMs) / buyers;
-        // Pausing now and then lets the first answers be read, and timed, while later buyers are still being sent.
-        const pauseAt = performance.now() + 10;
-        while (arrived < buyers && dueAt() <= performance.now() && performance.now() < pauseAt)
-          attempt(arrived++);
-        if (arrived < buyers) this.later(dueAt() - performance.now(), admitDue);
-      };
-      this.onStop = endIfDone;
-      this.later(0, admitDue);
-      endIfDone();
-    });
+  /** Opens every connection beforehand, and sends a request on each, since a server soon closes a silent one. */
+  async connect(request: (url: URL) => string): Promise<void> {
+    const open = async (connection: Connection): Promise<void> => {
+      if (this.isStopped) return;
+      const result = await connection.send(request(connection.url));
+      if (typeof result !== 'string' || this.isStopped) return;
+      throw new Error(
+        `Could not keep so many connections to ${connection.url.origin} open (${connection.error?.code ?? 'one was closed'}). ` +
+          'Ask for fewer buyers, or raise the limit on open files (ulimit -n) here and on the server.',
+      );
+    };
+    await pMap(this.connections, open, { concurrency: CONNECTING_AT_ONCE });
+  }
+
+  /** Resolves when every buyer has a final answer, or the crowd has stopped. */
+  async run(arrivals: Arrivals): Promise<void> {
+    const { buyers, startsAt = performance.now(), overMs = 0 } = arrivals;
+    let next = this.connections.length;
+    const serve = async (connection: Connection, first: number): Promise<void> => {
+      for (let buyer = first; buyer < buyers && !this.isStopped; buyer = next++) {
+        const dueAt = startsAt + (buyer * overMs) / buyers;
+        if (dueAt > performance.now()) await this.sleepUntil(dueAt);
+        await this.buy(connection, buyer, arrivals);
+      }
+    };
+    await this.sleepUntil(startsAt);
+    const served: Promise<void>[] = [];
+    let pauseAt = performance.now() + PAUSE_EVERY_MS;
+    for (const [first, connection] of this.connections.entries()) {
+      served.push(serve(connection, first));
+      if (performance.now() < pauseAt) continue;
+      await this.sleepUntil(performance.now() + 1);
+      pauseAt = performance.now() + PAUSE_EVERY_MS;
+    }
+    await Promise.all(served);
   }
 
   /** Sends nothing more. The run ends once the requests that are under way have their results. */
   stop(): void {
     this.isStopped = true;
-    this.timers.forEach(clearTimeout);
-    for (const pool of this.pools) pool.dropWaiting();
-    this.onStop?.();
+    for (const wake of this.sleepers) wake();
   }
 
   /** Stops, and ends the requests that are under way as `no_answer`. */
   close(): void {
     this.stop();
-    for (const pool of this.pools) pool.close();
+    for (const connection of this.connections) connection.close();
   }
 
-  private later(ms: number, action: () => void): void {
-    if (this.isStopped) return;
-    const timer = setTimeout(() => this.timers.delete(timer) && action(), Math.max(1, ms));
-    this.timers.add(timer);
+  private async buy(
+    connection: Connection,
+    buyer: number,
+    { repeats, request, onResult }: Arrivals,
+  ): Promise<void> {
+    const sentAt = performance.now();
+    while (!this.isStopped) {
+      const result = await connection.send(request(buyer, connection.url));
+      const waitMs = repeats ? retryAfterMs(result) : undefined;
+      onResult(buyer, result, waitMs === undefined, sentAt);
+      if (waitMs === undefined) return;
+      await this.sleepUntil(performance.now() + waitMs);
+    }
+  }
+
+  /** A timer can fire a little early, and a buyer who came before the start would be refused. */
+  private async sleepUntil(time: number): Promise<void> {
+    while (performance.now() < time && !this.isStopped) {
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          clearTimeout(timer);
+          this.sleepers.delete(wake);
+          resolve();
+        };
+        const timer = setTimeout(wake, Math.max(1, time - performance.now()));
+        this.sleepers.add(wake);
+      });
+    }
   }
 }
 

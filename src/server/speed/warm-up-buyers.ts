@@ -81,10 +81,8 @@ function otherRequest(n: number): string {
 
 async function sendWave(buyers: number, request: (buyer: number) => string): Promise<void> {
   const crowd = new Crowd(urls, WAVES.connections);
-  await crowd.arrive({
+  await crowd.run({
     buyers,
-    startsAt: 0,
-    overMs: 0,
     request,
     onResult: (_, result) => {
       if (typeof result === 'string') throw new Error(`A request got ${result}.`);
