@@ -1,3 +1,4 @@
+import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
 import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
 import { finished, runSeckill, startSeckill } from '../support/seckill-command.js';
@@ -5,6 +6,7 @@ import { until } from '../support/until.js';
 import { Meddler, type Meddling } from './meddler.js';
 
 let redis: RedisServer;
+let receiver: WebhookReceiver;
 let a: Instance;
 let b: Instance;
 
@@ -24,12 +26,17 @@ async function loadThrough(meddling: Meddling, stock = 30) {
 }
 
 beforeAll(async () => {
-  redis = await RedisServer.start();
-  const env = { REDIS_URL: redis.url, BUYER_JWT_SECRET: 'buyer-tokens-are-on-for-these-tests' };
+  [redis, receiver] = await Promise.all([RedisServer.start(), WebhookReceiver.start()]);
+  const env = {
+    REDIS_URL: redis.url,
+    BUYER_JWT_SECRET: 'buyer-tokens-are-on-for-these-tests',
+    WEBHOOK_URL: receiver.url,
+    WEBHOOK_SECRET: SECRET,
+  };
   [a, b] = await Promise.all([Instance.start(env), Instance.start(env)]);
 });
 afterEach(async () => expect(await products()).toEqual([]));
-afterAll(() => Promise.all([a, b, redis].map((server) => server?.stop())));
+afterAll(() => Promise.all([a, b, redis, receiver].map((server) => server?.stop())));
 
 test('reports orders apart from refusals, and sales by instance', async () => {
   const report = await load(a.url, b.url, '--requests', '1000', '--stock', '600');
@@ -48,9 +55,14 @@ test('counts the purchases that were in flight when its time ran out', async () 
   expect(report.answers.in_flight_at_end).toBe(10);
 });
 
-test('checks the books and tidies up after Ctrl-C', async () => {
+test('sends no webhooks, and checks the books and tidies up after Ctrl-C', async () => {
   const running = startLoad(a.url, '--duration', '50');
   await soldMoreThan(0);
+  const [{ id }] = await products();
+  await a.shop('PUT', '/products/real', { stock: 1 });
+  await until("a real product's webhook", () => receiver.accepted('real').length > 0);
+  await a.shop('DELETE', '/products/real?force=true');
+  expect(receiver.accepted(id)).toEqual([]);
   expect(await running.kill('SIGINT')).toBe(0);
   expect(running.stdout).toMatch(
     /interrupted[^]*PASS +([\d,]+) orders? acknowledged = \1 orders? stored = \1 unit/,

@@ -33,7 +33,7 @@ const openingOption = (flags: string, description: string): Option =>
     .implies({ opening: true });
 
 export const loadCommand = new Command('load')
-  .description('sell a throwaway product to a crowd, then check every order; exit 1 on a difference')
+  .description('sell a rehearsal product to a crowd, then check every order; exit 1 on a difference')
   .argument('[url...]', "the instances (default: the running demo's, else HOST and PORT)")
   .option(
     '-a, --requests <count>',

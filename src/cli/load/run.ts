@@ -9,7 +9,7 @@ export async function runLoad(instances: Instances, plan: Plan, interrupted: Abo
   const made: string[] = [];
   try {
     for (const [index, id] of purchases.productIds.entries()) {
-      await instances[0].createProduct(id, { stock: purchases.stockOf(index) });
+      await instances[0].createProduct(id, { stock: purchases.stockOf(index), rehearsal: true });
       made.push(id);
       if (index === 0) await requireOneDeployment(instances, id);
     }
@@ -60,7 +60,7 @@ async function erase(instances: Instances, productIds: string[]): Promise<void> 
     } catch (error) {
       if (isUnknownProduct(error)) continue;
       const left = [`/products/${id}?force=true`, ...productIds.slice(index + 1)];
-      return console.error(`The throwaway product is still there. Erase it later with DELETE ${named(left)}`);
+      return console.error(`The rehearsal product is still there. Erase it later with DELETE ${named(left)}`);
     }
   }
 }
