@@ -21,11 +21,14 @@ import { postgres, postgresOpening } from './sections/postgres.js';
 import { products } from './sections/products.js';
 import { reads } from './sections/reads.js';
 import { slotMove } from './sections/slot-move.js';
+import { cachedReads, entrants } from './sections/watchers.js';
 import { webhooks } from './sections/webhooks.js';
 
 const SECTIONS = {
   http,
   reads,
+  'cached-reads': cachedReads,
+  entrants,
   compare,
   'first-second': firstSecond,
   idle,
@@ -65,6 +68,7 @@ program
   .option('--warm-ups <n>', 'unmeasured runs before those', whole(0, 10), selection.warmUps)
   .option('--only <pattern>', 'run only the contenders whose names match', (text) => new RegExp(text, 'i'))
   .option('--idle-seconds <n>', 'how long the idle section waits', whole(1, 3600), 600)
+  .option('--watch-seconds <n>', 'how long the entrants wait after the draw', whole(10, 3600), 240)
   .option('--soak-seconds <n>', 'how long the postgres-soak section lasts', whole(10, 3600), 600)
   .option('--seconds <n>', 'length of one run', whole(1, 60), 3)
   .option(

@@ -10,6 +10,8 @@ export interface Plan {
   finished: number;
   /** How long the instances of the `idle` section are left alone. */
   idleSeconds: number;
+  /** How long the entrants wait after the draw. Within four minutes, each checks its entry once. */
+  watchSeconds: number;
   /** How long the soak on PostgreSQL lasts. */
   soakSeconds: number;
   /** Where to write the chart, if anywhere. */

@@ -127,15 +127,24 @@ export class SeckillClient {
     return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
   }
 
-  /** With `force` it is not repeated after a lost reply, since that could erase a new sale of the same name. */
+  /** With `force` it names the product by its first event, so that a repeat cannot erase a new sale of the same name. */
   async deleteProduct(
     productId: string,
     input?: Input.DeleteProductInput,
     call?: CallOptions,
   ): Promise<void> {
-    const repeats = { unrepeatable: Boolean(input?.force), doneIf: 'unknown_product' } as const;
+    const query = { ...input };
+    if (query.force && !query.ifLastEvent && !query.ifFirstEvent) {
+      // A damaged product may have no events to read, and must still be deleted.
+      const first = await this.listEvents(productId, { limit: 1 }, { ...call, maxTries: 2 }).catch(
+        () => undefined,
+      );
+      query.ifFirstEvent = first?.items[0]?.id;
+    }
+    const unrepeatable = query.force && !query.ifLastEvent && !query.ifFirstEvent;
+    const route = path`/products/${productId}`;
     await this.#http.send(
-      { method: 'DELETE', path: path`/products/${productId}`, query: input, ...repeats },
+      { method: 'DELETE', path: route, query, unrepeatable, doneIf: 'unknown_product' },
       call,
     );
   }

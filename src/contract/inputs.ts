@@ -121,6 +121,8 @@ export interface DeleteProductInput {
   force?: boolean;
   /** Deletes only if this is still the id of its last event. */
   ifLastEvent?: string;
+  /** The id of its first event. A repeat then spares a newer product of the same name. */
+  ifFirstEvent?: string;
 }
 
 export interface ConfirmInput extends Attribution {

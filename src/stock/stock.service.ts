@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
+import { SeckillError } from '../contract/errors.js';
 import type { EventPage } from '../contract/events.js';
 import type {
   AuditReport,
@@ -166,7 +167,10 @@ export class StockService {
   }
 
   async deleteProduct(productId: string, input: Input.DeleteProductInput = {}): Promise<void> {
-    await this.#run(productId, { type: 'erase', ...readDto(Dto.DeleteProductQuery, input) });
+    const { ifFirstEvent, ...query } = readDto(Dto.DeleteProductQuery, input);
+    if (ifFirstEvent && ifFirstEvent !== (await this.listEvents(productId, { limit: 1 })).items[0]?.id)
+      throw new SeckillError('unknown_product', 'That product is gone, and a newer one has its name.');
+    await this.#run(productId, { type: 'erase', ...query });
   }
 
   async getOrder(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<OrderView> {

@@ -4,7 +4,7 @@ import { StockModule, StockService } from '../../src/stock/index.js';
 import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 
 /** The compiler holds the client to the service's methods, arguments and results. */
-type Sale = Pick<StockService, keyof StockService>;
+type Sale = Omit<StockService, 'submit'>;
 
 const ID = '茶/50% off?#';
 let instance: Instance;
@@ -65,6 +65,11 @@ async function story(sale: Sale) {
   await note(sale.getEntry(ID, 'b/o'));
   await note(sale.listEntries(ID, { status: 'waiting' }));
   for (let i = 0; i < 2; i++) await note(sale.withdraw(ID, 'b/o'));
+  await note(sale.setStock(ID, { variants: [{ id: 'a/b', total: 9 }], sequence: 1 }));
+  for (const ids of [['a/b'], ['c', 'a/b']]) await note(sale.listVariants(ID, { ids }));
+  await note(sale.blockBuyers(ID, { buyerIds: ['b/o'], reason: 'A script' }));
+  await note(sale.listBlockedBuyers(ID));
+  await note(sale.unblockBuyer(ID, 'b/o', { actor: 'kim', reason: 'A person after all' }));
   await note(sale.updateProduct(ID, { holdSeconds: null }));
   await note(sale.updateProduct(ID, { limit: 1 } as object));
   await note(sale.getAvailability([ID, 'absent']));
@@ -75,6 +80,8 @@ async function story(sale: Sale) {
   await note(sale.deleteProduct(ID));
   await note(sale.deleteProduct(ID, { force: true }));
   await note(sale.getProduct(ID));
+  await note(sale.createProduct(ID, { stock: 1 }));
+  await note(sale.createProduct(ID, { stock: 1, reopen: true }));
   return JSON.parse(JSON.stringify(answers).replace(/([oe]\d+)-\w{8,}|\d{4}-[\d-]+T[\d:.]+Z/g, '$1'));
 }
 
@@ -84,7 +91,7 @@ test('it answers as StockService does', async () => {
   const embedded = await story(app.get(StockService)).finally(() => app.close());
   expect(embedded.flatMap((answer: any) => answer?.code ?? [])).toEqual([
     ...['unknown_order', 'unknown_order', 'order_confirmed', 'unknown_entry'],
-    ...['invalid_request', 'product_in_use', 'unknown_product'],
+    ...['invalid_request', 'product_in_use', 'unknown_product', 'product_deleted'],
   ]);
   expect(await story(client)).toEqual(embedded);
 });
@@ -112,6 +119,7 @@ test.each<[string, () => unknown]>([
   ],
   ['a misspelt owner', () => client.cancel('p', 'o1', { userId: 'a' } as object)],
   ['a key that no header can carry', () => client.purchase({ productId: 'p', idempotencyKey: '茶' })],
+  ["a restock with no key of the caller's own", () => client.restock('p', { delta: 1 } as never)],
   ['a deadline of 0', () => client.getProduct('p', { timeoutMs: 0 })],
   ['a URL with no scheme', () => new SeckillClient({ url: 'localhost:8888' })],
 ])('it refuses %s', async (_, call) => {

@@ -3,7 +3,7 @@ import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
 import { until } from '../support/until.js';
-import { Gateway, loseReply, neverReply, page, refuse, type Step } from './gateway.js';
+import { Gateway, loseReply, neverReply, page, pass, refuse, type Step } from './gateway.js';
 
 let redis: RedisServer;
 let instance: Instance;
@@ -84,11 +84,19 @@ describe('after a lost reply', () => {
     expect(await failure(client().deleteProduct(productId))).toMatchObject({ code: 'unknown_product' });
   });
 
-  test("a forced deletion and the demo's route are not sent again", async () => {
+  test('a forced deletion is repeated, and spares a new sale of the same name', async () => {
+    const afterRemaking: Step = (exchange) =>
+      direct.createProduct(productId, { stock: 7 }).then(() => pass(exchange));
+    gateway.plan([pass, loseReply, afterRemaking]);
+    await client().deleteProduct(productId, { force: true });
+    expect((await direct.getProduct(productId)).total).toBe(7);
+  });
+
+  test("the demo's route, and a forced deletion of a product that could not be read, are not sent again", async () => {
     gateway.plan([], loseReply);
     const calls = [client().deleteProduct(productId, { force: true }), client().deductStock({ workMs: 0 })];
     for (const error of await Promise.all(calls.map(failure))) expect(error.code).toBe('outcome_unknown');
-    expect(gateway.seen).toHaveLength(2);
+    expect(gateway.seen.filter(({ request }) => request.method !== 'GET')).toHaveLength(2);
   });
 
   test('a read is busy, never unknown', async () => {

@@ -245,6 +245,12 @@ export class DeleteProductQuery {
 
   @IsId({ ...NARROWS, about: 'Deletes only if this is still the id of its last event.' })
   ifLastEvent?: string;
+
+  @IsId({
+    ...NARROWS,
+    about: 'The id of its first event. A repeat then spares a newer product of the same name.',
+  })
+  ifFirstEvent?: string;
 }
 
 export class BlockDto extends AttributionDto {

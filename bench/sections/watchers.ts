@@ -1,0 +1,176 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SeckillClient, type SaleWatch } from '../../src/client/index.js';
+import { ConnectionPool } from '../../src/server/crowd/connection-pool.js';
+import { headerOf, httpRequest } from '../../src/server/crowd/connection.js';
+import { Nginx } from '../../test/support/nginx.js';
+import { FaultProxy } from '../../test/support/proxy.js';
+import { RedisServer } from '../../test/support/redis-server.js';
+import { buyerToken, crowd } from '../../test/support/shop.js';
+import { until } from '../../test/support/until.js';
+import { figure, median, percentile, printTable, spread, times } from '../measure/figures.js';
+import { interleave, isSelected, type Plan } from '../measure/rounds.js';
+import { timeSale } from '../measure/run.js';
+import { withServers, type Keep } from '../measure/teardown.js';
+import { Service, WITH_TOKENS } from '../sales/service.js';
+import { DURABLE_AND_STEADY } from './http.js';
+
+const UNITS_DRAWN = 30;
+const LATER_WINNERS = 10;
+const READS_PER_SECOND = 5000;
+
+/** Entrants wait behind nginx, each with a `client.watch` of their own, through a draw and then on its list. */
+export async function entrants({ watchSeconds }: Plan, keep: Keep): Promise<void> {
+  const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
+  const service = await keep(Service.start(redis.url, 2, WITH_TOKENS));
+  const rows: string[][] = [];
+  for (const count of [300, 10_000].filter((each) => isSelected(`${each} entrants`))) {
+    console.error(`${count} entrants`);
+    rows.push(await withServers((keepOne) => waitForDraw(service, count, watchSeconds, keepOne)));
+  }
+  printTable(
+    `Entrants who wait behind nginx for ${watchSeconds} s, from the draw on`,
+    [
+      'Entrants',
+      'Requests/s at nginx',
+      'At the instances',
+      'In their busiest 10 s',
+      'A winner hears in, s',
+      'Slowest',
+    ],
+    rows,
+  );
+}
+
+async function waitForDraw(service: Service, count: number, seconds: number, keep: Keep): Promise<string[]> {
+  const counters = await Promise.all(service.instances.map(({ port }) => keep(FaultProxy.start(port))));
+  const nginx = await keep(Nginx.start(counters[0]!.port, counters[1]!.port));
+  const pool = new ConnectionPool(new URL(nginx.url), Math.min(count, 1000));
+  const id = await service.create({ stock: UNITS_DRAWN, draw: true, startsAt: '2099-01-01T00:00:00Z' });
+
+  let atNginx = 0;
+  const fetch = (url: string, init: RequestInit) => (atNginx++, fetchFrom(pool, new URL(url), init));
+  const heardInMs: number[] = [];
+  const watches: SaleWatch[] = [];
+  await keep(
+    Promise.resolve({ stop: () => Promise.resolve((watches.forEach((sale) => sale.close()), pool.close())) }),
+  );
+  // The entries are made first, so that those who already watch do not slow down the rest.
+  const clients = await crowd(count, 50, async (i) => {
+    const client = new SeckillClient({
+      url: nginx.url,
+      token: await buyerToken(`buyer${i}`, { expires: '2h' }),
+      fetch,
+    });
+    await client.enter(id);
+    return client;
+  });
+  for (const client of clients) {
+    const sale = client.watch(id);
+    const unsubscribe = sale.subscribe(({ order }) => {
+      if (!order) return;
+      heardInMs.push(Date.now() - Date.parse(order.createdAt));
+      unsubscribe();
+    });
+    if (watches.push(sale) % Math.ceil(count / 100) === 0) await sleep(12);
+  }
+  await until('every page to load', () => watches.every((sale) => sale.getSnapshot().entry), 120_000);
+
+  const arrivals: number[] = [];
+  for (const counter of counters) counter.onRequest = () => (arrivals.push(performance.now()), 'pass');
+  const [start, before] = [performance.now(), atNginx];
+  await service.shop('PATCH', `/products/${id}`, { startsAt: new Date() });
+  for (let i = 0; i < LATER_WINNERS; i++) {
+    await sleep((seconds * 1000) / (LATER_WINNERS + 1));
+    await service.shop('PUT', `/products/${id}/stock`, { total: UNITS_DRAWN + i + 1 });
+  }
+  await sleep((seconds * 1000) / (LATER_WINNERS + 1));
+  await until('every winner to hear', () => heardInMs.length >= UNITS_DRAWN + LATER_WINNERS);
+  assert.equal(heardInMs.length, await service.audit(id));
+
+  const elapsed = (performance.now() - start) / 1000;
+  const busiest = Math.max(
+    ...arrivals.map((from) => arrivals.filter((at) => at >= from && at < from + 10_000).length),
+  );
+  const heard = [median(heardInMs), percentile(heardInMs, 1)].map((ms) => ms / 1000);
+  return [count, (atNginx - before) / elapsed, arrivals.length / elapsed, busiest / 10, ...heard].map(figure);
+}
+
+/** With Node's own fetch, one process could play only a few thousand pages. */
+function fetchFrom(
+  pool: ConnectionPool,
+  url: URL,
+  { method, headers, body }: RequestInit,
+): Promise<Response> {
+  const bytes = () =>
+    httpRequest(new URL(url.origin), method!, url.pathname + url.search, headers, body as string);
+  return new Promise((resolve, reject) => {
+    pool.send({
+      bytes,
+      onResult(reply) {
+        if (typeof reply === 'string') return reject(new Error(reply));
+        const { status } = reply;
+        const get = (name: string) => headerOf(reply, name.toLowerCase()) ?? null;
+        resolve({
+          ok: status < 300,
+          status,
+          headers: { get },
+          text: () => Promise.resolve(reply.body),
+        } as Response);
+      },
+    });
+  });
+}
+
+/** Purchases through nginx, alone and beside a crowd that reads the same product through it. */
+export async function cachedReads(plan: Plan, keep: Keep): Promise<void> {
+  const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
+  const service = await keep(Service.start(redis.url));
+  const [first, second] = service.instances;
+  const nginx = await keep(Nginx.start(first!.port, second!.port, { workers: true }));
+  const base = new URL(nginx.url);
+  const pool = new ConnectionPool(base, 1000);
+  await keep(Promise.resolve({ stop: () => Promise.resolve(pool.close()) }));
+
+  const alone = { name: 'Alone', readsPerSecond: 0 };
+  const beside = {
+    name: `Beside ${figure(READS_PER_SECOND)} reads a second`,
+    readsPerSecond: READS_PER_SECOND,
+  };
+  const results = await interleave([alone, beside], plan.rounds, async ({ name, readsPerSecond }) => {
+    const selling = { ...service.selling(name), urls: [nginx.url] };
+    const sale = await selling.openSale();
+    const read = httpRequest(base, 'GET', `/availability?ids=${sale.productIds[0]}`);
+    const start = performance.now();
+    let [sent, answered, reads] = [0, 0, 0];
+    const request = {
+      bytes: () => read,
+      onResult: (reply: unknown) => void (answered += Number((reply as { status?: number }).status === 200)),
+    };
+    const reader = setInterval(() => {
+      for (; sent < ((performance.now() - start) * readsPerSecond) / 1000; sent++) pool.send(request);
+    }, 5);
+    const close: typeof sale.close = (statuses) => {
+      clearInterval(reader);
+      reads = (answered * 1000) / (performance.now() - start);
+      return sale.close(statuses);
+    };
+    const { rate, p99 } = await timeSale(
+      { ...selling, openSale: () => Promise.resolve({ ...sale, close }) },
+      redis,
+      plan,
+    );
+    return { rate, p99, reads };
+  });
+  printTable(
+    'Purchases through nginx, beside a watching crowd',
+    ['Purchases', 'Orders/s', 'Against alone, by round', 'p99, ms', 'Reads answered/s'],
+    [...results].map(([{ name }, runs]) => [
+      name,
+      spread(runs, 'rate'),
+      times(median(runs.map((run, round) => run.rate / (results.get(alone)?.[round]?.rate ?? NaN)))),
+      spread(runs, 'p99'),
+      spread(runs, 'reads'),
+    ]),
+  );
+}
