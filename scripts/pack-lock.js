@@ -42,7 +42,7 @@ const manifest = {
   },
   // TypeScript's node10 resolution does not read `exports`.
   typesVersions: { '*': { core: ['./dist/lock/core/index.d.ts'] } },
-  dependencies: { acorn: '^8.11.0', 'cluster-key-slot': '^1.1.2', ioredis: '^5.4.1 || ^6.0.0' },
+  dependencies: { acorn: '^8.11.0', ioredis: '^5.4.1 || ^6.0.0' },
   peerDependencies,
   peerDependenciesMeta: Object.fromEntries(
     Object.keys(peerDependencies).map((name) => [name, { optional: true }]),

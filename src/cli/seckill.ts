@@ -7,6 +7,7 @@ import { doctorCommand } from './doctor/command.js';
 import { importCommand } from './import/command.js';
 import { version } from './installation.js';
 import { loadCommand } from './load/command.js';
+import { lockCommand } from './lock/command.js';
 import { serveCommand } from './serve/command.js';
 import { explain } from './shop-client.js';
 
@@ -23,6 +24,7 @@ for (const command of [
   auditCommand,
   archiveCommand,
   doctorCommand,
+  lockCommand,
 ]) {
   program.addCommand(command.copyInheritedSettings(program));
 }

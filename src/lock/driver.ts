@@ -11,10 +11,17 @@ export interface LockDriver {
   check?(terms: LockTerms): void;
   /** Makes the state of one contender, with an owner id of its own. Sends nothing yet. */
   claim(request: LockRequest): Claim;
-  /** Whether anyone holds `key`, which has the prefix before it. Without this, `locks.isLocked` is refused. */
+  /** Who has `key`, which has the prefix before it. `locks.inspect` and `locks.forceRelease` need this. */
+  inspect?(key: string): Promise<KeyReport>;
+  /** Whether anyone holds `key`. Without this, `locks.isLocked` uses `inspect`. */
   isLocked?(key: string): Promise<boolean>;
-  /** Resolves if the backend could grant a lock now. */
-  ping(): Promise<void>;
+  /**
+   * A cheap hint of whether each key is free. It may answer for only the first ones, and is then asked about the others
+   * first. Without it, `withAnyLock` takes a place in the line of every key.
+   */
+  areFree?(keys: string[]): Promise<boolean[]>;
+  /** Rejects if the backend is not fit for use. `locks.ping` calls it, and then takes a lock of its own. */
+  ping?(): Promise<void>;
   /** Closes every connection that the driver opened, promptly even if the server is silent. */
   close(): Promise<void>;
 }
@@ -79,13 +86,42 @@ export interface Refusal {
   note?: string;
 }
 
+export interface LockHolder {
+  /** The host and the id of its process, or its module's `name`. For another client's lock, the id that it stored. */
+  owner: string;
+  mode: LockMode;
+  /** The grant's first fencing token. Null for another client's lock. */
+  token: number | null;
+  /** Null if the server sets no end, as on ZooKeeper, where the lock lasts as long as its session. */
+  expiresInMs: number | null;
+}
+
+export interface LockInspection {
+  holders: LockHolder[];
+  /** How many processes have a place in the key's line. */
+  waiters: number;
+}
+
+export interface KeyReport extends LockInspection {
+  holders: (LockHolder & {
+    /** As in its Grant. */
+    spareTokens?: number;
+    /** Releases this one grant, and never a later one. False if it has ended already. */
+    revoke(): Promise<boolean>;
+  })[];
+}
+
 /** The module's options that a built-in driver needs. */
 export interface DriverSettings {
-  keyPrefix: string;
+  /** Undefined if the module names none. */
+  keyPrefix: string | undefined;
+  /** What `inspect` shows as the owner of this process's locks. */
+  name: string;
   /** The module's lease, if it names one. */
   leaseMs: number | undefined;
   minReplicas: number;
   durable: boolean;
+  allowEviction: boolean;
   /** Logs a message, unless it has been logged before. */
   warn: (message: string) => void;
 }

@@ -50,3 +50,7 @@ export const events: {
   timedOut: channel(LOCK_CHANNELS.timedOut),
   lost: channel(LOCK_CHANNELS.lost),
 };
+
+/** `released` is left out, because its caller publishes it, in its own async context. */
+export const hasSubscribers = (): boolean =>
+  events.acquired.hasSubscribers || events.timedOut.hasSubscribers || events.lost.hasSubscribers;

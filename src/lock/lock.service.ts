@@ -1,9 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { withTimeout } from '../backends/timeout.js';
 import type { Frame } from './core/call-chain.js';
 import type { HeldLease, Work } from './core/held-lease.js';
 import { LockTable, shutdownError } from './core/lock-table.js';
+import { callInsideHolder } from './core/nested-call.js';
 import { FIRST_ANSWER_MS } from './core/waiter.js';
-import type { LockDriver } from './driver.js';
+import type { KeyReport, LockDriver, LockInspection } from './driver.js';
 import { openDriver } from './drivers/backends.js';
 import { LockTimeoutError, LockUnavailableError, LockUsageError } from './errors.js';
 import { events } from './events.js';
@@ -14,14 +16,24 @@ import {
   DEFAULT_TERMS,
   distinctKeys,
   checkDuration,
+  MODULE_OPTIONS,
+  refuse,
+  RESERVED_PREFIX,
   resolveTerms,
-  warnOfUnknownOptions,
 } from './options.js';
 import type { LockModuleOptions, LockOptions, CallTerms } from './options.js';
 import { PROCESS_WARNINGS, warnOnce, type WarningLogger } from './warnings.js';
 
 const PING_MS = 1000;
-const IS_LOCKED_MS = 2000;
+const QUESTION_MS = 2000;
+/** Calls that start while shutdown waits for earlier ones are waited for too, but steady traffic never ends. */
+const SHUTDOWN_ROUNDS = 3;
+
+/** The calls with a callback that started in one span of time, and have not ended. */
+interface Calls {
+  count: number;
+  onEnded?: () => void;
+}
 
 /**
  * Locks that exclude other processes as well as other callers in this one.
@@ -32,14 +44,15 @@ export class LockService {
   // These fields use #, so that logging the service does not show the connection's password.
   readonly #table: LockTable;
   readonly #defaults: CallTerms;
-  readonly #shutdownWaitMs: number;
-  readonly #warn: (message: string) => void;
+  readonly #shutdown = new AbortController();
+  /** What is left of `shutdownWaitMs`. */
+  #shutdownWaitMs: number;
+  #calls: Calls = { count: 0 };
   #closing: Promise<void> | undefined;
 
   private constructor(driver: LockDriver, options: LockModuleOptions, warn: (message: string) => void) {
-    this.#warn = warn;
     const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
-    this.#table = new LockTable(driver, options.keyPrefix ?? '');
+    this.#table = new LockTable(driver, options.keyPrefix ?? '', warn);
     this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
     this.#shutdownWaitMs = checkDuration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
     driver.check?.(this.#defaults);
@@ -54,7 +67,7 @@ export class LockService {
     logger: WarningLogger = PROCESS_WARNINGS,
   ): Promise<LockService> {
     const warn = warnOnce(logger);
-    checkOptionNames(options);
+    checkOptionNames(options, MODULE_OPTIONS);
     const driver = await openDriver(options, warn);
     try {
       return new LockService(driver, options, warn);
@@ -64,9 +77,15 @@ export class LockService {
     }
   }
 
-  /** Runs `work` as the holder of `key`. Inside a holder of that key, it re-enters. */
+  /** Aborts when shutdown begins. Work that would hold a lock for ever, such as a leader's, should end on it. */
+  get shutdownSignal(): AbortSignal {
+    return this.#shutdown.signal;
+  }
+
+  /** Runs `work` as the holder of `key`. A call that a holder of that key awaits re-enters. */
   async withLock<Result>(key: string, work: Work<Result>, options?: LockOptions): Promise<Result> {
-    return await this.#runLocked(key, work, this.#terms(options));
+    checkKey(key);
+    return await this.#runLocked([key], work, this.#terms(options));
   }
 
   /** Holds all of `keys`, taken under one deadline. `leases` is in the order of `keys`. */
@@ -101,22 +120,23 @@ export class LockService {
       }
       const waitMs = terms.waitMs && Math.max(terms.waitMs - waitedMs, 1);
       // The first key already isolates the call from its caller, and the later ones must not hide it from `work`.
-      const keyTerms = this.#terms({ ...terms, waitMs, reentrant: terms.reentrant || index > 0 });
-      const reentering = this.#findFrame(key, keyTerms) !== undefined;
+      const reentrant = index > 0 && terms.reentrant === false ? undefined : terms.reentrant;
+      terms.signal?.throwIfAborted();
+      const outer = this.current(key);
       const takeRest = async (lease: Lease): Promise<Result> => {
         held.set(key, lease);
         try {
           return await takeFrom(index + 1);
         } finally {
-          if (!started && !reentering) (lease as HeldLease).waiveMinHold();
+          if (!started && lease !== outer) (lease as HeldLease).waiveMinHold();
         }
       };
-      return this.#runLocked(key, takeRest, keyTerms, insideLock);
+      return this.#runLocked([key], takeRest, { ...terms, waitMs, reentrant }, insideLock);
     };
     return takeFrom(0);
   }
 
-  /** Holds whichever of `keys` is free first: `lease.key` says which. Inside a holder of one, it re-enters. */
+  /** Holds whichever of `keys` is free first: `lease.key` says which. A holder of one that awaits it is re-entered. */
   async withAnyLock<Result>(
     keys: readonly string[],
     work: Work<Result>,
@@ -125,20 +145,23 @@ export class LockService {
     const terms = this.#terms(options);
     const choices = distinctKeys(keys);
     if (choices.length === 0) throw new LockUsageError('withAnyLock needs at least one key');
-    for (const key of choices) {
-      const frame = this.#findFrame(key, terms);
-      if (frame) return frame.lease.reenter(frame, work, terms);
-    }
     const fromRandomStart = choices.splice(Math.floor(Math.random() * choices.length)).concat(choices);
-    const lease = await this.#table.acquireAny(fromRandomStart, terms);
-    return await lease.runAndRelease(work);
+    return await this.#runLocked(fromRandomStart, work, terms);
   }
 
   /** A lease that you must release. It never re-enters. */
   async acquire(key: string, options?: LockOptions): Promise<Lease> {
+    checkKey(key);
     const terms = this.#terms(options);
-    this.#findFrame(key, terms);
-    return await this.#table.acquireAny([key], terms);
+    const insideLock = this.current() !== undefined;
+    const holder = insideLock && terms.waitMs > 0 ? this.#holderOf([key], terms) : undefined;
+    if (!holder || areReaders(holder, terms)) return await this.#table.wait([key], terms, insideLock).outcome;
+    const refuseToWait = (): never => {
+      throw new LockUsageError(
+        `The holder of "${key}" awaits acquire for that key, and so would wait for itself. Use withLock, which re-enters`,
+      );
+    };
+    return await callInsideHolder(this.#table, [key], terms, insideLock, refuseToWait, (lease) => lease);
   }
 
   /** Like `acquire`, but null at once if the lock is taken. */
@@ -156,29 +179,88 @@ export class LockService {
     return this.#table.chain.find(key)?.lease;
   }
 
-  /** For a readiness check: rejects with LockUnavailableError, within a second, unless the backend answers. */
+  /** For a readiness check: rejects with LockUnavailableError, within a second, unless the backend grants a lock. */
   async ping(): Promise<void> {
-    try {
-      await this.#askDriver(PING_MS, () => this.#table.driver.ping());
-    } catch (error) {
-      throw LockUnavailableError.from(error);
-    }
+    const { driver, keyPrefix } = this.#table;
+    const { leaseMs } = this.#defaults;
+    const takeLock = async (): Promise<void> => {
+      await driver.ping?.();
+      const key = `${keyPrefix}${RESERVED_PREFIX}ping:${randomUUID()}`;
+      const claim = driver.claim({ key, mode: 'exclusive', leaseMs, renew: true, wake() {}, lose() {} });
+      try {
+        if ('retryInMs' in (await claim.attempt(false))) throw new Error('a free lock was not granted');
+      } finally {
+        await this.#table.release(claim, leaseMs);
+      }
+    };
+    await this.#askDriver(PING_MS, takeLock).catch((error) =>
+      Promise.reject(LockUnavailableError.from(error)),
+    );
   }
 
   /** Whether anyone holds `key`. It may have changed by the time it returns, so show it, but never decide by it. */
   async isLocked(key: string): Promise<boolean> {
-    checkKey(key);
     const { driver, keyPrefix } = this.#table;
-    if (!driver.isLocked) throw new LockUsageError('This backend does not support isLocked');
-    try {
-      return await this.#askDriver(IS_LOCKED_MS, () => driver.isLocked!(keyPrefix + key));
-    } catch (error) {
-      throw error instanceof LockUsageError ? error : LockUnavailableError.from(error);
+    if (!driver.isLocked) return (await this.#report(key, 'isLocked')).holders.length > 0;
+    checkKey(key);
+    return await this.#askDriver(QUESTION_MS, () => driver.isLocked!(keyPrefix + key));
+  }
+
+  /** Who holds `key`, and how many processes wait for it. */
+  async inspect(key: string): Promise<LockInspection> {
+    const { holders, waiters } = await this.#report(key, 'inspect');
+    return {
+      holders: holders.map(({ owner, mode, token, expiresInMs }) => ({ owner, mode, token, expiresInMs })),
+      waiters,
+    };
+  }
+
+  /**
+   * Frees `key`, or only the grant that `token` belongs to, and says whether there was one. The holder's work is not
+   * stopped: its signal aborts by its next renewal.
+   */
+  async forceRelease(key: string, options: { token?: number } = {}): Promise<boolean> {
+    checkOptionNames(options as LockOptions, ['token']);
+    const wanted = options.token;
+    if (wanted !== undefined && !Number.isSafeInteger(wanted)) refuse('token', 'a whole number', wanted);
+    const { holders } = await this.#report(key, 'forceRelease');
+    const chosen = holders.filter(
+      ({ token, spareTokens = 0 }) =>
+        wanted === undefined || (token !== null && wanted >= token && wanted <= token + spareTokens),
+    );
+    const revoke = (): Promise<boolean[]> => Promise.all(chosen.map((holder) => holder.revoke()));
+    const revoked = await this.#askDriver(QUESTION_MS, revoke);
+    for (const { token } of chosen) this.#table.revoke(key, token);
+    return revoked.includes(true);
+  }
+
+  /**
+   * The first step of shutdown: aborts `shutdownSignal`, and waits for the callbacks that are running or waiting. It
+   * refuses nobody, since requests and shutdown hooks may still need locks. LockModule calls it before any other hook.
+   */
+  async finishCalls(): Promise<void> {
+    if (this.#shutdown.signal.aborted) return;
+    this.#shutdown.abort(shutdownError());
+    const deadline = performance.now() + this.#shutdownWaitMs;
+    for (
+      let round = 0;
+      round < SHUTDOWN_ROUNDS && this.#calls.count > 0 && this.#shutdownWaitMs > 0;
+      round++
+    ) {
+      const calls = this.#calls;
+      this.#calls = { count: 0 };
+      await withTimeout(this.#shutdownWaitMs, new Promise<void>((ended) => (calls.onEnded = ended)), () =>
+        this.#table.warn(
+          'A locked call outlasted shutdownWaitMs. End long work when locks.shutdownSignal aborts',
+        ),
+      );
+      this.#shutdownWaitMs = calls.count > 0 ? 0 : Math.max(deadline - performance.now(), 0);
     }
   }
 
   /** Refuses waiters, lets holders finish and closes the connections. Nest calls it at shutdown. */
   close(): Promise<void> {
+    this.#shutdown.abort(shutdownError());
     return (this.#closing ??= this.#table.close(this.#shutdownWaitMs));
   }
 
@@ -188,41 +270,70 @@ export class LockService {
   }
 
   async #runLocked<Result>(
-    key: string,
+    keys: readonly string[],
     work: Work<Result>,
     terms: CallTerms,
-    insideLock?: boolean,
+    insideLock = this.current() !== undefined,
   ): Promise<Result> {
-    const frame = this.#findFrame(key, terms);
-    if (frame) return frame.lease.reenter(frame, work, terms);
-    const lease = await this.#table.acquireAny([key], terms, insideLock);
-    return await lease.runAndRelease(work);
+    const calls = this.#calls;
+    calls.count++;
+    try {
+      const holder = this.#holderOf(keys, terms);
+      if (!holder) return await (await this.#table.wait(keys, terms, insideLock).outcome).runAndRelease(work);
+      // Readers may run side by side, so it does not matter whether one awaits the other.
+      if (terms.reentrant || areReaders(holder, terms)) return await reenter(holder, work, terms);
+      return await callInsideHolder(
+        this.#table,
+        keys,
+        terms,
+        insideLock,
+        (awaiting) => reenter(awaiting, work, terms),
+        (lease) => lease.runAndRelease(work),
+      );
+    } finally {
+      if (--calls.count === 0) calls.onEnded?.();
+    }
+  }
+
+  /** The innermost running callback that a call might re-enter. */
+  #holderOf(keys: readonly string[], { reentrant, asyncContext }: CallTerms): Frame<HeldLease> | undefined {
+    return reentrant !== false && asyncContext ? this.#table.chain.holdersOf(keys)[0] : undefined;
+  }
+
+  #report(key: string, feature: string): Promise<KeyReport> {
+    checkKey(key);
+    const { driver, keyPrefix } = this.#table;
+    if (!driver.inspect) throw new LockUsageError(`This backend does not support ${feature}`);
+    return this.#askDriver(QUESTION_MS, () => driver.inspect!(keyPrefix + key));
   }
 
   async #askDriver<Answer>(timeoutMs: number, ask: () => Promise<Answer>): Promise<Answer> {
     if (this.#table.state !== 'open') throw shutdownError();
-    return await withTimeout(timeoutMs, ask(), () => {
-      throw new Error(`no answer within ${timeoutMs} ms`);
-    });
+    try {
+      return await withTimeout(timeoutMs, ask(), () => {
+        throw new Error(`no answer within ${timeoutMs} ms`);
+      });
+    } catch (error) {
+      throw error instanceof LockUsageError ? error : LockUnavailableError.from(error);
+    }
   }
 
   #terms(options: LockOptions | undefined): CallTerms {
-    if (options) warnOfUnknownOptions(options, this.#warn);
+    if (options) checkOptionNames(options);
     const terms = options ? resolveTerms(this.#defaults, options) : this.#defaults;
     if (options) this.#table.driver.check?.(terms);
     terms.signal?.throwIfAborted();
     return terms;
   }
+}
 
-  /** Finds the running callback that this call would re-enter. Throws if the key cannot be asked for. */
-  #findFrame(key: string, terms: CallTerms): Frame | undefined {
-    checkKey(key);
-    const frame = terms.reentrant ? this.#table.chain.findToReenter(key) : undefined;
-    if (frame?.lease.mode === 'shared' && terms.mode === 'exclusive') {
-      throw new LockUsageError(
-        `This call chain holds "${key}" shared, so it would wait on itself for exclusive. Take it exclusive first`,
-      );
-    }
-    return frame;
-  }
+const areReaders = ({ lease }: Frame<HeldLease>, { mode }: CallTerms): boolean =>
+  lease.mode === 'shared' && mode === 'shared';
+
+function reenter<Result>(holder: Frame<HeldLease>, work: Work<Result>, terms: CallTerms): Promise<Result> {
+  const { lease } = holder;
+  if (lease.mode === 'exclusive' || terms.mode === 'shared') return lease.reenter(holder, work, terms);
+  throw new LockUsageError(
+    `This call chain holds "${lease.key}" shared, so it would wait on itself for exclusive. Take it exclusive first`,
+  );
 }

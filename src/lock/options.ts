@@ -13,8 +13,16 @@ export interface LockOptions {
   maxHoldMs?: number;
   /** Others stay out until this long after the grant, even once the call has returned or the process has exited. */
   minHoldMs?: number;
-  /** False makes the call wait its turn even inside a holder, as a listener that is not awaited must. Default true. */
+  /**
+   * By default a call inside a holder of its key re-enters while that holder awaits it, and otherwise waits its turn.
+   * With true it re-enters in any case, and so may run beside the holder. With false it never does.
+   */
   reentrant?: boolean;
+  /**
+   * False runs the work outside the lock's AsyncLocalStorage, which before Node 24 slows every promise of the process.
+   * The call then re-enters no lock, nothing inside it re-enters this one, and `current()` does not show it. Default true.
+   */
+  asyncContext?: boolean;
   /** Any number of `'shared'` holders may be inside at once. Default `'exclusive'`. */
   mode?: LockMode;
   /** Cancels the wait: the call rejects with the signal's reason. */
@@ -36,13 +44,20 @@ export interface LockModuleOptions extends LockOptions {
   client?: IoredisClient;
   /** A backend of your own. It is closed at shutdown. */
   driver?: LockDriver;
-  /** Put before every key and channel. */
+  /**
+   * Put before every key and channel. Without it, Redis stores a name that does not start with `lock:` under a prefix,
+   * away from your data. With `''`, every lock is stored at exactly its name.
+   */
   keyPrefix?: string;
+  /** What `inspect` shows as the owner of this process's locks. Default `<host>:<process id>`. */
+  name?: string;
+  /** True accepts a Redis that may evict a held lock when its memory is full. Default false. */
+  allowEviction?: boolean;
   /** Redis replicas that must have a grant before it counts. Default 0. */
   minReplicas?: number;
   /**
-   * False lets a PostgreSQL grant count before it is on disk or on a standby, so a crash can forget it and repeat its
-   * token. It suits work that has a guard of its own, such as a version check. Default true.
+   * False suits work that has a guard of its own, such as a version check. A grant then waits for no disk and no standby,
+   * calls do not pause after a restart or a failover, and eviction is allowed. So a lock may have two holders. Default true.
    */
   durable?: boolean;
   /** How long shutdown waits for holders before their leases are lost. Default 10000. */
@@ -54,7 +69,8 @@ export interface CallTerms extends LockTerms {
   readonly waitMs: number;
   readonly maxHoldMs: number;
   readonly minHoldMs: number;
-  readonly reentrant: boolean;
+  readonly reentrant: boolean | undefined;
+  readonly asyncContext: boolean;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -64,17 +80,20 @@ export const DEFAULT_TERMS: CallTerms = {
   renew: true,
   maxHoldMs: Infinity,
   minHoldMs: 0,
-  reentrant: true,
+  reentrant: undefined,
+  asyncContext: true,
   mode: 'exclusive',
   signal: undefined,
 };
 
 const CALL_OPTIONS = Object.keys(DEFAULT_TERMS);
-const MODULE_OPTIONS = CALL_OPTIONS.concat([
+export const MODULE_OPTIONS = CALL_OPTIONS.concat([
   'url',
   'client',
   'driver',
   'keyPrefix',
+  'name',
+  'allowEviction',
   'minReplicas',
   'durable',
   'shutdownWaitMs',
@@ -88,29 +107,22 @@ const MIN_LEASE_MS = 10;
 /** Node fires a timer at once if its delay is longer than this. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** TypeScript lets a misspelt option through in what a factory returns. */
-export function checkOptionNames(options: LockModuleOptions): void {
-  const unknown = Object.keys(options).find((name) => !MODULE_OPTIONS.includes(name));
-  if (unknown === undefined) return;
-  throw new LockUsageError(`The lock has no option "${unknown}". It has ${MODULE_OPTIONS.join(', ')}`);
-}
-
-/** A call with an unknown option still runs, so that a program that has one keeps working. */
-export function warnOfUnknownOptions(options: LockOptions, warn: (message: string) => void): void {
-  if (typeof options !== 'object')
-    return warn(`A lock call ignores a ${typeof options} in place of its options`);
+/** TypeScript lets a misspelt option through in what a factory returns, and JavaScript anywhere. */
+export function checkOptionNames(options: LockOptions, known = CALL_OPTIONS): void {
+  if (typeof options !== 'object' || options === null) refuse("The lock's options", 'an object', options);
   for (const name in options) {
-    if (name in DEFAULT_TERMS) continue;
-    warn(`A lock call ignores the unknown option "${name}". It takes ${CALL_OPTIONS.join(', ')}`);
+    if (known.includes(name)) continue;
+    throw new LockUsageError(`The lock has no option "${name}" here. It has ${known.join(', ')}`);
   }
 }
 
 export function resolveTerms(defaults: CallTerms, options: LockOptions): CallTerms {
   const { mode = defaults.mode, renew = defaults.renew, signal = defaults.signal } = options;
-  const { reentrant = defaults.reentrant } = options;
+  const { reentrant = defaults.reentrant, asyncContext = defaults.asyncContext } = options;
   if (mode !== 'exclusive' && mode !== 'shared') refuse('mode', "'exclusive' or 'shared'", mode);
   if (typeof renew !== 'boolean') refuse('renew', 'true or false', renew);
-  if (typeof reentrant !== 'boolean') refuse('reentrant', 'true or false', reentrant);
+  if (typeof (reentrant ?? true) !== 'boolean') refuse('reentrant', 'true or false', reentrant);
+  if (typeof asyncContext !== 'boolean') refuse('asyncContext', 'true or false', asyncContext);
   if (signal && typeof signal.addEventListener !== 'function') refuse('signal', 'an AbortSignal', signal);
   const maxHoldMs = checkDuration('maxHoldMs', options.maxHoldMs ?? defaults.maxHoldMs, 1);
   const minHoldMs = checkLeaseLength('minHoldMs', options.minHoldMs ?? defaults.minHoldMs, 0);
@@ -123,6 +135,7 @@ export function resolveTerms(defaults: CallTerms, options: LockOptions): CallTer
     maxHoldMs,
     minHoldMs,
     reentrant,
+    asyncContext,
     mode,
     signal,
   };

@@ -1,5 +1,8 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
+import pg from 'pg';
 import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lock/index.js';
 import { openDriver } from '../../src/lock/drivers/backends.js';
 import type { Refusal } from '../../src/lock/driver.js';
@@ -10,8 +13,12 @@ import { until } from '../support/until.js';
 import { guideProgram, runProgram } from './guide.js';
 import { lockProgram } from './program.js';
 import { clientsOf, LONG, serverFaultTests } from './server-faults.js';
-import { aborted, failure, newKey } from './support.js';
+import { aborted, failure, newKey, queueFor } from './support.js';
 
+const SCHEMA_SQL = readFileSync(
+  new URL('../../src/lock/drivers/postgres/schema.sql', import.meta.url),
+  'utf8',
+);
 const certificate = makeCertificate();
 const HBA = 'host all postgres 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n';
 let server: PostgresServer;
@@ -146,6 +153,112 @@ describe('PostgreSQL', () => {
     } finally {
       await Promise.all([...drivers.map((driver) => driver.close()), bouncer.stop()]);
     }
+  });
+
+  test.each([true, false])(
+    "keeps other keys going while a transaction has locked some keys' rows (durable: %p)",
+    async (durable) => {
+      const [stem, leaseMs] = [newKey(), 1500];
+      const [locks, waiter] = [await direct({ leaseMs, durable }), await direct({ durable })];
+      const take = (name: string) =>
+        Promise.all([1, 2, 3, 4, 5, 6].map((n) => locks.acquire(`${stem}:${name}:${n}`)));
+      const [troubled, unrelated] = await Promise.all([take('troubled'), take('unrelated')]);
+      const operator = new pg.Client(server.url);
+      await operator.connect();
+      try {
+        await operator.query('BEGIN');
+        await operator.query('DELETE FROM nest_lock_v1.claims WHERE position($1 IN key) = 1', [
+          Buffer.from(`${stem}:troubled`),
+        ]);
+        const waits = troubled.map(({ key }) => waiter.acquire(key));
+        await Promise.all(troubled.map(({ signal }) => aborted(signal)));
+        for (let n = 0; n < 20; n++) {
+          for (const each of [locks, waiter])
+            await each.withLock(newKey(), () => undefined, { waitMs: 1000 });
+        }
+        expect(unrelated.filter(({ signal }) => signal.aborted)).toEqual([]);
+        await operator.query('COMMIT');
+        await Promise.all(waits);
+      } finally {
+        await operator.end();
+      }
+    },
+  );
+
+  test('upgrades its functions beside a holder, and never goes back to older ones', async () => {
+    const url = await database('older');
+    const sql = (text: string) => server.query(text, [], url);
+    const setVersion = (n: number) =>
+      sql(`CREATE OR REPLACE FUNCTION nest_lock_v1.version() RETURNS integer LANGUAGE sql AS 'SELECT ${n}'`);
+    const version = async () => (await sql('SELECT nest_lock_v1.version()'))[0].version;
+    const lease = await (await direct({ url, ...LONG })).acquire('a');
+    const current = await version();
+    const ageing = [
+      () => sql('DROP PROCEDURE nest_lock_v1.serve; DROP FUNCTION nest_lock_v1.version'),
+      () => setVersion(current - 1),
+    ];
+    for (const age of ageing) {
+      await age();
+      expect([await (await direct({ url })).tryAcquire('a'), await version()]).toEqual([null, current]);
+    }
+    await setVersion(current + 1);
+    await expect(sql(SCHEMA_SQL)).rejects.toThrow(/newer version/);
+    await lease.release();
+    expect([await (await direct({ url })).withLock('a', () => 'in'), await version()]).toEqual([
+      'in',
+      current + 1,
+    ]);
+  });
+
+  test('has a new version for each change of its SQL', async () => {
+    await direct();
+    const [{ version }] = await server.query('SELECT nest_lock_v1.version()');
+    const digest = createHash('sha1')
+      .update(SCHEMA_SQL.replace(/--.*|\s/g, ''))
+      .digest('hex')
+      .slice(0, 8);
+    expect([version, digest]).toEqual([2, '84bb209b']);
+  });
+
+  test("works through PgBouncer under a publication of all tables, and keeps keys out of the server's log", async () => {
+    await direct();
+    await server.query('CREATE PUBLICATION everything FOR ALL TABLES');
+    await server.set('log_statement', 'all');
+    const [bouncer, key] = [await startPgBouncer(server), newKey()];
+    try {
+      const [a, b] = [await direct({ url: bouncer.url }), await direct({ url: bouncer.url, durable: false })];
+      const lease = await a.acquire(key, { renew: false });
+      await lease.extend(60_000);
+      const { granted } = await queueFor(b, key);
+      await lease.release();
+      await (await granted).release();
+      await services.close();
+      const statements = server.child.output.split('\n').filter((line) => !line.includes('DETAIL:'));
+      expect(statements.join('\n')).toContain('CALL nest_lock_v1.serve($1');
+      expect(
+        statements.filter((line) => line.includes(key) || line.includes(Buffer.from(key).toString('hex'))),
+      ).toEqual([]);
+    } finally {
+      await Promise.all([
+        bouncer.stop(),
+        server.set('log_statement', 'none'),
+        server.query('DROP PUBLICATION everything'),
+      ]);
+    }
+  });
+
+  test('tells a second role the grants that it needs, and works with exactly those', async () => {
+    await direct();
+    await server.query(`CREATE ROLE worker LOGIN PASSWORD 'x'`);
+    const url = `postgres://worker:x@localhost:${server.port}/postgres?sslmode=verify-full&sslrootcert=${certificate.certFile}`;
+    const locks = await services.open({ url });
+    const grants = await until('the advice', async () =>
+      /GRANT .*/.exec((await failure(locks.acquire('a', { waitMs: 0 }))).message),
+    );
+    await server.query(grants[0].replaceAll('<role>', 'worker'));
+    const lease = await locks.acquire(newKey(), { renew: false });
+    await lease.extend(60_000);
+    expect(await locks.forceRelease(lease.key)).toBe(true);
   });
 
   test('lets many set up the schema at once', async () => {

@@ -7,10 +7,13 @@ import {
   LockUsageError,
   type LockModuleOptions,
 } from '../../src/lock/index.js';
+import { ScriptMerger } from '../../src/backends/redis/script-merger.js';
+import { Script } from '../../src/backends/redis/script.js';
 import { RedisCluster } from '../support/cluster.js';
 import { FaultProxy } from '../support/proxy.js';
 import { RedisServer, VOLATILE } from '../support/redis-server.js';
 import { until } from '../support/until.js';
+import { startFirstKeyProxy } from './first-key-proxy.js';
 import { aborted, failure, gate, queueFor, Services } from './support.js';
 
 const services = new Services();
@@ -29,7 +32,7 @@ afterEach(async () => {
   await redis.stop();
 });
 
-const direct = (options?: LockModuleOptions) => services.open({ url: redis.url, ...options });
+const direct = (options?: LockModuleOptions) => services.open({ url: redis.url, keyPrefix: '', ...options });
 const usersClient = (options = {}) => {
   clients.push(new Redis({ host: '127.0.0.1', port: proxy.port, ...options }).on('error', () => undefined));
   return clients.at(-1)!;
@@ -41,7 +44,7 @@ const CONNECTIONS = [
 
 /** A service behind the proxy, connected and with its scripts loaded. */
 async function warm(options: LockModuleOptions) {
-  const locks = await services.open(options);
+  const locks = await services.open({ keyPrefix: '', ...options });
   await locks.withLock('warm', () => undefined);
   return locks;
 }
@@ -267,7 +270,45 @@ test("a dead reader's lease ends though another reader stays renewed", async () 
   expect(await (await direct()).withLock('a', () => 'in')).toBe('in');
 });
 
-test('a lock that is named like a data key says so, and leaves the data alone', async () => {
+test('with no keyPrefix, a lock named like a data key stays out of its way, and its tokens go on', async () => {
+  const ahead = (Date.now() + 3_600_000) * 1000;
+  await redis.client.set('__lock:{user:7}user:7:token', ahead);
+  const earlier = await (await direct()).withLock('user:7', ({ token }) => token);
+  const locks = await services.open({ url: redis.url });
+  const fill = async ({ token }: { token: number }) => {
+    expect([token > earlier, await redis.client.get('user:7')]).toEqual([true, null]);
+    await redis.client.set('user:7', 'cached');
+    // A name that starts with lock: is another lock, at exactly its name.
+    return locks.withLock('lock:user:7', () => redis.client.exists('lock:user:7'), { waitMs: 0 });
+  };
+  expect([await locks.withLock('user:7', fill), await redis.client.get('user:7')]).toEqual([1, 'cached']);
+});
+
+test('an account that may not read INFO is refused, unless it accepts eviction', async () => {
+  await redis.client.call('ACL', 'SETUSER', 'eve', 'on', '>x', '~*', '&*', '+@all', '-info');
+  const client = usersClient({ username: 'eve', password: 'x', enableReadyCheck: false });
+  await expect((await services.open({ client })).acquire('a')).rejects.toThrow(
+    /INFO is denied.*allowEviction/,
+  );
+  expect(await (await services.open({ client, allowEviction: true })).withLock('a', () => 'in')).toBe('in');
+});
+
+test('a reconnect to the same server makes nobody wait', async () => {
+  const locks = await warm({ url: proxy.redisUrl, leaseMs: 300_000 });
+  proxy.cutAll();
+  expect(await locks.withLock('a', () => 'in')).toBe('in');
+});
+
+test("another client's lock is shown and can be freed, and data cannot", async () => {
+  const locks = await direct();
+  await redis.client.multi().set('theirs', 'an id', 'EX', 600).set('data', 'secret').exec();
+  expect((await locks.inspect('theirs')).holders).toMatchObject([{ owner: 'an id', token: null }]);
+  await expect(locks.forceRelease('data')).rejects.toThrow(/probably data/);
+  expect(await locks.forceRelease('theirs')).toBe(true);
+  expect(await redis.client.mget('theirs', 'data')).toEqual([null, 'secret']);
+});
+
+test('with keyPrefix set, a lock that is named like a data key says so, and leaves the data alone', async () => {
   const locks = await direct();
   await redis.client.multi().hset('hash', 'a', 1).set('text', 'data').set('cached', 'x', 'EX', 600).exec();
   for (const call of [locks.acquire('hash'), locks.isLocked('hash')].map(failure)) {
@@ -292,8 +333,70 @@ test('a lock that is named like a data key says so, and leaves the data alone', 
 describe('many keys in one tick', () => {
   const keys = Array.from({ length: 250 }, (_, n) => `many:${n}`);
 
-  test('share script calls, and each gets its own answer', async () => {
+  /** A service that has found that it may merge scripts. */
+  async function merging() {
     const locks = await warm({ url: redis.url });
+    await Promise.all(keys.slice(0, 5).map((key) => locks.withLock(key, () => undefined)));
+    return locks;
+  }
+
+  test("one key's Lua error fails that key alone, when it is taken and when it is released", async () => {
+    const locks = await merging();
+    const breakLine = (key: string) => redis.client.set(`__lock:{${key}}${key}:line`, 'not a sorted set');
+    await breakLine(keys[5]!);
+    const tries = await Promise.allSettled(keys.slice(0, 20).map((key) => locks.acquire(key, { waitMs: 0 })));
+    expect(tries.flatMap(({ status }, n) => (status === 'rejected' ? n : []))).toEqual([5]);
+    await breakLine(keys[6]!);
+    await Promise.all(tries.flatMap((each) => ('value' in each ? each.value.release() : [])));
+    expect(await redis.client.keys('many:*')).toEqual([]);
+  });
+
+  test('behind a proxy that routes by the first key, none is granted twice', async () => {
+    const second = await RedisServer.start();
+    const router = await startFirstKeyProxy([redis, second]);
+    try {
+      const [a, b] = [await warm({ url: router.url }), await warm({ url: router.url })];
+      const taken = keys.slice(0, 20);
+      for (const key of taken) await a.acquire(key);
+      expect(await second.client.exists(taken)).toBeGreaterThan(0);
+      for (let round = 0; round < 3; round++) {
+        expect(await Promise.all(taken.map((key) => b.tryAcquire(key)))).toEqual(taken.map(() => null));
+      }
+    } finally {
+      await services.close();
+      await Promise.all([router.stop(), second.stop()]);
+    }
+  });
+
+  test('no merged script has more than 3,999 arguments', async () => {
+    const merger = new ScriptMerger(redis.client, ['first']);
+    await until('the merger to know its server', () => redis.client.ping().then(() => merger.mayMerge('a')));
+    const count = new Script<number>(
+      'local n = {} for i = 1, #KEYS do n[i] = 2 + #KEYS + #ARGV end return n',
+    );
+    const calls = keys.slice(0, 80).map((key) => ({ keys: [key], args: Array<number>(99).fill(1) }));
+    expect(Math.max(...(await Promise.all(merger.runAll(count, calls))))).toBe(3903);
+  });
+
+  test('a waiter for a thousand taken keys asks about most of them in one command', async () => {
+    const thousand = Array.from({ length: 1000 }, (_, n) => `busy:${n}`);
+    const [holder, locks] = [await direct({ leaseMs: 300_000 }), await merging()];
+    await Promise.all(thousand.map((key) => holder.acquire(key)));
+    locks.withAnyLock(thousand, () => 'in').catch(() => undefined);
+    expect(await failure(locks.withAnyLock(thousand, () => 'in', { waitMs: 0 }))).toBeInstanceOf(
+      LockTimeoutError,
+    );
+    const commands = async () =>
+      Number(/commands_processed:(\d+)/.exec(await redis.client.info('stats'))![1]);
+    // It keeps a place in eight lines, which takes a script of a few commands four times a second.
+    await until(
+      'a quiet half second',
+      async () => -(await commands()) + (await sleep(500).then(commands)) < 250,
+    );
+  });
+
+  test('share script calls, and each gets its own answer', async () => {
+    const locks = await merging();
     await redis.client.multi().set(keys[7]!, 'theirs').hset(keys[8]!, 'a', 1).exec();
     const before = await scriptRuns();
     const outcomes = await Promise.all(

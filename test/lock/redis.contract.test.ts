@@ -1,4 +1,10 @@
 import { RedisServer } from '../support/redis-server.js';
 import { lockContract } from './contract/contract.js';
+import { REDIS_FAULTS, withRedisFaults } from './contract/servers.js';
 
-lockContract('Redis', { start: () => RedisServer.start() });
+async function start() {
+  const redis = await RedisServer.start();
+  return withRedisFaults(redis, [redis]);
+}
+
+lockContract('Redis', { start, faults: REDIS_FAULTS });

@@ -19,7 +19,7 @@ const holders = (key: string) => Promise.all(group.nodes.map(({ client }) => cli
 
 /** A service that is connected to every node. */
 async function open(options?: LockModuleOptions) {
-  const locks = await services.open({ url: group.url, ...options });
+  const locks = await services.open({ url: group.url, keyPrefix: '', ...options });
   const everywhere = () => holders('warm').then((owners) => owners.every(Boolean));
   await until('every node to grant', () => locks.withLock('warm', everywhere));
   return locks;
@@ -82,8 +82,8 @@ test('contenders on two live nodes, where every tie is a split, all get their tu
 });
 
 test('without a majority it is unavailable, and a holder loses its lease', async () => {
-  const locks = await open();
-  const lease = await locks.acquire('a', { leaseMs: 1000 });
+  const locks = await open({ leaseMs: 1000 });
+  const lease = await locks.acquire('a');
   await Promise.all([group.nodes[0].kill(), group.nodes[1].kill()]);
   expect(await failure(locks.tryAcquire('b'))).toBeInstanceOf(LockUnavailableError);
   expect(await failure(locks.ping())).toBeInstanceOf(LockUnavailableError);

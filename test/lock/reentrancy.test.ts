@@ -1,4 +1,4 @@
-import { setImmediate as tick } from 'node:timers/promises';
+import { setImmediate as tick, setTimeout as sleep } from 'node:timers/promises';
 import { LockLostError, LockTimeoutError, LockUsageError, type LockService } from '../../src/lock/index.js';
 import { aborted, failure, gate, Services } from './support.js';
 
@@ -20,7 +20,7 @@ test('every callback form re-enters with the same token, and acquire never does'
     expect(await locks.withAnyLock(['b', 'a', 'c'], token)).toBe(lease.token);
     expect(await lease.run(token)).toBe(lease.token);
     expect(await locks.tryAcquire('a')).toBeNull();
-    expect(await failure(locks.acquire('a', { waitMs: 5 }))).toBeInstanceOf(LockTimeoutError);
+    await expect(locks.acquire('a', { waitMs: 5, reentrant: false })).rejects.toThrow(LockTimeoutError);
   });
   expect(await isFree('a')).toBe(true);
 });
@@ -92,7 +92,7 @@ test('what a holder left running acquires anew, even while a later holder is ins
 test('a child that waits for a sibling keeps to its own wait and signal', async () => {
   await locks.withLock('a', async () => {
     const done = gate();
-    const sibling = locks.withLock('a', () => done.opened);
+    const sibling = locks.withLock('a', () => done.opened, { reentrant: true });
     const quit = new AbortController();
     const cancelled = failure(locks.withLock('a', token, { signal: quit.signal }));
     quit.abort('enough');
@@ -143,7 +143,7 @@ test('a callback may release its lease while a release from outside waits for it
 
 test('a callback that releases its own lease waits for the children that entered', async () => {
   await locks.withLock('a', async (lease) => {
-    const child = locks.withLock('a', () => tick().then(() => locks.current('a')));
+    const child = locks.withLock('a', () => tick().then(() => locks.current('a')), { reentrant: true });
     await lease.release();
     expect(await child).toBe(lease);
   });
@@ -161,6 +161,44 @@ test('a reader cannot upgrade, a writer may read, and nested readers run togethe
     await Promise.all([() => met.opened, () => met.open()].map((work) => locks.withLock('a', work, shared)));
   };
   await locks.withLock('a', read, shared);
+});
+
+test("a reader's listener that writes waits for the reader", async () => {
+  let listener!: Promise<number>;
+  const emitAndRead = async (lease: { token: number }) => {
+    listener = locks.withLock('a', token);
+    await sleep(10);
+    return lease.token;
+  };
+  const read = await locks.withLock('a', emitAndRead, { mode: 'shared' });
+  expect(await listener).toBeGreaterThan(read);
+});
+
+test('a listener of a nested call does not run beside the outer holder either', async () => {
+  const story: string[] = [];
+  let listeners!: Promise<unknown>[];
+  const listen = () => story.push('listener');
+  await locks.withLock('a', async () => {
+    await locks.withLock('a', () => {
+      listeners = [
+        locks.withLock('b', () => locks.withLock('a', listen)),
+        locks.withLocks(['a', 'c'], listen),
+        locks.withAnyLock(['a'], listen),
+        locks.acquire('a').then((lease) => (listen(), lease.release())),
+      ];
+    });
+    await sleep(20);
+    story.push('holder');
+  });
+  await Promise.all(listeners);
+  expect(story).toEqual(['holder', 'listener', 'listener', 'listener', 'listener']);
+});
+
+test("it leaves the process's own settings for stack traces as they were", async () => {
+  const settings = () => [Reflect.get(Error, 'prepareStackTrace'), Error.stackTraceLimit];
+  const before = settings();
+  await locks.withLock('a', () => locks.withLock('a', token, { waitMs: 0 }));
+  expect(settings()).toEqual(before);
 });
 
 test('nothing enters a lease that has been lost', async () => {

@@ -16,8 +16,8 @@ afterAll(async () => {
 });
 
 test('while a slot moves, its leases are renewed, its new grants wait, and other slots work', async () => {
-  const locks = await services.open({ url: cluster.url, leaseMs: LEASE_MS });
-  const other = await services.open({ url: cluster.url });
+  const locks = await services.open({ url: cluster.url, keyPrefix: '', leaseMs: LEASE_MS });
+  const other = await services.open({ url: cluster.url, keyPrefix: '', leaseMs: 300_000 });
   const shared = { mode: 'shared' } as const;
   const leases = [
     await locks.acquire('{hot}stays'),

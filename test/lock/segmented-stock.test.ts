@@ -23,7 +23,7 @@ test('the example sells every unit, one at a time under one lock and several at 
 });
 
 test('a holder that lost its lock cannot write over the next', async () => {
-  const open = (): Promise<any> => services.open({ url: redis.url });
+  const open = (): Promise<any> => services.open({ url: redis.url, keyPrefix: '' });
   const stock = await SegmentedStock.create(await open(), redis.client, 3, 1);
   const other = new SegmentedStock(await open(), redis.client, stock.segments);
   const [inside, resume] = [gate(), gate()];

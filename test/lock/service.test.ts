@@ -1,5 +1,6 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { getEventListeners } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { setImmediate as tick, setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
@@ -32,6 +33,24 @@ test("a callback's error passes through untouched, and the lock is released", as
   };
   expect(await failure(locks.withLock('a', work))).toBe(mine);
   expect(await locks.tryAcquire('a')).not.toBeNull();
+});
+
+test('a token that was handed on within a process frees its grant', async () => {
+  const freeOwn = ({ token }: Lease) => locks.forceRelease('a', { token });
+  const [, error] = await Promise.all([
+    locks.withLock('a', () => undefined),
+    failure(locks.withLock('a', freeOwn)),
+  ]);
+  expect(error).toMatchObject({ reason: 'revoked', result: true });
+});
+
+test('no file of the core imports another in a circle', () => {
+  const visit = (file: URL, path: string[]): string[][] => {
+    if (path.includes(file.pathname)) return [[...path, file.pathname]];
+    const imports = [...readFileSync(file, 'utf8').matchAll(/from '(\.\/[^']*)\.js'/g)];
+    return imports.flatMap(([, name]) => visit(new URL(`${name}.ts`, file), [...path, file.pathname]));
+  };
+  expect(visit(new URL('../../src/lock/core/nested-call.ts', import.meta.url), [])).toEqual([]);
 });
 
 test('await using releases at the end of the block', async () => {
@@ -112,7 +131,7 @@ test('events tell of each grant, release, timeout and loss', async () => {
   });
   await locks.withLock('a', async () => {
     await locks.withLock('a', () => sleep(20));
-    await failure(locks.acquire('a', { waitMs: 20 }));
+    await failure(locks.acquire('a', { waitMs: 20, reentrant: false }));
   });
   const hung = await locks.acquire('b', { maxHoldMs: 20, mode: 'shared' });
   await aborted(hung.signal);
@@ -202,6 +221,8 @@ describe('bad input', () => {
     ['a', { minHoldMs: Infinity }, /minHoldMs/],
     ['a', { minHoldMs: 20, maxHoldMs: 10 }, /at most maxHoldMs/],
     ['a', { reentrant: 'no' }, /reentrant/],
+    ['a', { ttl: 5 }, /no option "ttl".*leaseMs/],
+    ['a', 500, /options must be an object/],
     ['a', { mode: 'read' }, /'exclusive' or 'shared'/],
     ['a', { renew: 'false' }, /renew/],
     ['a', { signal: new AbortController() }, /AbortSignal/],
@@ -209,19 +230,6 @@ describe('bad input', () => {
     const error = await failure(locks.withLock(key, () => 'ran', options));
     expect(error).toBeInstanceOf(LockUsageError);
     expect(error.message).toMatch(message);
-  });
-
-  test('an unknown option of a call is ignored with one warning', async () => {
-    const warnings: string[] = [];
-    const warned = await LockService.create(
-      { url: 'memory:' },
-      { warn: (message) => warnings.push(message) },
-    );
-    for (const options of [{ ttl: 60_000 }, { ttl: 1, waitMs: 5 }, { waitMs: 5 }] as object[]) {
-      expect(await warned.withLocks(['a', 'b'], () => 'ran', options)).toBe('ran');
-      await (await warned.tryAcquire('a', options))!.release();
-    }
-    expect(warnings).toEqual([expect.stringMatching(/unknown option "ttl".*leaseMs/)]);
   });
 
   test('extend needs a fixed lease that is still held, and a length', async () => {
@@ -236,13 +244,26 @@ describe('bad input', () => {
     const memory = new MemoryLockDriver();
     const driver: LockDriver = {
       claim: (request) => ({ ...memory.claim(request), extend: undefined }),
-      ping: () => memory.ping(),
       close: () => memory.close(),
     };
     const basic = await services.open({ driver });
     const lease = await basic.acquire('a', { renew: false });
-    const calls = [lease.extend(1000), basic.isLocked('a'), basic.acquire('b', { minHoldMs: 1000 })];
+    const calls = [
+      lease.extend(1000),
+      basic.isLocked('a'),
+      basic.inspect('a'),
+      basic.forceRelease('a'),
+      basic.acquire('b', { minHoldMs: 1000 }),
+    ];
     expect(await Promise.all(calls.map(failure))).toEqual(calls.map(() => expect.any(LockUsageError)));
+  });
+
+  test('forceRelease refuses a token that it cannot read, and frees nothing', async () => {
+    const { token } = await locks.acquire('a');
+    for (const options of [{ token: `${token}` }, { token: null }, { tokn: 5 }, token] as object[]) {
+      await expect(locks.forceRelease('a', options)).rejects.toThrow(LockUsageError);
+    }
+    expect(await locks.isLocked('a')).toBe(true);
   });
 
   test('keys must come as a list, and withAnyLock needs one', async () => {
@@ -256,6 +277,8 @@ describe('bad input', () => {
     [{ url: 'memory:', minReplicas: 1 }, /minReplicas works only on/],
     [{ url: 'memory:', minReplicas: -1 }, /minReplicas/],
     [{ url: 'memory:', leaseMs: '2000' }, /leaseMs/],
+    [{ url: 'memory:', name: 'a\nb' }, /name must be/],
+    [{ url: 'memory:', allowEviction: 'yes' }, /allowEviction/],
     [{ client: {} }, /from ioredis/],
     [{ url: 'memory:', prefix: 'shop:' }, /no option "prefix".*keyPrefix/],
   ])('bad module options stop start-up (%#)', async (options: any, message) => {

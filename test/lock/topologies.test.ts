@@ -66,10 +66,12 @@ describe('Redis Cluster', () => {
 
   test("a grant needs the replicas of its own shard, and survives that shard's failover", async () => {
     const [locks, key] = [
-      await services.open({ url: cluster.url, minReplicas: 1, leaseMs: 30_000 }),
+      await services.open({ url: cluster.url, minReplicas: 1, keyPrefix: '', leaseMs: 30_000 }),
       newKey(),
     ];
     const { master, replicas } = await cluster.shardOf(key);
+    let elsewhere = newKey();
+    while ((await cluster.shardOf(elsewhere)).master === master) elsewhere = newKey();
     replicas[0]!.child.freeze();
     const error = await failure(locks.acquire(key)).finally(() => replicas[0]!.child.thaw());
     expect(error.message).toMatch(/Only 0 of 1/);
@@ -78,11 +80,19 @@ describe('Redis Cluster', () => {
     const lease = await until('the replica to catch up', () => locks.acquire(key));
     await replicas[0]!.client.call('CLUSTER', 'FAILOVER', 'TAKEOVER');
     await until('the old master to step down', async () => (await master.client.role())[0] === 'slave');
-    const other = await services.open({ url: cluster.url });
+    const other = await services.open({ url: cluster.url, keyPrefix: '', durable: false });
     const { granted } = await until('the new master to answer', () => queueFor(other, key));
     await lease.release();
     expect((await granted).token).toBeGreaterThan(lease.token);
     expect(lease.signal.aborted).toBe(false);
+    // The promoted replica might have lacked a grant, so this process waits one lease for that shard's keys only.
+    const tries = await Promise.allSettled(
+      [`{${key}}:new`, elsewhere].map((each) => locks.acquire(each, { waitMs: 0 })),
+    );
+    expect(tries).toMatchObject([
+      { reason: { message: expect.stringMatching(/replaced/) } },
+      { status: 'fulfilled' },
+    ]);
   });
 });
 
@@ -94,7 +104,7 @@ describe('Redis with Sentinel', () => {
   afterAll(() => group.stop());
 
   test('grants that too few replicas confirm are released and fail, while holders stay renewed', async () => {
-    const locks = await services.open({ url: group.url, minReplicas: 1 });
+    const locks = await services.open({ url: group.url, keyPrefix: '', minReplicas: 1 });
     const [master, replica] = group.nodes;
     const held = await until('a first grant', () => locks.acquire('held', { leaseMs: 1500 }));
     const keys = Array.from({ length: 20 }, newKey);
@@ -114,13 +124,16 @@ describe('Redis with Sentinel', () => {
   });
 
   test('a confirmed lock, its waiter and the order of tokens survive a failover', async () => {
-    const locks = await services.open({ url: group.url, minReplicas: 1, leaseMs: 30_000 });
-    const [other, key] = [await services.open({ url: group.url }), newKey()];
+    const locks = await services.open({ url: group.url, keyPrefix: '', minReplicas: 1, leaseMs: 30_000 });
+    const [other, key] = [await services.open({ url: group.url, keyPrefix: '', durable: false }), newKey()];
     const lease = await until('a grant', () => locks.acquire(key));
     const { granted } = await queueFor(other, key);
     const promoted = await group.failover();
     await group.nodes[0]!.kill();
-    await until('both to reconnect', () => Promise.all([locks.ping(), other.ping()]));
+    await until('the waiter to reconnect', () => other.ping().then(() => true));
+    await until('the holder to find the failover', async () =>
+      /replaced/.test((await failure(locks.ping())).message),
+    );
     expect(await promoted.client.exists(key)).toBe(1);
     await until(
       'a refusal',

@@ -1,8 +1,8 @@
 import type { Claim, Grant } from '../driver.js';
 import { LockUnavailableError, LockUsageError, type LossReason } from '../errors.js';
 import type { CallTerms } from '../options.js';
-import { HeldLease } from './held-lease.js';
-import type { KeyQueue } from './key-queue.js';
+import type { CallChain } from './call-chain.js';
+import { HeldLease, type LeaseSource } from './held-lease.js';
 import type { Waiter } from './waiter.js';
 
 /** How long after a grant it may still pass from one local caller to the next, while other processes wait. */
@@ -18,8 +18,15 @@ export const sameTerms = (a: CallTerms, b: CallTerms): boolean =>
 export const cannotExtend = (feature: string): Error =>
   new LockUsageError(`This backend cannot set when a single lease ends, so it does not support ${feature}`);
 
+/** What a grant needs of the KeyQueue that won it. */
+export interface GrantQueue {
+  readonly first: Waiter | undefined;
+  /** Gives the grant back to the server, as `LockTable.release` does. */
+  releaseGrant(grant: ActiveGrant, retryForMs: number, keepUntil: number): Promise<boolean>;
+}
+
 /** One grant from the server and its watchdog. It serves a few local writers in turn, or many readers at once. */
-export class ActiveGrant {
+export class ActiveGrant implements LeaseSource {
   /** Each lease, with its own end if `extend` has moved that away from `validUntil`. */
   private readonly leases = new Map<HeldLease, number | undefined>();
   private readonly leaseMs: number;
@@ -35,10 +42,12 @@ export class ActiveGrant {
   private state: 'valid' | 'lost' | 'ended' = 'valid';
 
   constructor(
-    readonly queue: KeyQueue,
+    readonly key: string,
+    readonly chain: CallChain<HeldLease>,
+    private readonly queue: GrantQueue,
     readonly terms: CallTerms,
-    private readonly claim: Claim,
-    private readonly grant: Grant,
+    readonly claim: Claim,
+    readonly grant: Grant,
     /** The time just before the request was sent, which is never later than the start of the lease on the server. */
     private readonly askedAt: number,
   ) {
@@ -50,7 +59,7 @@ export class ActiveGrant {
   }
 
   admit(waiter: Waiter): void {
-    const lease = new HeldLease(this.grant.token + this.handOffs, this, waiter.terms, waiter.askedAt);
+    const lease = new HeldLease(this.grant.token + this.handOffs, this, waiter);
     this.leases.set(lease, undefined);
     if (this.terms.minHoldMs > 0) this.leasesWithMinHold++;
     waiter.grant(lease);
@@ -75,9 +84,7 @@ export class ActiveGrant {
     clearTimeout(this.timer);
     const retryForMs = Math.max(this.leaseMs, this.terms.minHoldMs, this.extendedUntil - this.askedAt);
     const keepUntil = this.leasesWithMinHold > 0 ? this.keepUntil : 0;
-    const released = this.queue.table.release(this.claim, retryForMs, keepUntil);
-    this.queue.removeGrant(this);
-    return released;
+    return this.queue.releaseGrant(this, retryForMs, keepUntil);
   }
 
   /** Moves the end of a fixed lease. Calls take turns, so that the server and this process agree on the last. */

@@ -1,16 +1,22 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { HeldLease } from './held-lease.js';
 import type { ReentryMutex } from './reentry-mutex.js';
 
+interface ChainLease {
+  readonly key: string;
+  readonly released: boolean;
+}
+
 /** One running callback of a holder. */
-export interface Frame {
-  readonly lease: HeldLease;
-  readonly parent: Frame | undefined;
+export interface Frame<Held = ChainLease> {
+  readonly lease: Held;
+  readonly parent: Frame<Held> | undefined;
   /** False once the callback has finished. Whatever it left running can then no longer re-enter. */
   open: boolean;
   children: ReentryMutex | undefined;
   /** True for a call with `reentrant: false`. Nothing inside it re-enters a lease from outside it. */
   readonly isolated: boolean;
+  /** The async function that awaits the callback, and nothing else. */
+  readonly hold: () => Promise<unknown>;
 }
 
 /**
@@ -20,39 +26,35 @@ export interface Frame {
 const idleStorages: AsyncLocalStorage<Frame | undefined>[] = [];
 
 /** Knows which leases the running async call chain holds. */
-export class CallChain {
+export class CallChain<Held extends ChainLease> {
   /** This chain's alone while it has open frames. What an earlier user left in it is closed. */
   private storage!: AsyncLocalStorage<Frame | undefined>;
   private openFrames = 0;
 
   /** The innermost running callback of this chain, for `key` or for any key. */
-  find(key?: string): Frame | undefined {
-    if (this.openFrames === 0) return undefined;
-    let frame = this.storage.getStore();
-    while (frame && !(frame.open && !frame.lease.released && (key ?? frame.lease.key) === frame.lease.key)) {
-      frame = frame.parent;
-    }
+  find(key?: string): Frame<Held> | undefined {
+    let frame = this.innermost();
+    while (frame && !(isHolding(frame) && (key ?? frame.lease.key) === frame.lease.key)) frame = frame.parent;
     return frame;
   }
 
-  /** Like `find`, but it does not look past an isolated callback. */
-  findToReenter(key: string): Frame | undefined {
-    const found = this.find(key);
-    if (!found) return undefined;
-    for (let frame = this.storage.getStore()!; frame !== found; frame = frame.parent!) {
-      if (frame.isolated) return undefined;
+  /** The running callbacks that a call for one of `keys` might re-enter, innermost first. */
+  holdersOf(keys: readonly string[]): Frame<Held>[] {
+    const holders = [];
+    for (let frame = this.innermost(); frame; frame = frame.isolated ? undefined : frame.parent) {
+      if (isHolding(frame) && keys.includes(frame.lease.key)) holders.push(frame);
     }
-    return found;
+    return holders;
   }
 
-  open(lease: HeldLease, isolated: boolean): Frame {
-    const frame = { lease, parent: this.find(), open: true, children: undefined, isolated };
+  open(lease: Held, isolated: boolean, hold: () => Promise<unknown>): Frame<Held> {
+    const frame = { lease, parent: this.find(), open: true, children: undefined, isolated, hold };
     if (this.openFrames++ === 0) this.storage = idleStorages.pop() ?? new AsyncLocalStorage();
     return frame;
   }
 
-  run<Result>(frame: Frame, work: (lease: HeldLease) => Result): Result {
-    return this.storage.run(frame, work, frame.lease);
+  run(frame: Frame): Promise<unknown> {
+    return this.storage.run(frame, frame.hold);
   }
 
   close(frame: Frame): void {
@@ -68,4 +70,10 @@ export class CallChain {
     if (this.openFrames === 0) work();
     else this.storage.run(undefined, work);
   }
+
+  private innermost(): Frame<Held> | undefined {
+    return this.openFrames === 0 ? undefined : (this.storage.getStore() as Frame<Held> | undefined);
+  }
 }
+
+const isHolding = ({ open, lease }: Frame): boolean => open && !lease.released;

@@ -1,13 +1,32 @@
+import { AsyncResource } from 'node:async_hooks';
+import { types } from 'node:util';
 import type { LockMode } from '../driver.js';
 import { LockLostError, LockUsageError, type LossReason } from '../errors.js';
 import { events, type LockReleasedEvent } from '../events.js';
 import type { Lease } from '../lease.js';
 import { checkLeaseLength, type CallTerms } from '../options.js';
 import type { CallChain, Frame } from './call-chain.js';
-import type { ActiveGrant } from './active-grant.js';
 import { ReentryMutex, type WaitLimit } from './reentry-mutex.js';
 
 export type Work<Result> = (lease: Lease) => Result | PromiseLike<Result>;
+
+/** The call that a lease is for. */
+export interface Caller {
+  readonly terms: CallTerms;
+  readonly askedAt: number;
+  /** The call's async context, if anyone listens to events. */
+  readonly context: AsyncResource | undefined;
+}
+
+/** What a lease needs of the ActiveGrant that it belongs to. */
+export interface LeaseSource {
+  readonly key: string;
+  readonly chain: CallChain<HeldLease>;
+  checkExpiry(lease: HeldLease, now: number): void;
+  extend(lease: HeldLease, ms: number): Promise<void>;
+  waiveMinHold(): void;
+  leave(lease: HeldLease): Promise<boolean> | boolean;
+}
 
 /** `run` takes no options, so it waits for as long as other callbacks of the lease take. */
 const NO_WAIT_LIMIT: WaitLimit = { waitMs: Infinity, signal: undefined };
@@ -18,13 +37,14 @@ export class HeldLease implements Lease {
   readonly mode: LockMode;
   released = false;
   // These fields use #, so that logging or serialising a lease does not reach them.
-  readonly #grant: ActiveGrant;
-  readonly #chain: CallChain;
+  readonly #grant: LeaseSource;
+  readonly #chain: CallChain<HeldLease>;
   readonly #terms: CallTerms;
   readonly #askedAt: number;
   readonly #grantedAt = performance.now();
   readonly #runs: ReentryMutex;
   readonly #maxHoldTimer: NodeJS.Timeout | undefined;
+  #context: AsyncResource | undefined;
   #loss: LossReason | undefined;
   #aborter: AbortController | undefined;
   #releaseAsked = false;
@@ -32,14 +52,14 @@ export class HeldLease implements Lease {
 
   constructor(
     readonly token: number,
-    grant: ActiveGrant,
-    terms: CallTerms,
-    askedAt: number,
+    grant: LeaseSource,
+    { terms, askedAt, context }: Caller,
   ) {
-    this.key = grant.queue.key;
+    this.key = grant.key;
     this.mode = terms.mode;
     this.#grant = grant;
-    this.#chain = grant.queue.table.chain;
+    this.#chain = grant.chain;
+    this.#context = context;
     this.#terms = terms;
     this.#askedAt = askedAt;
     this.#runs = this.#newMutex();
@@ -52,6 +72,7 @@ export class HeldLease implements Lease {
   get signal(): AbortSignal {
     const loss = this.checkLoss();
     this.#aborter ??= new AbortController();
+    this.#context ??= new AsyncResource('Lock');
     if (loss && !this.#aborter.signal.aborted) this.#aborter.abort(new LockLostError(this.key, loss));
     return this.#aborter.signal;
   }
@@ -68,7 +89,8 @@ export class HeldLease implements Lease {
   publishAcquired(): void {
     if (!events.acquired.hasSubscribers) return;
     const { key, mode, token } = this;
-    events.acquired.publish({ key, mode, token, waitedMs: this.#grantedAt - this.#askedAt });
+    const waitedMs = this.#grantedAt - this.#askedAt;
+    this.#inCallersContext(() => events.acquired.publish({ key, mode, token, waitedMs }));
   }
 
   async run<Result>(work: Work<Result>): Promise<Result> {
@@ -85,7 +107,9 @@ export class HeldLease implements Lease {
   async runAndRelease<Result>(work: Work<Result>): Promise<Result> {
     let result: Result;
     try {
-      result = await this.#runInTurn(this.#runs, work, this.#terms, !this.#terms.reentrant);
+      const { asyncContext, reentrant } = this.#terms;
+      if (asyncContext) result = await this.#runInTurn(this.#runs, work, this.#terms, reentrant === false);
+      else result = this.#refuseLazy(await this.#start(work));
     } finally {
       await this.release();
     }
@@ -138,12 +162,10 @@ export class HeldLease implements Lease {
   ): Promise<Result> {
     const turn = mutex.enter(limit);
     if (turn) await turn;
-    const frame = this.#chain.open(this, isolated);
+    const frame = this.#chain.open(this, isolated, async () => this.#refuseLazy(await this.#start(work)));
     let result: Result;
     try {
-      if (this.checkLoss()) throw new LockLostError(this.key, this.#loss!);
-      if (this.released) throw new LockUsageError(`The lease on "${this.key}" has been released`);
-      result = await this.#chain.run(frame, work);
+      result = (await this.#chain.run(frame)) as Result;
     } finally {
       this.#chain.close(frame);
       const children = frame.children?.whenEmpty();
@@ -152,6 +174,20 @@ export class HeldLease implements Lease {
     }
     if (this.checkLoss()) throw new LockLostError(this.key, this.#loss!, result);
     return result;
+  }
+
+  #start<Result>(work: Work<Result>): Result | PromiseLike<Result> {
+    if (this.checkLoss()) throw new LockLostError(this.key, this.#loss!);
+    if (this.released) throw new LockUsageError(`The lease on "${this.key}" has been released`);
+    return work(this);
+  }
+
+  #refuseLazy<Result>(result: Result): Result {
+    if (!isLazy(result)) return result;
+    throw new LockUsageError(
+      `The work under the lock "${this.key}" returned an Observable or a generator, which would run after the ` +
+        'release. Await it inside the lock, as with lastValueFrom',
+    );
   }
 
   async #end(): Promise<void> {
@@ -170,10 +206,17 @@ export class HeldLease implements Lease {
 
   #reportLoss(reason: LossReason, endedAt: number): void {
     this.#loss = reason;
-    this.#chain.outside(() => {
+    this.#inCallersContext(() => {
       this.#aborter?.abort(new LockLostError(this.key, reason));
       events.lost.publish({ ...this.#summary(endedAt), reason });
     });
+  }
+
+  /** A grant or a loss is learnt in a timer, a socket or a release that may belong to any other caller. */
+  #inCallersContext(notify: () => void): void {
+    const outsideLocks = (): void => this.#chain.outside(notify);
+    if (this.#context) this.#context.runInAsyncScope(outsideLocks);
+    else outsideLocks();
   }
 
   #summary(endedAt: number): LockReleasedEvent {
@@ -184,4 +227,11 @@ export class HeldLease implements Lease {
   #newMutex(): ReentryMutex {
     return new ReentryMutex(this.key, this.mode === 'exclusive');
   }
+}
+
+/** It knows an Observable by the methods that RxJS itself looks for, since this file must load without RxJS. */
+function isLazy(result: unknown): boolean {
+  if (typeof result !== 'object' || result === null) return false;
+  const { lift, subscribe } = result as Record<string, unknown>;
+  return (typeof lift === 'function' && typeof subscribe === 'function') || types.isGeneratorObject(result);
 }

@@ -1,5 +1,16 @@
 // The lock without Nest, which the small package exports as `nest-seckill-lock/core`.
-export type { Claim, Grant, LockDriver, LockMode, LockRequest, LockTerms, Refusal } from '../driver.js';
+export type {
+  Claim,
+  Grant,
+  KeyReport,
+  LockDriver,
+  LockHolder,
+  LockInspection,
+  LockMode,
+  LockRequest,
+  LockTerms,
+  Refusal,
+} from '../driver.js';
 export { checkLockUrl } from '../drivers/backends.js';
 export { MemoryLockDriver } from '../drivers/memory/memory-driver.js';
 export {

@@ -1,17 +1,30 @@
-import type { Claim, Grant, LockMode } from '../driver.js';
+import type { Claim, Grant, LockDriver, LockMode } from '../driver.js';
 import { LockError, LockUnavailableError } from '../errors.js';
 import type { CallTerms } from '../options.js';
+import { ActiveGrant, cannotExtend, sameTerms, type GrantQueue } from './active-grant.js';
+import type { CallChain } from './call-chain.js';
 import { Fifo, type FifoNode } from './fifo.js';
-import { ActiveGrant, cannotExtend, sameTerms } from './active-grant.js';
-import type { LockTable } from './lock-table.js';
-import type { Waiter } from './waiter.js';
+import type { HeldLease } from './held-lease.js';
+import type { KeyWatcher } from './key-watcher.js';
+import type { Obstacle, Waiter, WaiterQueue } from './waiter.js';
 
 const FAILURE_RETRY_MS = 100;
+const WATCHED_RETRY_MS = 60_000;
+
+/** What a queue needs of its LockTable. */
+export interface QueueTable {
+  readonly driver: LockDriver;
+  readonly keyPrefix: string;
+  readonly chain: CallChain<HeldLease>;
+  readonly watcher: KeyWatcher | undefined;
+  release(claim: Claim, retryForMs: number, keepUntil?: number): Promise<boolean>;
+  removeQueue(queue: KeyQueue): void;
+}
 
 /** This process's callers for one key, in the order they asked. One claim at a time asks the server for them. */
-export class KeyQueue {
+export class KeyQueue implements WaiterQueue, GrantQueue {
   /** Why a caller who joins now would have to wait, if that is known. */
-  obstacle: 'taken' | LockUnavailableError | undefined;
+  obstacle: Obstacle | undefined;
   /** What the driver said about its last refusal, for the message of a timeout. */
   note: string | undefined;
   readonly grants = new Set<ActiveGrant>();
@@ -19,13 +32,15 @@ export class KeyQueue {
   /** The waiters that joined before any obstacle was known. */
   private readonly awaitingFirstAnswer = new Set<Waiter>();
   private writer: ActiveGrant | undefined;
+  /** How many of the waiters want a place in the server's line. With none, the key is only watched. */
+  private placesWanted = 0;
   private contending = false;
   private woken = false;
   private endPause: (() => void) | undefined;
 
   constructor(
     readonly key: string,
-    readonly table: LockTable,
+    private readonly table: QueueTable,
   ) {}
 
   get first(): Waiter | undefined {
@@ -36,14 +51,16 @@ export class KeyQueue {
     return this.waiters.size;
   }
 
-  join(waiter: Waiter): FifoNode<Waiter> {
+  join(waiter: Waiter, wantsPlace: boolean): FifoNode<Waiter> {
+    if (wantsPlace && this.placesWanted++ === 0) this.wake();
     const node = this.waiters.push(waiter);
     if (!this.obstacle) this.awaitingFirstAnswer.add(waiter);
     this.advance();
     return node;
   }
 
-  leave(node: FifoNode<Waiter>): void {
+  leave(node: FifoNode<Waiter>, wantedPlace: boolean): void {
+    if (wantedPlace) this.placesWanted--;
     const wasFirst = node.item === this.first;
     this.waiters.remove(node);
     this.awaitingFirstAnswer.delete(node.item);
@@ -53,10 +70,12 @@ export class KeyQueue {
     this.wake();
   }
 
-  removeGrant(grant: ActiveGrant): void {
+  releaseGrant(grant: ActiveGrant, retryForMs: number, keepUntil: number): Promise<boolean> {
+    const released = this.table.release(grant.claim, retryForMs, keepUntil);
     this.grants.delete(grant);
     if (grant === this.writer) this.writer = this.obstacle = undefined;
     this.advance();
+    return released;
   }
 
   private advance(): void {
@@ -79,19 +98,23 @@ export class KeyQueue {
 
     for (let next = this.firstWith(terms); next && !grant; next = this.firstWith(terms)) {
       const willWait = next.terms.waitMs > 0;
+      const watcher = this.placesWanted === 0 ? this.table.watcher : undefined;
       const askedAt = performance.now();
       this.woken = false;
       try {
         const key = this.table.keyPrefix + this.key;
         claim ??= this.table.driver.claim({ key, mode, leaseMs: firstLeaseMs, renew, wake, lose });
         if (minHoldMs > 0 && !claim.extend) throw cannotExtend('minHoldMs');
-        const answer = await claim.attempt(willWait);
+        const answer = await claim.attempt(willWait && !watcher);
         if (!this.firstWith(terms)) break;
         if ('retryInMs' in answer) {
           this.note = answer.note;
           // A refused writer that does not wait says nothing about readers, who may still get in.
           this.reportObstacle('taken', willWait || mode === 'shared' ? undefined : mode);
-          if (willWait) await this.pause(answer.retryInMs);
+          if (!willWait) continue;
+          watcher?.add(key, wake);
+          await this.pause(watcher ? WATCHED_RETRY_MS : answer.retryInMs);
+          watcher?.delete(key);
         } else if (performance.now() - askedAt < (answer.leaseMs ?? leaseMs) / 2) {
           grant = this.admitWaiters(terms, claim, answer, askedAt);
         } else if (slowGrants++ > 0) {
@@ -116,7 +139,7 @@ export class KeyQueue {
   }
 
   private admitWaiters(terms: CallTerms, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
-    const grant = new ActiveGrant(this, terms, claim, answer, askedAt);
+    const grant = new ActiveGrant(this.key, this.table.chain, this, terms, claim, answer, askedAt);
     this.grants.add(grant);
     this.obstacle = this.note = undefined;
     if (terms.mode === 'exclusive') {
@@ -135,7 +158,7 @@ export class KeyQueue {
     return first && sameTerms(first.terms, terms) ? first : undefined;
   }
 
-  private reportObstacle(obstacle: 'taken' | LockUnavailableError, onlyTo?: LockMode): void {
+  private reportObstacle(obstacle: Obstacle, onlyTo?: LockMode): void {
     this.obstacle = onlyTo ? undefined : obstacle;
     for (const waiter of this.awaitingFirstAnswer) {
       if (onlyTo && waiter.terms.mode !== onlyTo) continue;

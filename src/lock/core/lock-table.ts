@@ -24,7 +24,9 @@
  *   HeldLease     held ── release() ──> waiting for its callbacks ──> released
  *   (one caller)   └── its grant is lost, or maxHoldMs passes ──> lost
  *
- * CallChain knows which leases the running code is inside, and ReentryMutex orders the calls that re-enter one.
+ * CallChain knows which leases the running code is inside, nested-call.ts decides whether a call re-enters one, and
+ * ReentryMutex orders those that do. A file imports only those below it in the drawing, and declares an interface
+ * for what it needs from above.
  */
 import { withTimeout } from '../../backends/timeout.js';
 import type { Claim, LockDriver } from '../driver.js';
@@ -32,7 +34,8 @@ import { LockUnavailableError } from '../errors.js';
 import type { CallTerms } from '../options.js';
 import { CallChain } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
-import { KeyQueue } from './key-queue.js';
+import { KeyQueue, type QueueTable } from './key-queue.js';
+import { KeyWatcher } from './key-watcher.js';
 import { Waiter } from './waiter.js';
 
 /** How long a caller waits for the server to confirm a release. */
@@ -42,8 +45,9 @@ const RELEASE_RETRY_MS = 200;
 export const shutdownError = (): Error => new LockUnavailableError('The application is shutting down');
 
 /** The keys that this process holds or waits for. Any other key costs no memory. */
-export class LockTable {
-  readonly chain = new CallChain();
+export class LockTable implements QueueTable {
+  readonly chain = new CallChain<HeldLease>();
+  readonly watcher: KeyWatcher | undefined;
   state: 'open' | 'draining' | 'closed' = 'open';
   private readonly queues = new Map<string, KeyQueue>();
   private releasesInFlight = 0;
@@ -52,23 +56,26 @@ export class LockTable {
   constructor(
     readonly driver: LockDriver,
     readonly keyPrefix: string,
-  ) {}
+    readonly warn: (message: string) => void,
+  ) {
+    this.watcher = driver.areFree && new KeyWatcher(driver.areFree.bind(driver));
+  }
 
-  acquireAny(
-    keys: readonly string[],
-    terms: CallTerms,
-    insideLock = !!this.chain.find(),
-  ): Promise<HeldLease> {
-    return new Promise((resolve, reject) => {
-      if (!this.serves(insideLock)) throw shutdownError();
-      new Waiter(this, keys, terms, insideLock, resolve, reject).start();
-    });
+  wait(keys: readonly string[], terms: CallTerms, insideLock: boolean): Waiter {
+    if (!this.serves(insideLock)) throw shutdownError();
+    return new Waiter(this, keys, terms, insideLock);
   }
 
   queueFor(key: string): KeyQueue {
     let queue = this.queues.get(key);
     if (!queue) this.queues.set(key, (queue = new KeyQueue(key, this)));
     return queue;
+  }
+
+  /** Ends this process's grant with that token, if it has one, without waiting for a renewal to find it gone. */
+  revoke(key: string, token: number | null): void {
+    for (const active of this.queues.get(key)?.grants ?? [])
+      if (active.grant.token === token) active.lose('revoked');
   }
 
   removeQueue(queue: KeyQueue): void {

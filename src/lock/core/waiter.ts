@@ -1,48 +1,64 @@
+import { AsyncResource } from 'node:async_hooks';
 import { LockTimeoutError, LockUnavailableError, timeoutMessage } from '../errors.js';
-import { events } from '../events.js';
+import { events, hasSubscribers } from '../events.js';
 import type { CallTerms } from '../options.js';
 import { onAbort } from './abort.js';
 import type { FifoNode } from './fifo.js';
-import type { HeldLease } from './held-lease.js';
-import type { KeyQueue } from './key-queue.js';
-import type { LockTable } from './lock-table.js';
+import type { Caller, HeldLease } from './held-lease.js';
 
 const MAX_WAITERS_PER_KEY = 100_000;
+/** A place in the server's line must be kept by asking, so a call takes one for only this many of its keys. */
+const MAX_PLACES = 8;
 /** A call that does not wait has no deadline of its own, yet the server needs time to answer it. */
 const ONE_TRY_MS = 2000;
 /** The server always gets this long for its first answer, even if `waitMs` is shorter. */
 export const FIRST_ANSWER_MS = 250;
 
+/** Why a caller has to wait. */
+export type Obstacle = 'taken' | LockUnavailableError;
+
+/** What a waiter needs of a KeyQueue. */
+export interface WaiterQueue {
+  readonly length: number;
+  readonly obstacle: Obstacle | undefined;
+  readonly note: string | undefined;
+  join(waiter: Waiter, wantsPlace: boolean): FifoNode<Waiter>;
+  leave(node: FifoNode<Waiter>, wantedPlace: boolean): void;
+}
+
 /**
  * One call that wants any one of `keys`. It joins the next key's queue each time it finds one blocked, and
  * leaves them all in the same step as it is granted one, so it is never granted two.
  */
-export class Waiter {
+export class Waiter implements Caller {
   readonly askedAt = performance.now();
-  private joined: { queue: KeyQueue; node: FifoNode<Waiter> }[] = [];
+  readonly context = hasSubscribers() ? new AsyncResource('Lock') : undefined;
+  readonly outcome: Promise<HeldLease>;
+  settled = false;
+  private resolve!: (lease: HeldLease) => void;
+  private reject!: (error: unknown) => void;
+  private joined: { queue: WaiterQueue; node: FifoNode<Waiter> }[] = [];
   private keysTried = 0;
   private allBlocked = false;
-  private overdue: boolean;
-  private settled = false;
+  private overdue = false;
+  private answeredAt = this.askedAt;
   private failure: LockUnavailableError | undefined;
   private note: string | undefined;
   private timer: NodeJS.Timeout | undefined;
   private stopListening: (() => void) | undefined;
 
   constructor(
-    private readonly table: LockTable,
+    private readonly table: { queueFor(key: string): WaiterQueue },
     private readonly keys: readonly string[],
     readonly terms: CallTerms,
     /** Whether the caller is inside another lock, and so may need this one in order to finish. */
     readonly insideLock: boolean,
-    private readonly resolve: (lease: HeldLease) => void,
-    private readonly reject: (error: unknown) => void,
   ) {
-    this.overdue = terms.waitMs === 0;
-  }
-
-  start(): void {
-    const { waitMs, signal } = this.terms;
+    this.outcome = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+    const { waitMs, signal } = terms;
     this.tryNextKey();
     if (this.settled) return;
     if (waitMs !== Infinity) this.setDeadline(waitMs || ONE_TRY_MS);
@@ -50,22 +66,33 @@ export class Waiter {
   }
 
   grant(lease: HeldLease): void {
-    this.settle();
+    this.withdraw();
     this.resolve(lease);
     lease.publishAcquired();
   }
 
   fail(error: unknown): void {
-    this.settle();
+    this.withdraw();
     this.reject(error);
   }
 
+  /** Ends the wait, and leaves `outcome` as it is. */
+  withdraw(): void {
+    this.settled = true;
+    clearTimeout(this.timer);
+    this.stopListening?.();
+    this.leaveQueues();
+  }
+
   /** Called when the queue that this waiter joined last cannot serve it yet. */
-  onBlocked(obstacle: 'taken' | LockUnavailableError): void {
+  onBlocked(obstacle: Obstacle): void {
+    if (this.keys.length > 1) this.answeredAt = performance.now();
     if (this.terms.waitMs === 0) {
       if (obstacle !== 'taken') this.failure = obstacle;
       this.note ??= this.joined.at(-1)?.queue.note;
       this.leaveQueues();
+    } else if (this.overdue && this.answeredAt - this.askedAt > FIRST_ANSWER_MS) {
+      return this.giveUp();
     }
     this.tryNextKey();
   }
@@ -74,7 +101,7 @@ export class Waiter {
     const key = this.keys[this.keysTried++];
     if (key === undefined) {
       this.allBlocked = true;
-      if (this.overdue) this.giveUp();
+      if (this.overdue || this.terms.waitMs === 0) this.giveUp();
       return;
     }
     const queue = this.table.queueFor(key);
@@ -82,8 +109,12 @@ export class Waiter {
       const message = `The lock "${key}" already has ${MAX_WAITERS_PER_KEY} waiters in this process`;
       return this.fail(new LockTimeoutError(key, 0, message));
     }
-    this.joined.push({ queue, node: queue.join(this) });
+    this.joined.push({ queue, node: queue.join(this, this.wantsPlace(this.joined.length)) });
     if (queue.obstacle) this.onBlocked(queue.obstacle);
+  }
+
+  private wantsPlace(keyIndex: number): boolean {
+    return keyIndex < MAX_PLACES && this.terms.waitMs > 0;
   }
 
   private setDeadline(ms: number): void {
@@ -91,13 +122,13 @@ export class Waiter {
   }
 
   private reachDeadline(): void {
-    const graceMs = FIRST_ANSWER_MS - (this.terms.waitMs || ONE_TRY_MS);
     if (this.allBlocked) return this.giveUp();
-    if (graceMs > 0 && !this.overdue) {
-      this.overdue = true;
-      return this.setDeadline(graceMs);
-    }
-    const waitedMs = Math.round(performance.now() - this.askedAt);
+    this.overdue = true;
+    // A server that has been answering for one key after another is not unavailable.
+    const now = performance.now();
+    const graceMs = this.answeredAt + (this.terms.waitMs ? FIRST_ANSWER_MS : ONE_TRY_MS) - now;
+    if (graceMs > 0) return this.setDeadline(graceMs);
+    const waitedMs = Math.round(now - this.askedAt);
     this.fail(this.failure ?? LockUnavailableError.from(`no answer within ${waitedMs} ms`));
   }
 
@@ -109,18 +140,14 @@ export class Waiter {
     const note = this.note ?? this.joined.find(({ queue }) => queue.note)?.queue.note;
     const { waitMs } = this.terms;
     this.fail(new LockTimeoutError(key, waitMs, note && `${timeoutMessage(key, waitMs)}. ${note}`));
-    events.timedOut.publish({ key, mode: this.terms.mode, waitedMs: performance.now() - this.askedAt });
-  }
-
-  private settle(): void {
-    this.settled = true;
-    clearTimeout(this.timer);
-    this.stopListening?.();
-    this.leaveQueues();
+    const event = { key, mode: this.terms.mode, waitedMs: performance.now() - this.askedAt };
+    const publish = (): void => events.timedOut.publish(event);
+    if (this.context) this.context.runInAsyncScope(publish);
+    else publish();
   }
 
   private leaveQueues(): void {
-    for (const { queue, node } of this.joined) queue.leave(node);
+    this.joined.forEach(({ queue, node }, index) => queue.leave(node, this.wantsPlace(index)));
     this.joined = [];
   }
 }

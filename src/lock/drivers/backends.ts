@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { parseRedisUrl } from '../../backends/redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
@@ -46,7 +47,7 @@ const BACKENDS: Backend[] = [
   {
     schemes: ['memory'],
     checkUrl: (url) => /^memory:(\/\/)?$/i.test(url) || fail('Nothing may follow memory: in the URL'),
-    open: async () => new (await import('./memory/memory-driver.js')).MemoryLockDriver(),
+    open: async (_url, { name }) => new (await import('./memory/memory-driver.js')).MemoryLockDriver(name),
   },
 ];
 
@@ -59,15 +60,19 @@ export async function openDriver(
   options: LockModuleOptions,
   warn = warnOnce(PROCESS_WARNINGS),
 ): Promise<LockDriver> {
-  const { url, client, driver, keyPrefix = '', minReplicas = 0, durable = true } = options;
+  const { url, client, driver, keyPrefix, minReplicas = 0, durable = true } = options;
+  const { name = `${hostname()}:${process.pid}`, allowEviction = !durable } = options;
   if ([url, client, driver].filter(Boolean).length !== 1) {
     fail("The lock needs exactly one of url, client and driver, as in { url: 'redis://127.0.0.1:6379' }");
   }
-  if (typeof keyPrefix !== 'string') refuse('keyPrefix', 'a string', keyPrefix);
+  if (keyPrefix !== undefined && typeof keyPrefix !== 'string') refuse('keyPrefix', 'a string', keyPrefix);
+  if (typeof name !== 'string' || !/^\P{C}{1,300}$/u.test(name))
+    refuse('name', '1 to 300 printable characters', name);
   if (!Number.isInteger(minReplicas) || minReplicas < 0) refuse('minReplicas', 'a whole number', minReplicas);
   if (typeof durable !== 'boolean') refuse('durable', 'true or false', durable);
+  if (typeof allowEviction !== 'boolean') refuse('allowEviction', 'true or false', allowEviction);
   const leaseMs = options.leaseMs === undefined ? undefined : resolveTerms(DEFAULT_TERMS, options).leaseMs;
-  const settings = { keyPrefix, leaseMs, minReplicas, durable, warn };
+  const settings = { keyPrefix, name, leaseMs, minReplicas, durable, allowEviction, warn };
 
   if (client) return (await import('./redis/redis-driver.js')).borrowRedis(client, settings);
   const backend = url ? backendOf(url) : undefined;

@@ -41,7 +41,7 @@ async function examineLock(url: string, store: StoreOptions): Promise<Examinatio
   const { keyPrefix } = store;
   let locks: LockService | undefined;
   try {
-    locks = await LockService.create({ url, keyPrefix });
+    locks = await LockService.create({ url, keyPrefix, durable: false });
     await withTimeout(LOCK_MS, new LockProbe(locks, keyPrefix).check());
     return url === store.url ? [] : [{ server: 'lock', seen: { LOCK_URL: 'grants locks' }, findings: [] }];
   } catch (error) {

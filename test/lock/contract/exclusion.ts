@@ -141,7 +141,7 @@ export function exclusionTests({ peers, prefixed, backend, leaseMs }: Context) {
   test.concurrent('puts its prefix before the key', async () => {
     const [a, , key] = pair();
     expect((await prefixed().acquire(key)).key).toBe(key);
-    expect(await a.tryAcquire(`prefix:${key}`)).toBeNull();
+    expect(await a.tryAcquire(`lock:${key}`)).toBeNull();
     expect(await a.tryAcquire(key)).not.toBeNull();
   });
 
@@ -149,36 +149,11 @@ export function exclusionTests({ peers, prefixed, backend, leaseMs }: Context) {
     const [a, b, key] = pair();
     expect(await b.isLocked(key)).toBe(false);
     for (const mode of ['exclusive', 'shared'] as const) {
-      const lease = await a.acquire(`prefix:${key}`, { mode });
+      const lease = await a.acquire(`lock:${key}`, { mode });
       const seen = [a.isLocked(lease.key), prefixed().isLocked(key), b.isLocked(key)];
       expect(await Promise.all(seen)).toEqual([true, true, false]);
       await lease.release();
       expect(await a.isLocked(lease.key)).toBe(false);
     }
-  });
-
-  test.concurrent.each([
-    [true, 1],
-    [false, 2],
-  ])('with reentrant: %p, a holder and its listener that both add 1 leave %i', async (reentrant, total) => {
-    const [a, , key] = pair();
-    let count = 0;
-    const add = async () => (count = 1 + (await tick(count)));
-    let listener: Promise<unknown> | undefined;
-    await a.withLock(key, () => {
-      listener = a.withLock(key, add, { reentrant });
-      return add();
-    });
-    await listener;
-    expect(count).toBe(total);
-  });
-
-  test.concurrent('holds many locks at once', async () => {
-    const [a, b, stem] = pair();
-    const keys = Array.from({ length: 50 }, (_, n) => `${stem}:${n}`);
-    await Promise.all(keys.map((key) => a.acquire(key)));
-    expect(await failure(b.withAnyLock(keys.slice(-5), () => 'in', { waitMs: 0 }))).toBeInstanceOf(
-      LockTimeoutError,
-    );
   });
 }

@@ -1,42 +1,57 @@
 import { readFileSync } from 'node:fs';
-import type { Client, QueryResult } from 'pg';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from 'pg';
 import { Coalescer } from '../../../backends/coalescer.js';
 import { PostgresPool } from '../../../backends/postgres/pool.js';
 import { LockUsageError } from '../../errors.js';
 
 export const SCHEMA = 'nest_lock_v1';
-export const ANSWER_MS = 3000;
+/** The version of schema.sql. */
+const VERSION = 2;
+const SCHEMA_SQL = readFileSync(new URL('./schema.sql', import.meta.url), 'utf8');
+const ANSWER_MS = 3000;
 const POOL_SIZE = 4;
 const MAX_SHARED_CALLS = 100;
-const SCHEMA_SQL = readFileSync(new URL('./schema.sql', import.meta.url), 'utf8');
+const MAX_RENEWALS = 500;
+const MIN_RENEWAL_TIMEOUT_MS = 500;
+const FIRST_BUSY_PAUSE_MS = 5;
 /** The SQLSTATEs of a missing schema, function and table. */
 const NOT_SET_UP = ['3F000', '42883', '42P01'];
+const DENIED = '42501';
+const ROW_IS_LOCKED = `another transaction has locked this key's rows in ${SCHEMA}.claims`;
+const GRANTS =
+  `As the schema's owner, run: GRANT USAGE ON SCHEMA ${SCHEMA} TO <role>; ` +
+  `GRANT SELECT, INSERT, UPDATE, DELETE ON ${SCHEMA}.claims TO <role>; GRANT USAGE ON ${SCHEMA}.numbers TO <role>`;
+const SET_UP_RIGHTS =
+  `If it does not exist, run: CREATE SCHEMA ${SCHEMA} AUTHORIZATION <role>. ` +
+  'If another role owns it, use the lock once as that role, which upgrades it';
+/** A standby's last replayed commit is older than its promotion, and hardly by more than this. */
+const WAS_JUST_PROMOTED = `SELECT pg_last_wal_receive_lsn() IS NOT NULL
+  AND coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time()) > now() - interval '10 min' AS promoted`;
 
-/** Overrides the defaults of a database or a role that would break a lock, for one transaction. */
-const PREAMBLE = `
-  SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-  SET LOCAL lock_timeout = ${ANSWER_MS};`;
-const DURABLE = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';`;
-const NOT_DURABLE = 'SET LOCAL synchronous_commit = off;';
+/** What `answer` in schema.sql takes. */
+type Request = { action: string } & Record<string, unknown>;
 
-interface KeyCall {
+interface Renewal {
   key: string;
-  invocation: string;
+  owner: string;
+  ms: number;
 }
 
-/** A transaction keeps each key's advisory lock to its end, so all take them in one order, and none can deadlock. */
-export const byKey = (a: { key: string }, b: { key: string }): number =>
-  a.key < b.key ? -1 : Number(a.key > b.key);
-
-/**
- * The lock's calls to PostgreSQL. A call is a single message that is also a whole transaction, so the server
- * never waits on this process with anything locked. Bound parameters would take several messages.
- */
+/** The lock's calls to PostgreSQL. Each is one statement with parameters, so no key reaches the server's log. */
 export class Database {
+  /** When this process found that a standby had been promoted. */
+  replacedAt = -Infinity;
+  private server: { startedAt: string; identified?: Promise<void> } | undefined;
   private settingUp: Promise<unknown> | undefined;
-  private readonly shared = new Coalescer<KeyCall, unknown[]>(
-    (calls) => this.callTogether(calls),
+  private readonly shared = new Coalescer<Request, unknown>(
+    (requests) => this.serve(this.pool, requests, ANSWER_MS),
     MAX_SHARED_CALLS,
+  );
+  /** The leases that fall due during one round trip are renewed in the next, so one connection keeps thousands. */
+  private readonly renewals = new Coalescer<Renewal, boolean | undefined>(
+    (batch) => this.renewAll(batch),
+    MAX_RENEWALS,
   );
 
   private constructor(
@@ -56,18 +71,22 @@ export class Database {
     }
   }
 
-  /** Selects from a function or table of schema.sql, as in `sweep(10)`. Users' text must go through `bytes`. */
-  async call<Row>(invocation: string): Promise<Row[]> {
-    return (await this.callOn<Row>(this.pool, [invocation], ANSWER_MS))[0]!;
+  /** Requests share a round trip only if none must be durable, since they would wait for the disk one after another. */
+  async ask<Answer>(request: Request): Promise<Answer> {
+    for (let pauseMs = FIRST_BUSY_PAUSE_MS; pauseMs < ANSWER_MS / 2; pauseMs *= 2) {
+      const answer = this.durable
+        ? (await this.serve(this.pool, [request], ANSWER_MS))[0]
+        : await this.shared.add(request);
+      if (answer !== 'busy') return answer as Answer;
+      await sleep(pauseMs);
+    }
+    throw new Error(ROW_IS_LOCKED);
   }
 
-  /** Calls share a transaction only if none must be durable, since a release makes its whole transaction skip the disk. */
-  callForKey<Row>(key: string, invocation: string): Promise<Row[]> {
-    return this.durable ? this.call(invocation) : (this.shared.add({ key, invocation }) as Promise<Row[]>);
-  }
-
-  async callToRenew<Row>(invocation: string, timeoutMs: number): Promise<Row[]> {
-    return (await this.callOn<Row>(this.renewalPool, [invocation], timeoutMs))[0]!;
+  async renew(renewal: Renewal): Promise<boolean> {
+    const renewed = await this.renewals.add(renewal);
+    if (renewed === false) throw new Error(ROW_IS_LOCKED);
+    return renewed ?? false;
   }
 
   /** A client outside the pools, not yet connected. */
@@ -79,46 +98,59 @@ export class Database {
     await Promise.all([this.pool.close(), this.renewalPool.close()]);
   }
 
-  private get preamble(): string {
-    return PREAMBLE + (this.durable ? DURABLE : NOT_DURABLE);
-  }
-
-  private async callTogether(calls: KeyCall[]): Promise<unknown[][]> {
-    const ordered = calls.toSorted(byKey);
-    const results = await this.callOn(
-      this.pool,
-      ordered.map(({ invocation }) => invocation),
-      ANSWER_MS,
+  private async renewAll(batch: Renewal[]): Promise<(boolean | undefined)[]> {
+    // If an owner asked twice, its later request counts.
+    const leases = [...new Map(batch.map((renewal) => [renewal.owner, renewal])).values()];
+    // A dead connection is given up while there is still time to renew on another.
+    const timeoutMs = Math.max(
+      Math.min(...leases.map(({ ms }) => ms / 3), ANSWER_MS),
+      MIN_RENEWAL_TIMEOUT_MS,
     );
-    return calls.map((call) => results[ordered.indexOf(call)]!);
+    const [answer] = await this.serve(this.renewalPool, [{ action: 'renew', leases }], timeoutMs);
+    return batch.map(({ owner }) => answer !== 'busy' && (answer as Record<string, boolean>)[owner]);
   }
 
-  private async callOn<Row>(pool: PostgresPool, invocations: string[], timeoutMs: number): Promise<Row[][]> {
-    const selects = invocations.map((invocation) => `SELECT * FROM ${SCHEMA}.${invocation}`);
-    const send = async (): Promise<Row[][]> => {
-      const results = (await pool.query(
-        `${this.preamble} ${selects.join(';')}`,
-        timeoutMs,
-      )) as unknown as QueryResult[];
-      return results.slice(-selects.length).map(({ rows }) => rows as Row[]);
-    };
-    try {
-      return await send();
-    } catch (error) {
-      if (!NOT_SET_UP.includes((error as { code?: string }).code ?? '')) throw error;
-      await (this.settingUp ??= this.setUp().finally(() => (this.settingUp = undefined)));
-      return await send();
-    }
+  private async serve(pool: PostgresPool, requests: Request[], timeoutMs: number): Promise<unknown[]> {
+    const text = `CALL ${SCHEMA}.serve($1, $2, $3, NULL, NULL)`;
+    const statement = { text, values: [VERSION, this.durable, JSON.stringify(requests)] };
+    const { rows } = await pool
+      .query(statement, timeoutMs)
+      .catch(async (error: Error & { code?: string }) => {
+        if (!NOT_SET_UP.includes(error.code ?? '')) throw error;
+        await (this.settingUp ??= this.setUp().finally(() => (this.settingUp = undefined)));
+        return pool.query(statement, timeoutMs);
+      })
+      .catch((cause: Error & { code?: string }) => {
+        throw cause.code === DENIED ? new Error(`${cause.message}. ${GRANTS}`, { cause }) : cause;
+      });
+    const { answers, started_at } = rows[0] as { answers: unknown[]; started_at: string };
+    if (this.durable) await this.noticeFailover(started_at);
+    return answers;
+  }
+
+  /** A restarted primary has every durable grant. A promoted standby may lack the last ones. */
+  private noticeFailover(startedAt: string): Promise<void> | undefined {
+    if ((this.server ??= { startedAt }).startedAt === startedAt) return this.server.identified;
+    const identified = this.pool
+      .query(WAS_JUST_PROMOTED)
+      .then(
+        ({ rows }) => (rows[0] as { promoted: boolean }).promoted,
+        () => true,
+      )
+      .then((promoted) => void (promoted && (this.replacedAt = performance.now())));
+    this.server = { startedAt, identified };
+    return identified;
   }
 
   private async setUp(): Promise<void> {
     try {
-      await this.pool.query(this.preamble + SCHEMA_SQL);
+      await this.pool.query(
+        `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = ${ANSWER_MS}; ${SCHEMA_SQL}`,
+      );
     } catch (cause) {
-      throw new Error(`the schema ${SCHEMA} could not be set up: ${(cause as Error).message}`, { cause });
+      const { message, code } = cause as Error & { code?: string };
+      const advice = code === DENIED ? `. ${SET_UP_RIGHTS}` : '';
+      throw new Error(`the schema ${SCHEMA} could not be set up: ${message}${advice}`, { cause });
     }
   }
 }
-
-/** Any text as an SQL expression of type bytea, with nothing in it to escape. */
-export const bytes = (text: string): string => `decode('${Buffer.from(text).toString('hex')}', 'hex')`;

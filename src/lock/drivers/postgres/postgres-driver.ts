@@ -1,6 +1,16 @@
-import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
-import { bytes, Database } from './database.js';
-import { Renewals } from './renewals.js';
+import type {
+  Claim,
+  DriverSettings,
+  Grant,
+  KeyReport,
+  LockDriver,
+  LockRequest,
+  Refusal,
+} from '../../driver.js';
+import { DEFAULT_TERMS } from '../../options.js';
+import { ownerName } from '../owner-id.js';
+import { refuseWhileLeasesRun } from '../replaced-server.js';
+import { Database } from './database.js';
 import { WakeUps } from './wake-ups.js';
 
 /** A waiter asks again this often: three times within the life of its place in schema.sql. */
@@ -13,39 +23,62 @@ const SPARE_TOKENS = 15;
 const SWEEP_EVERY_MS = 10_000;
 const SWEEP_ROWS = 10_000;
 
-interface Answer {
-  place: string;
-  granted: string | null;
-  lapses_in_ms: string;
+interface Attempt {
+  place: number;
+  granted: number | null;
+  lapses_in_ms: number;
 }
 
-export async function openPostgres(url: string, { durable }: DriverSettings): Promise<LockDriver> {
-  return new PostgresDriver(await Database.open(url, durable));
+interface ClaimRow {
+  owner: string;
+  shared: boolean;
+  token: number | null;
+  left_ms: number;
+}
+
+/** JSON in PostgreSQL cannot hold every text, so a key travels as its bytes. */
+const hexOf = (key: string): string => Buffer.from(key).toString('hex');
+
+export async function openPostgres(url: string, settings: DriverSettings): Promise<LockDriver> {
+  return new PostgresDriver(await Database.open(url, settings.durable), settings);
 }
 
 /** A lock is a row with a deadline on the server's clock. It needs no connection, and no frozen process keeps it. */
 class PostgresDriver implements LockDriver {
-  readonly renewals: Renewals;
+  readonly moduleLeaseMs: number;
   readonly wakeUps: WakeUps;
   private nextSweepAt = 0;
 
-  constructor(readonly database: Database) {
-    this.renewals = new Renewals(database);
-    this.wakeUps = new WakeUps(database);
+  constructor(
+    readonly database: Database,
+    { name, leaseMs }: DriverSettings,
+  ) {
+    this.moduleLeaseMs = leaseMs ?? DEFAULT_TERMS.leaseMs;
+    this.wakeUps = new WakeUps(database, name);
   }
 
   claim(request: LockRequest): Claim {
     return new PostgresClaim(this, request);
   }
 
-  async isLocked(key: string): Promise<boolean> {
-    const holders = `key_hash = sha256(${bytes(key)}) AND token IS NOT NULL AND expires_at > clock_timestamp()`;
-    return (await this.database.call(`claims WHERE ${holders} LIMIT 1`)).length > 0;
+  async inspect(text: string): Promise<KeyReport> {
+    const key = hexOf(text);
+    const claims = await this.database.ask<ClaimRow[]>({ action: 'inspect', key });
+    const holders = claims
+      .filter(({ token }) => token !== null)
+      .map(({ owner, shared, token, left_ms }) => ({
+        owner: ownerName(owner),
+        mode: shared ? ('shared' as const) : ('exclusive' as const),
+        token,
+        spareTokens: SPARE_TOKENS,
+        expiresInMs: left_ms,
+        revoke: () => this.database.ask<boolean>({ action: 'release', key, owner }),
+      }));
+    return { holders, waiters: claims.length - holders.length };
   }
 
-  /** Sends a write that changes nothing, which a standby or a role without the rights refuses. */
-  async ping(): Promise<void> {
-    await this.database.call('sweep(0)');
+  areFree(keys: string[]): Promise<boolean[]> {
+    return this.database.ask({ action: 'areFree', keys: keys.map(hexOf) });
   }
 
   close(): Promise<void> {
@@ -57,14 +90,17 @@ class PostgresDriver implements LockDriver {
   sweepIfDue(): void {
     if (performance.now() < this.nextSweepAt) return;
     this.nextSweepAt = performance.now() + SWEEP_EVERY_MS;
-    this.database.call(`sweep(${SWEEP_ROWS})`).catch(() => undefined);
+    this.database.ask({ action: 'sweep', rows: SWEEP_ROWS }).catch(() => undefined);
   }
 }
 
 class PostgresClaim implements Claim {
   private readonly owner: string;
   private readonly madeAt = performance.now();
-  private place = 'NULL';
+  private readonly key: string;
+  private place: number | undefined;
+  /** The longest of its own lease and what it has seen left of others'. */
+  private longestLeaseMs: number;
   /** Whether the server may have a row of this claim's. */
   private mayBeOnServer = false;
   private releaseSent = false;
@@ -73,35 +109,45 @@ class PostgresClaim implements Claim {
     private readonly driver: PostgresDriver,
     private readonly request: LockRequest,
   ) {
-    this.owner = driver.wakeUps.newOwner();
+    this.owner = driver.wakeUps.newOwner(request);
+    this.longestLeaseMs = request.leaseMs;
+    this.key = hexOf(request.key);
   }
 
   async attempt(queue: boolean): Promise<Grant | Refusal> {
-    const { database, wakeUps } = this.driver;
-    const { key, mode, leaseMs, wake } = this.request;
+    const { database, wakeUps, moduleLeaseMs } = this.driver;
+    const { mode, leaseMs, wake } = this.request;
+    const { key, owner } = this;
     // The notification travels on another connection, and may overtake the refusal.
     if (queue) wakeUps.waiting.set(this.owner, wake);
     const wasOnServer = this.mayBeOnServer;
     this.mayBeOnServer = true;
-    const [answer] = await database.callForKey<Answer>(
+    const request = {
+      action: 'acquire',
       key,
-      `acquire(${bytes(key)}, '${this.owner}', ${mode === 'shared'}, ${leaseMs}, ${queue}, ${this.place})`,
-    );
-    const { granted, place, lapses_in_ms } = answer!;
+      owner,
+      shared: mode === 'shared',
+      ms: leaseMs,
+      queue,
+      place: this.place,
+    };
+    const { granted, place, lapses_in_ms } = await database.ask<Attempt>(request);
     this.driver.sweepIfDue();
 
     if (granted !== null) {
       wakeUps.waiting.delete(this.owner);
-      return { token: Number(granted), spareTokens: SPARE_TOKENS };
+      refuseWhileLeasesRun(database.replacedAt, Math.max(moduleLeaseMs, this.longestLeaseMs));
+      return { token: granted, spareTokens: SPARE_TOKENS };
     }
+    this.longestLeaseMs = Math.max(this.longestLeaseMs, lapses_in_ms);
     this.mayBeOnServer = queue || wasOnServer;
     if (queue) {
-      this.place = `${BigInt(place)}`;
+      this.place = place;
       wakeUps.listen();
     }
     const waitedMs = performance.now() - this.madeAt;
     const pollMs = wakeUps.behindPooler ? Math.max(waitedMs * POLL_SHARE, MIN_POLL_MS) : POLL_MS;
-    return { retryInMs: Math.min(Math.max(Number(lapses_in_ms), 1), pollMs, POLL_MS) };
+    return { retryInMs: Math.min(Math.max(lapses_in_ms, 1), pollMs, POLL_MS) };
   }
 
   renew(): Promise<boolean> {
@@ -109,7 +155,7 @@ class PostgresClaim implements Claim {
   }
 
   extend(ms: number): Promise<boolean> {
-    return this.driver.renewals.renew(this.owner, this.request.key, ms);
+    return this.driver.database.renew({ key: this.key, owner: this.owner, ms });
   }
 
   async release(): Promise<boolean> {
@@ -118,11 +164,8 @@ class PostgresClaim implements Claim {
     if (!this.mayBeOnServer) return false;
     const repeated = this.releaseSent;
     this.releaseSent = true;
-    const [answer] = await database.callForKey<{ held: boolean | null }>(
-      this.request.key,
-      `release(${bytes(this.request.key)}, '${this.owner}')`,
-    );
+    const held = await database.ask<boolean>({ action: 'release', key: this.key, owner: this.owner });
     // A release whose reply was lost leaves nothing for the next one to find.
-    return answer!.held === true || repeated;
+    return held || repeated;
   }
 }

@@ -1,5 +1,6 @@
--- All that the lock keeps in PostgreSQL. The driver runs this, as one transaction, when it finds it missing.
--- Running processes share these tables and functions, so a change that they could not live with needs a new schema name.
+-- All that the lock keeps in PostgreSQL. The driver runs this, as one transaction, when it finds it missing or older.
+-- Raise VERSION in database.ts and the two numbers marked below with every change. Running processes share the table
+-- and the functions, so a change that they could not live with needs a new name.
 
 DO $$
 BEGIN
@@ -9,6 +10,9 @@ BEGIN
   IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'nest_lock_v1') THEN
     CREATE SCHEMA nest_lock_v1;
   END IF;
+  IF to_regproc('nest_lock_v1.version') IS NOT NULL THEN
+    IF nest_lock_v1.version() > 2 /* VERSION */ THEN RAISE 'a newer version has just been set up'; END IF;
+  END IF;
   -- Tickets and blocks of 16 tokens. Starting from the clock keeps tokens growing if the schema is made anew.
   EXECUTE format(
     'CREATE SEQUENCE IF NOT EXISTS nest_lock_v1.numbers INCREMENT 16 MAXVALUE 9007199254740976 START %s',
@@ -16,10 +20,12 @@ BEGIN
   );
 END $$;
 
+CREATE OR REPLACE FUNCTION nest_lock_v1.version() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 2 /* VERSION */';
+
 -- One row for each holder and each waiter.
 CREATE TABLE IF NOT EXISTS nest_lock_v1.claims (
   key_hash   bytea       NOT NULL, -- a key may be too long for an index
-  owner      text        NOT NULL, -- the process's id, a colon and a count
+  owner      text        NOT NULL, -- see owner-id.ts
   key        bytea       NOT NULL, -- UTF-8, since text cannot hold NUL
   shared     boolean     NOT NULL,
   ticket     bigint      NOT NULL, -- the place in line
@@ -79,14 +85,26 @@ BEGIN
   ON CONFLICT (key_hash, owner) DO UPDATE SET token = excluded.token, expires_at = excluded.expires_at;
 END $$;
 
--- Starts the leases of many holders anew. It never makes a lock that is not there.
--- Result: the owners that still hold theirs.
-CREATE OR REPLACE FUNCTION nest_lock_v1.renew(lock_keys bytea[], claimants text[], leases_ms integer[])
-RETURNS TABLE (owner text) LANGUAGE sql SET enable_seqscan = off AS $$
-  UPDATE nest_lock_v1.claims SET expires_at = clock_timestamp() + lease_ms * interval '1 ms'
-  FROM unnest(lock_keys, claimants, leases_ms) AS asked (lock_key, claimant, lease_ms)
-  WHERE key_hash = sha256(lock_key) AND owner = claimant AND token IS NOT NULL AND expires_at > clock_timestamp()
-  RETURNING owner
+-- Starts the leases of many holders anew, given as [{key, owner, ms}]. It never makes a lock that is not there.
+-- Result: for each owner that still holds its lock, true, or false if another transaction has locked its row.
+CREATE OR REPLACE FUNCTION nest_lock_v1.renew_leases(leases jsonb) RETURNS jsonb LANGUAGE sql AS $$
+  WITH held AS (
+    SELECT key_hash, claims.owner, ms FROM jsonb_to_recordset(leases) AS asked (key text, owner text, ms integer)
+    JOIN nest_lock_v1.claims ON key_hash = sha256(decode(asked.key, 'hex')) AND claims.owner = asked.owner
+    WHERE token IS NOT NULL AND expires_at > clock_timestamp()
+  ), unlocked AS (
+    SELECT held.* FROM held JOIN nest_lock_v1.claims USING (key_hash, owner) FOR UPDATE OF claims SKIP LOCKED
+  ), renewed AS (
+    UPDATE nest_lock_v1.claims SET expires_at = clock_timestamp() + ms * interval '1 ms' FROM unlocked
+    WHERE claims.key_hash = unlocked.key_hash AND claims.owner = unlocked.owner RETURNING claims.owner
+  )
+  SELECT coalesce(jsonb_object_agg(owner, owner IN (SELECT owner FROM renewed)), '{}') FROM held
+$$;
+
+-- The latest end that a claim can have: a waiter's place, or the lease in its owner's id. Null if that states none.
+CREATE OR REPLACE FUNCTION nest_lock_v1.latest_end(owner text, token bigint) RETURNS timestamptz LANGUAGE sql AS $$
+  SELECT clock_timestamp()
+    + CASE WHEN token IS NULL THEN 1500 ELSE nullif(split_part(owner, ':', 3), '')::integer END * interval '1 ms'
 $$;
 
 -- Gives up an owner's lock or its place in line, and wakes the waiters that nothing keeps out any more.
@@ -112,3 +130,58 @@ CREATE OR REPLACE FUNCTION nest_lock_v1.sweep(at_most integer) RETURNS void LANG
     WHERE expires_at <= clock_timestamp() LIMIT at_most FOR UPDATE SKIP LOCKED
   )
 $$;
+
+-- Answers one of the driver's requests, whose keys are in hexadecimal. It answers "busy" rather than wait for long
+-- behind another transaction, so that one key's trouble holds up no connection that other keys need.
+CREATE OR REPLACE FUNCTION nest_lock_v1.answer(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = 20 AS $$
+DECLARE
+  lock_key CONSTANT bytea := decode(request->>'key', 'hex');
+  attempt record;
+BEGIN
+  CASE request->>'action'
+  WHEN 'acquire' THEN
+    attempt := nest_lock_v1.acquire(lock_key, request->>'owner', (request->>'shared')::boolean,
+      (request->>'ms')::integer, (request->>'queue')::boolean, (request->>'place')::bigint);
+    IF attempt.granted IS NULL THEN
+      -- After the clock has stepped back, a dead process's claim would last that much longer.
+      UPDATE nest_lock_v1.claims SET expires_at = nest_lock_v1.latest_end(owner, token)
+      WHERE key_hash = sha256(lock_key) AND expires_at > nest_lock_v1.latest_end(owner, token);
+    END IF;
+    RETURN to_jsonb(attempt);
+  WHEN 'release' THEN RETURN to_jsonb(nest_lock_v1.release(lock_key, request->>'owner') IS TRUE);
+  WHEN 'renew' THEN RETURN nest_lock_v1.renew_leases(request->'leases');
+  WHEN 'sweep' THEN PERFORM nest_lock_v1.sweep((request->>'rows')::integer); RETURN 'null';
+  WHEN 'inspect' THEN RETURN (
+    SELECT coalesce(jsonb_agg(claim ORDER BY ticket), '[]') FROM (
+      SELECT owner, shared, ticket, token, floor(extract(epoch FROM expires_at - clock_timestamp()) * 1000) AS left_ms
+      FROM nest_lock_v1.claims WHERE key_hash = sha256(lock_key) AND expires_at > clock_timestamp()) AS claim);
+  WHEN 'areFree' THEN RETURN (
+    SELECT jsonb_agg(NOT EXISTS (
+      SELECT FROM nest_lock_v1.claims WHERE key_hash = sha256(decode(hex, 'hex')) AND expires_at > clock_timestamp()
+    ) ORDER BY n) FROM jsonb_array_elements_text(request->'keys') WITH ORDINALITY AS asked (hex, n));
+  END CASE;
+EXCEPTION WHEN lock_not_available THEN RETURN '"busy"';
+END $$;
+
+-- The driver's one way in. Each request is a transaction of its own that ends here, so the server never waits on a
+-- client with anything locked. It overrides the defaults of a database or a role that would break a lock.
+CREATE OR REPLACE PROCEDURE nest_lock_v1.serve(
+  needed_version integer, durable boolean, requests jsonb, INOUT answers jsonb, INOUT started_at text
+) LANGUAGE plpgsql AS $$
+BEGIN
+  IF needed_version > nest_lock_v1.version() THEN RAISE undefined_function; END IF;
+  IF current_setting('transaction_isolation') <> 'read committed' THEN
+    COMMIT;
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  END IF;
+  answers := '[]';
+  FOR n IN 0 .. jsonb_array_length(requests) - 1 LOOP
+    IF NOT durable THEN SET LOCAL synchronous_commit = off;
+    ELSIF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on;
+    END IF;
+    answers := answers || jsonb_build_array(nest_lock_v1.answer(requests->n));
+    COMMIT AND CHAIN;
+  END LOOP;
+  started_at := extract(epoch FROM pg_postmaster_start_time());
+END $$;

@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Client } from 'pg';
+import type { LockRequest } from '../../driver.js';
+import { ownerId } from '../owner-id.js';
 import { SCHEMA, type Database } from './database.js';
 
 /** Gives owner ids to this process's claims, and wakes a claim when PostgreSQL notifies that it may enter. */
@@ -12,10 +14,13 @@ export class WakeUps {
   private listener: Client | undefined;
   private closed = false;
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly name: string,
+  ) {}
 
-  newOwner(): string {
-    return `${this.id}:${++this.owners}`;
+  newOwner(request: LockRequest): string {
+    return ownerId(this.id, ++this.owners, request, this.name);
   }
 
   /** Called at each refusal, so a process that never waits has no listener, and a broken one is replaced. */

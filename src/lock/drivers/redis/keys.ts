@@ -6,11 +6,12 @@ export type LockKeys = [lock: string, line: string, lapses: string, readers: str
 
 /**
  * The lock's key and its companions, all in one Cluster slot. `key` starts with `keyPrefix`, and ioredis
- * will put `clientPrefix` before each name.
+ * will put `clientPrefix` before each name. With no `keyPrefix`, a name that could be a data key's is not used as it is.
  */
-export function lockKeys(key: string, keyPrefix: string, clientPrefix: string): LockKeys {
-  const stem = `${keyPrefix}${RESERVED_PREFIX}{${tagInSlotOf(clientPrefix + key)}}${key.slice(keyPrefix.length)}`;
-  return [key, `${stem}:line`, `${stem}:lapses`, `${stem}:readers`, `${stem}:token`];
+export function lockKeys(key: string, keyPrefix: string | undefined, clientPrefix: string): LockKeys {
+  const stem = `${keyPrefix ?? ''}${RESERVED_PREFIX}{${tagInSlotOf(clientPrefix + key)}}${key.slice(keyPrefix?.length)}`;
+  const lock = keyPrefix !== undefined || key.startsWith('lock:') ? key : `${stem}:held`;
+  return [lock, `${stem}:line`, `${stem}:lapses`, `${stem}:readers`, `${stem}:token`];
 }
 
 /** The keys that renew.lua takes. */

@@ -1,4 +1,5 @@
-import type { Redis } from 'ioredis';
+import type { Cluster, Redis } from 'ioredis';
+import { masterOfSlot, slotOf } from '../../../backends/redis/cluster.js';
 import { withTimeout } from '../../../backends/timeout.js';
 import type { RedisClient } from '../../../backends/redis/connection.js';
 
@@ -45,6 +46,15 @@ export class LockConnection {
   get epoch(): unknown {
     if (!this.borrowed) return 0;
     return this.client.isCluster ? Symbol() : (this.client as Redis).stream;
+  }
+
+  /** The connection to the server that has `key`. */
+  masterOf(key: string): Redis {
+    if (!this.client.isCluster) return this.client as Redis;
+    const cluster = this.client as Cluster;
+    const master = masterOfSlot(cluster, slotOf((cluster.options.keyPrefix ?? '') + key));
+    if (!master) throw new Error('no master is known for the slot of this key');
+    return master;
   }
 
   close(): void {

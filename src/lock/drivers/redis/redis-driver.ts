@@ -1,21 +1,35 @@
 import type { Redis } from 'ioredis';
-import { connectRedis, type RedisClient } from '../../../backends/redis/connection.js';
+import { connectRedis, inOneWrite, type RedisClient } from '../../../backends/redis/connection.js';
 import { parseRedisUrl } from '../../../backends/redis/redis-url.js';
 import { hashTag } from '../../../backends/redis/cluster.js';
-import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
+import { withTimeout } from '../../../backends/timeout.js';
+import type {
+  Claim,
+  DriverSettings,
+  Grant,
+  KeyReport,
+  LockDriver,
+  LockRequest,
+  Refusal,
+} from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX, type IoredisClient } from '../../options.js';
-import { describeForeignString, refuseDataKey } from './foreign-value.js';
 import { lockKeys, renewalKeys, type LockKeys } from './keys.js';
 import { LockConnection } from './lock-connection.js';
 import { ReplicaCheck } from './replica-check.js';
 import { ScriptBatcher } from './script-batcher.js';
-import { ACQUIRE, POLL_MS, RELEASE, RENEW, RENEW_READER_KEY, SPARE_TOKENS } from './scripts.js';
+import { ACQUIRE, INSPECT, POLL_MS, RELEASE, RENEW, RENEW_READER_KEY, SPARE_TOKENS } from './scripts.js';
+import { ServerCheck } from './server-check.js';
+import { describeForeignString, describeHolder, refuseDataKey } from './stored-value.js';
 import { WakeUps } from './wake-ups.js';
+
+/** Where each key needs a command of its own, `areFree` looks at this many at a time. */
+const MAX_SINGLE_LOOKS = 50;
+const RELEASE_MS = 1000;
 
 export function openRedis(url: string, settings: DriverSettings): LockDriver {
   const target = parseRedisUrl(url);
-  checkPrefix(target.topology === 'cluster', settings.keyPrefix);
+  checkPrefix(target.topology === 'cluster', settings.keyPrefix ?? '');
   const connect = (): RedisClient => connectRedis(target);
   return new RedisDriver(new LockConnection(connect()), connect, settings);
 }
@@ -25,7 +39,7 @@ export function borrowRedis(given: IoredisClient, settings: DriverSettings): Loc
   if (typeof client.evalsha !== 'function' || typeof client.status !== 'string') {
     throw new LockUsageError('client must be a Redis or a Cluster from ioredis. For any other, pass a url');
   }
-  checkPrefix(client.isCluster, (client.options.keyPrefix ?? '') + settings.keyPrefix);
+  checkPrefix(client.isCluster, (client.options.keyPrefix ?? '') + (settings.keyPrefix ?? ''));
   const connect = (): RedisClient => {
     const copy = (client as Redis).duplicate().on('error', () => undefined);
     if (copy.status === 'wait') copy.connect().catch(() => undefined);
@@ -47,50 +61,75 @@ class RedisDriver implements LockDriver {
   readonly wakeUps: WakeUps;
   readonly batcher: ScriptBatcher;
   readonly replicas: ReplicaCheck | undefined;
-  private readonly keyPrefix: string;
+  readonly servers: ServerCheck;
+  private readonly keyPrefix: string | undefined;
   private readonly clientPrefix: string;
 
   constructor(
     readonly connection: LockConnection,
-    connect: () => RedisClient,
-    { keyPrefix, minReplicas }: DriverSettings,
+    readonly connect: () => RedisClient,
+    settings: DriverSettings,
   ) {
+    const { keyPrefix, name, minReplicas } = settings;
+    this.servers = new ServerCheck(connection, settings);
     this.keyPrefix = keyPrefix;
     this.clientPrefix = connection.client.options.keyPrefix ?? '';
     // ioredis puts its prefix before keys, but not before channels.
-    this.wakeUps = new WakeUps(`${this.clientPrefix}${keyPrefix}${RESERVED_PREFIX}wake:`, () => [connect()]);
+    this.wakeUps = new WakeUps(`${this.clientPrefix}${keyPrefix ?? ''}${RESERVED_PREFIX}wake:`, name, () => [
+      connect(),
+    ]);
     this.batcher = new ScriptBatcher(connection.client, this.wakeUps.channels);
     this.replicas =
       minReplicas > 0 ? new ReplicaCheck(new LockConnection(connect()), minReplicas) : undefined;
   }
 
   claim(request: LockRequest): Claim {
-    return new RedisClaim(this, request, lockKeys(request.key, this.keyPrefix, this.clientPrefix));
+    return new RedisClaim(this, request, this.keysOf(request.key));
   }
 
-  async isLocked(key: string): Promise<boolean> {
+  async inspect(key: string): Promise<KeyReport> {
     await this.connection.connected();
-    const type = await this.connection.client.type(key);
+    const keys = this.keysOf(key).slice(0, 4);
+    const [type, waiters, holders] = await INSPECT.run(this.connection.client, keys);
     refuseDataKey(key, type);
-    return type !== 'none';
+    const release = async (owner: string): Promise<boolean> =>
+      Number(await this.batcher.run(RELEASE, keys, [owner])) === 1;
+    return {
+      holders: holders.map((holder) => describeHolder(key, holder, release)),
+      waiters: Number(waiters),
+    };
   }
 
-  async ping(): Promise<void> {
-    await this.connection.connected();
-    await this.connection.client.ping();
+  async areFree(keys: string[]): Promise<boolean[]> {
+    const { connection } = this;
+    const { client } = connection;
+    const locks = keys.map((key) => this.keysOf(key)[0]);
+    const getEach = (): Promise<string | null>[] =>
+      locks.slice(0, MAX_SINGLE_LOOKS).map((lock) => client.get(lock));
+    const values = this.batcher.merger.mayMerge(locks[0]!)
+      ? client.mget(locks)
+      : Promise.all(inOneWrite(client, getEach));
+    return (await connection.withReplyTimeout(values)).map((value) => value === null);
   }
 
   close(): Promise<void> {
+    this.servers.close();
     this.wakeUps.close();
     this.replicas?.connection.close();
     this.connection.close();
     return Promise.resolve();
+  }
+
+  private keysOf(key: string): LockKeys {
+    return lockKeys(key, this.keyPrefix, this.clientPrefix);
   }
 }
 
 class RedisClaim implements Claim {
   private readonly owner: string;
   private ticket = '0';
+  /** The longest of its own lease and what it has seen left of others'. */
+  private longestLeaseMs: number;
   /** Whether the server may have a lock or a place in line for this claim. */
   private mayBeOnServer = false;
 
@@ -99,11 +138,12 @@ class RedisClaim implements Claim {
     private readonly request: LockRequest,
     private readonly keys: LockKeys,
   ) {
-    this.owner = driver.wakeUps.newOwner(request.mode);
+    this.owner = driver.wakeUps.newOwner(request);
+    this.longestLeaseMs = request.leaseMs;
   }
 
   async attempt(queue: boolean): Promise<Grant | Refusal> {
-    const { connection, wakeUps, batcher, replicas } = this.driver;
+    const { connection, wakeUps, batcher, replicas, servers } = this.driver;
     const { owner, keys, request } = this;
     if (!connection.ready) await connection.connected();
     // The wake-up travels on another connection, and may overtake the refusal.
@@ -116,6 +156,7 @@ class RedisClaim implements Claim {
     if (Array.isArray(reply)) {
       const [ticket, lapsesInMs, foreignType] = reply;
       refuseDataKey(request.key, foreignType);
+      if (!foreignType) this.longestLeaseMs = Math.max(this.longestLeaseMs, lapsesInMs);
       this.mayBeOnServer = queue || wasOnServer;
       if (queue) {
         this.ticket = ticket;
@@ -127,6 +168,8 @@ class RedisClaim implements Claim {
       };
     }
     wakeUps.waiting.delete(owner);
+    const confirming = servers.confirm(keys[0], this.longestLeaseMs);
+    if (confirming) await confirming;
     if (replicas) await replicas.confirm(renewalKeys(keys, request.mode), owner, request.leaseMs);
     return { token: Number(reply), spareTokens: SPARE_TOKENS };
   }
@@ -150,10 +193,26 @@ class RedisClaim implements Claim {
     const { connection, wakeUps, batcher } = this.driver;
     wakeUps.waiting.delete(this.owner);
     if (!this.mayBeOnServer) return false;
+    if (connection.borrowed && connection.client.status === 'end') return this.releaseOnNewConnection();
     const { epoch } = connection;
     const held = await batcher.run(RELEASE, this.keys.slice(0, 4), [this.owner]);
     // A release that was sent twice finds nothing the second time.
     return Number(held) === 1 || epoch !== connection.epoch;
+  }
+
+  /** A user's client may be closed before the last lease is released. */
+  private async releaseOnNewConnection(): Promise<boolean> {
+    const connection = new LockConnection(this.driver.connect());
+    try {
+      await connection.connected();
+      const args = [this.driver.wakeUps.channels, this.owner];
+      return (
+        Number(await withTimeout(RELEASE_MS, RELEASE.run(connection.client, this.keys.slice(0, 4), args))) ===
+        1
+      );
+    } finally {
+      connection.close();
+    }
   }
 
   private async setExpiry(ms: number): Promise<boolean> {

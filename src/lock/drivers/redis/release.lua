@@ -2,15 +2,15 @@
 -- For each of one or more claims, gives up the lock or the place in line, and wakes whoever is first.
 --
 -- KEYS    for each claim: the lock; its line; when each place lapses; its readers
--- ARGV    the start of the wake-up channels' names ("" wakes nobody); then each claim's owner
--- Result  1 if the owner held the lock, else 0. For several claims, a list of those.
+-- ARGV    the start of the wake-up channels' names ("" wakes nobody); then each claim's owner, or the lock's whole value
+-- Result  1 if the owner held the lock, else 0. For several claims, a list of those, with nil for one that must be sent alone.
 local channels = ARGV[1]
 
 local function release(owner, lock, line, lapses, readers)
   -- With pcall, a key that now contains a hash or a list is simply not this owner's.
   local holder = redis.pcall('GET', lock)
   local held = 1
-  if holder == owner then
+  if type(holder) == 'string' and (string.sub(holder, 1, #owner + 1) == owner .. ' ' or holder == owner) then
     redis.call('DEL', lock)
   elseif holder == 'shared' and redis.call('ZREM', readers, owner) == 1 then
     -- The lock lasts as long as its longest remaining reader. A time in the past deletes it.
@@ -37,6 +37,7 @@ if #KEYS == 4 then return release(ARGV[2], KEYS[1], KEYS[2], KEYS[3], KEYS[4]) e
 local results = {}
 for claim = 1, #KEYS / 4 do
   local owner = ARGV[claim + 1]
-  results[claim] = release(owner, unpack(KEYS, claim * 4 - 3, claim * 4))
+  local succeeded, held = pcall(release, owner, unpack(KEYS, claim * 4 - 3, claim * 4))
+  results[claim] = succeeded and held
 end
 return results

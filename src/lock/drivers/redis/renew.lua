@@ -9,7 +9,8 @@ local lock, readers = KEYS[1], KEYS[2]
 local owner, leaseMs = ARGV[1], ARGV[2]
 
 local holder = redis.pcall('GET', lock)
-if holder == owner then return redis.call('PEXPIRE', lock, leaseMs) end
+if type(holder) ~= 'string' then return 0 end
+if string.sub(holder, 1, #owner + 1) == owner .. ' ' then return redis.call('PEXPIRE', lock, leaseMs) end
 if holder ~= 'shared' or not readers then return 0 end
 
 local time = redis.call('TIME')

@@ -1,6 +1,5 @@
-import type { Cluster, Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import { Coalescer } from '../../../backends/coalescer.js';
-import { masterOfSlot, slotOf } from '../../../backends/redis/cluster.js';
 import { LockUnavailableError } from '../../errors.js';
 import type { LockConnection } from './lock-connection.js';
 import { RENEW } from './scripts.js';
@@ -32,7 +31,7 @@ export class ReplicaCheck {
   /** `keys` are those of renew.lua. */
   async confirm(keys: string[], owner: string, leaseMs: number): Promise<void> {
     await this.connection.connected();
-    const master = this.masterOf(keys[0]!);
+    const master = this.connection.masterOf(keys[0]!);
     const { stillHeld, replicas } = await this.batches.add(
       { master, keys, owner, leaseMs },
       `${master.options.host}:${master.options.port}`,
@@ -61,13 +60,5 @@ export class ReplicaCheck {
     const [renewed, replicas] = await Promise.all([Promise.all(writes), master.wait(this.required, waitMs)]);
     if (stream && master.stream !== stream) throw new Error('the connection was lost before WAIT answered');
     return renewed.map((reply) => ({ stillHeld: Number(reply) === 1, replicas: Number(replicas) }));
-  }
-
-  private masterOf(key: string): Redis {
-    if (!this.connection.client.isCluster) return this.connection.client as Redis;
-    const cluster = this.connection.client as Cluster;
-    const master = masterOfSlot(cluster, slotOf((cluster.options.keyPrefix ?? '') + key));
-    if (!master) throw new Error('no master is known for the slot of this key');
-    return master;
   }
 }

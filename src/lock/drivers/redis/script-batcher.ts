@@ -20,7 +20,7 @@ export class ScriptBatcher {
     Infinity,
     setImmediate,
   );
-  private readonly merger: ScriptMerger;
+  readonly merger: ScriptMerger;
   private unanswered = 0;
 
   constructor(

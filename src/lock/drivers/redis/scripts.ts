@@ -8,6 +8,9 @@ export type AcquireReply = number | [ticket: string, lapsesInMs: number, foreign
 export const ACQUIRE = new Script<AcquireReply>(
   readFileSync(new URL('./acquire.lua', import.meta.url), 'utf8'),
 );
+export const INSPECT = new Script<
+  [type: string, waiters: number, holders: [value: string, leftMs: number][]]
+>(readFileSync(new URL('./inspect.lua', import.meta.url), 'utf8'));
 export const RELEASE = new Script<number>(readFileSync(new URL('./release.lua', import.meta.url), 'utf8'));
 export const RENEW = new Script<number>(readFileSync(new URL('./renew.lua', import.meta.url), 'utf8'));
 export const RENEW_READER_KEY = new Script<number>(

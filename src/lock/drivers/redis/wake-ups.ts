@@ -1,6 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import type { RedisClient } from '../../../backends/redis/connection.js';
-import type { LockMode } from '../../driver.js';
+import type { LockRequest } from '../../driver.js';
+import { ownerId } from '../owner-id.js';
 
 /** Gives owner ids to this process's claims, and wakes a claim when Redis publishes that it is first in line. */
 export class WakeUps {
@@ -12,11 +13,14 @@ export class WakeUps {
   constructor(
     /** The start of every channel's name. The scripts append the process's id, which is part of each owner id. */
     readonly channels: string,
+    private readonly name: string,
     private readonly connect: () => RedisClient[],
   ) {}
 
-  newOwner(mode: LockMode): string {
-    return `${mode === 'shared' ? 'r' : 'w'}${this.id}:${++this.owners}`;
+  /** A reader's token fences nothing, and only tells its grant from others, so it is made here. */
+  newOwner(request: LockRequest): string {
+    const id = ownerId(this.id, ++this.owners, request, this.name);
+    return request.mode === 'exclusive' ? `w${id}` : `r${id} ${Date.now() * 1000 + randomInt(1000)}`;
   }
 
   /** Connects on first use, so a process that never waits needs no second connection. */

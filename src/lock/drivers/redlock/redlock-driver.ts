@@ -1,32 +1,47 @@
 import { readFileSync } from 'node:fs';
 import { connectRedis } from '../../../backends/redis/connection.js';
 import { Script } from '../../../backends/redis/script.js';
-import type { Claim, DriverSettings, Grant, LockDriver, LockRequest, Refusal } from '../../driver.js';
+import { withTimeout } from '../../../backends/timeout.js';
+import type {
+  Claim,
+  DriverSettings,
+  Grant,
+  KeyReport,
+  LockDriver,
+  LockRequest,
+  Refusal,
+} from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';
-import { describeForeignString, refuseDataKey } from '../redis/foreign-value.js';
 import { lockKeys, renewalKeys, type LockKeys } from '../redis/keys.js';
 import { LockConnection } from '../redis/lock-connection.js';
-import { ACQUIRE, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
+import { ACQUIRE, INSPECT, POLL_MS, RELEASE, RENEW, SPARE_TOKENS } from '../redis/scripts.js';
+import { ServerCheck } from '../redis/server-check.js';
+import { describeForeignString, describeHolder, refuseDataKey } from '../redis/stored-value.js';
 import { WakeUps } from '../redis/wake-ups.js';
 import { parseRedlockUrl } from './redlock-url.js';
 import { vote, type Outcome } from './vote.js';
 
 const RAISE_TOKEN = new Script<number>(readFileSync(new URL('./raise-token.lua', import.meta.url), 'utf8'));
 const MAX_SPLIT_RETRY_MS = 50;
+const LOOK_MS = 700;
 
 /** The single-Redis lock on each of several independent servers. It is held while a majority agree. */
 export class RedlockDriver implements LockDriver {
   readonly nodes: LockConnection[];
   readonly wakeUps: WakeUps;
-  private readonly keyPrefix: string;
+  /** One for each node. */
+  readonly checks: ServerCheck[];
+  private readonly keyPrefix: string | undefined;
   private readonly runIds = new Map<LockConnection, string>();
 
-  constructor(url: string, { keyPrefix }: DriverSettings) {
+  constructor(url: string, settings: DriverSettings) {
+    const { keyPrefix, name } = settings;
     const targets = parseRedlockUrl(url);
     this.keyPrefix = keyPrefix;
     this.nodes = targets.map((target) => new LockConnection(connectRedis(target)));
-    this.wakeUps = new WakeUps(`${keyPrefix}${RESERVED_PREFIX}wake:`, () =>
+    this.checks = this.nodes.map((node) => new ServerCheck(node, settings));
+    this.wakeUps = new WakeUps(`${keyPrefix ?? ''}${RESERVED_PREFIX}wake:`, name, () =>
       targets.map((target) => connectRedis(target)),
     );
     for (const node of this.nodes) node.client.on('ready', () => void this.prepareNode(node));
@@ -36,18 +51,42 @@ export class RedlockDriver implements LockDriver {
     return new RedlockClaim(this, request, lockKeys(request.key, this.keyPrefix, ''));
   }
 
-  async isLocked(key: string): Promise<boolean> {
-    const hasKey = (node: LockConnection): Promise<boolean> =>
-      node.connected().then(async () => (await node.client.exists(key)) === 1);
-    // A lock that was won on a bare majority shows as a split vote while one of those nodes is slow.
-    return (await vote(this.nodes.map(hasKey))) !== 'no';
+  /** Lists the owners that have a majority, or that may have one with the nodes that did not answer. */
+  async inspect(key: string): Promise<KeyReport> {
+    const keys = lockKeys(key, this.keyPrefix, '').slice(0, 4);
+    const asked = this.nodes.map((node) =>
+      withTimeout(
+        LOOK_MS,
+        node.connected().then(() => INSPECT.run(node.client, keys)),
+      ),
+    );
+    await vote(asked.map((reply) => reply.then(() => true)));
+    const replies = (await Promise.allSettled(asked)).flatMap((reply) =>
+      'value' in reply ? [reply.value] : [],
+    );
+    for (const [type] of replies) refuseDataKey(key, type);
+    const release = async (owner: string): Promise<boolean> =>
+      (await this.askAll(RELEASE, keys, [this.wakeUps.channels, owner])) !== 'no';
+
+    // A node that missed the last step of a grant has its own, lower token.
+    const stored = replies.flatMap(([, , holders]) => holders).sort(([a], [b]) => (a < b ? 1 : -1));
+    const owners = stored.map(([value]) => value.replace(/ \d+$/, ''));
+    const nodesWithout = (owner: string): number =>
+      replies.length - owners.filter((each) => each === owner).length;
+    const holders = owners.flatMap((owner, index) =>
+      owners.indexOf(owner) === index && nodesWithout(owner) < this.nodes.length / 2
+        ? describeHolder(key, stored[index]!, release)
+        : [],
+    );
+    return { holders, waiters: Math.max(...replies.map(([, waiters]) => waiters)) };
   }
 
-  async ping(): Promise<void> {
-    await vote(
-      this.nodes.map((node) => node.connected().then(async () => Boolean(await node.client.ping()))),
+  /** It is only a hint, so the first node to answer decides. */
+  async areFree(keys: string[]): Promise<boolean[]> {
+    const locks = keys.map((key) => lockKeys(key, this.keyPrefix, '')[0]);
+    return (await Promise.any(this.nodes.map(({ client }) => client.mget(locks)))).map(
+      (value) => value === null,
     );
-    this.checkIndependence();
   }
 
   close(): Promise<void> {
@@ -61,6 +100,10 @@ export class RedlockDriver implements LockDriver {
     if (new Set(this.runIds.values()).size < this.runIds.size) {
       throw new LockUsageError('Two addresses in the Redlock URL lead to the same server');
     }
+  }
+
+  askAll(script: Script<number>, keys: string[], args: (string | number)[]): Promise<Outcome> {
+    return vote(this.nodes.map(async ({ client }) => (await script.run(client, keys, args)) === 1));
   }
 
   /** Loads the scripts before any lock is sent. An acquire that is resent after NOSCRIPT could overtake its release. */
@@ -83,30 +126,38 @@ class RedlockClaim implements Claim {
   /** Changes with each attempt and at the release, so that a slow node skips the steps of an earlier attempt. */
   private round = 0;
   private mayBeOnServer = false;
+  /** The longest of its own lease and what it has seen left of others'. */
+  private longestLeaseMs: number;
 
   constructor(
     private readonly driver: RedlockDriver,
     private readonly request: LockRequest,
     private readonly keys: LockKeys,
   ) {
-    this.owner = driver.wakeUps.newOwner(request.mode);
+    this.owner = driver.wakeUps.newOwner(request);
+    this.longestLeaseMs = request.leaseMs;
   }
 
   async attempt(queue: boolean): Promise<Grant | Refusal> {
-    const { nodes, wakeUps } = this.driver;
+    const { nodes, checks, wakeUps } = this.driver;
     const round = ++this.round;
     const args = [wakeUps.channels, this.owner, this.request.leaseMs, queue ? this.ticket : ''];
     const tokens: number[] = [];
     let foreign: { type: string; lapsesInMs: number } | undefined;
     if (queue) wakeUps.waiting.set(this.owner, this.request.wake);
-    const ballots = nodes.map(async (node) => {
+    const ballots = nodes.map(async (node, index) => {
       if (!node.ready) await node.connected();
       if (round !== this.round) return false;
       this.mayBeOnServer = true;
       const reply = await ACQUIRE.run(node.client, this.keys, args);
-      if (!Array.isArray(reply)) tokens.push(reply);
-      else if (reply[2]) foreign = { type: reply[2], lapsesInMs: reply[1] };
-      return !Array.isArray(reply);
+      if (Array.isArray(reply)) {
+        if (reply[2]) foreign = { type: reply[2], lapsesInMs: reply[1] };
+        else this.longestLeaseMs = Math.max(this.longestLeaseMs, reply[1]);
+        return false;
+      }
+      await checks[index]!.confirm(this.keys[0], this.longestLeaseMs);
+      tokens.push(reply);
+      return true;
     });
 
     let grant: Grant | undefined;
@@ -134,7 +185,10 @@ class RedlockClaim implements Claim {
   }
 
   async extend(ms: number): Promise<boolean> {
-    const outcome = await this.askAll(RENEW, renewalKeys(this.keys, this.request.mode), [this.owner, ms]);
+    const outcome = await this.driver.askAll(RENEW, renewalKeys(this.keys, this.request.mode), [
+      this.owner,
+      ms,
+    ]);
     if (outcome === 'split') throw new Error('no majority of Redlock nodes confirmed the renewal');
     return outcome === 'yes';
   }
@@ -144,14 +198,20 @@ class RedlockClaim implements Claim {
     this.round++;
     wakeUps.waiting.delete(this.owner);
     if (!this.mayBeOnServer) return false;
-    return (await this.askAll(RELEASE, this.keys.slice(0, 4), [wakeUps.channels, this.owner])) !== 'no';
+    return (
+      (await this.driver.askAll(RELEASE, this.keys.slice(0, 4), [wakeUps.channels, this.owner])) !== 'no'
+    );
   }
 
   /** The highest token of one majority may be unknown to the next, until it is written back to a majority. */
   private async recordToken(token: number): Promise<Grant | undefined> {
     if (this.request.mode === 'shared') return { token };
     const [lock, , , , lastToken] = this.keys;
-    const outcome = await this.askAll(RAISE_TOKEN, [lock, lastToken], [this.owner, token + SPARE_TOKENS]);
+    const outcome = await this.driver.askAll(
+      RAISE_TOKEN,
+      [lock, lastToken],
+      [this.owner, token, token + SPARE_TOKENS],
+    );
     return outcome === 'yes' ? { token, spareTokens: SPARE_TOKENS } : undefined;
   }
 
@@ -159,9 +219,5 @@ class RedlockClaim implements Claim {
   private async withdraw(node: LockConnection, ballot: Promise<boolean>, round: number): Promise<void> {
     if (!(await ballot.catch(() => true)) || round !== this.round) return;
     await RELEASE.run(node.client, this.keys.slice(0, 4), ['', this.owner]).catch(() => undefined);
-  }
-
-  private askAll(script: Script<number>, keys: string[], args: (string | number)[]): Promise<Outcome> {
-    return vote(this.driver.nodes.map(async ({ client }) => (await script.run(client, keys, args)) === 1));
   }
 }

@@ -1,3 +1,5 @@
+import { LockUsageError } from '../../errors.js';
+
 /** Once a majority has answered without agreeing, the other nodes get only this much longer. */
 const STRAGGLER_MS = 50;
 const SILENCE_MS = 2000;
@@ -11,7 +13,7 @@ export type Outcome = 'yes' | 'no' | 'split';
 export function vote(ballots: Promise<boolean>[]): Promise<Outcome> {
   const majority = Math.floor(ballots.length / 2) + 1;
   const count = { yes: 0, no: 0, failed: 0 };
-  let reason = 'the others are silent';
+  let reason = new Error('the others are silent');
   let decided = false;
 
   return new Promise((resolve, reject) => {
@@ -20,7 +22,8 @@ export function vote(ballots: Promise<boolean>[]): Promise<Outcome> {
       clearTimeout(timer);
       const answered = count.yes + count.no;
       if (answered < majority) {
-        reject(new Error(`only ${answered} of ${ballots.length} Redlock nodes answered: ${reason}`));
+        const summary = `only ${answered} of ${ballots.length} Redlock nodes answered: ${reason.message}`;
+        reject(reason instanceof LockUsageError ? reason : new Error(summary));
       } else resolve(count.yes >= majority ? 'yes' : count.no >= majority ? 'no' : 'split');
     };
     // After a stall, timers run before sockets are read. setImmediate lets the answers that have arrived count.
@@ -41,7 +44,7 @@ export function vote(ballots: Promise<boolean>[]): Promise<Outcome> {
       ballot.then(
         (agreed) => tally(agreed ? 'yes' : 'no'),
         (error: Error) => {
-          reason = error.message;
+          reason = error;
           tally('failed');
         },
       );

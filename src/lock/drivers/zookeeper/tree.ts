@@ -16,6 +16,8 @@ export class Tree {
   constructor(
     chroot: string[],
     private readonly acl: ACL[],
+    /** The data of each holder's and waiter's node. */
+    private readonly ownerName: Buffer,
   ) {
     this.ancestors = [...chroot, LAYOUT].map((_, depth, names) => `/${names.slice(0, depth + 1).join('/')}`);
   }
@@ -32,12 +34,6 @@ export class Tree {
     if (path === undefined || (await this.exists(connection, path))) return;
     await this.makeRoot(connection, depth - 1);
     await this.create(connection, path, PERSISTENT, 'NODE_EXISTS');
-  }
-
-  /** Resolves if the server is there and lets this user into the root. */
-  async probe(connection: Connection): Promise<void> {
-    await this.makeRoot(connection);
-    await connection.request((zk, reply) => zk.getData(this.ancestors.at(-1)!, reply));
   }
 
   /** Adds a node at the end of a folder's line and lists the line, in one round trip. Undefined if it added none. */
@@ -58,6 +54,14 @@ export class Tree {
 
   stat(connection: Connection, path: string): Promise<Stat | null | undefined> {
     return connection.request<Stat | null>((zk, reply) => zk.exists(path, reply));
+  }
+
+  /** Undefined if the node has gone. */
+  read(connection: Connection, path: string): Promise<{ data?: Buffer; stat: Stat } | undefined> {
+    return connection.request(
+      (zk, reply) => zk.getData(path, (error, data, stat) => reply(error, { data, stat })),
+      'NO_NODE',
+    );
   }
 
   /** Asks the leader whether a node exists. A server that is cut off from it would still answer a read. */
@@ -109,6 +113,10 @@ export class Tree {
     mode: number,
     ...expected: string[]
   ): Promise<string | undefined> {
-    return connection.request<string>((zk, reply) => zk.create(path, this.acl, mode, reply), ...expected);
+    const data = mode === EPHEMERAL_SEQUENTIAL ? this.ownerName : Buffer.alloc(0);
+    return connection.request<string>(
+      (zk, reply) => zk.create(path, data, this.acl, mode, reply),
+      ...expected,
+    );
   }
 }

@@ -1,14 +1,17 @@
+import type { Stat } from 'node-zookeeper-client';
 import type { Claim, Grant, LockRequest, Refusal } from '../../driver.js';
 import { LockUnavailableError } from '../../errors.js';
 import type { Connection } from './connection.js';
 import type { Sessions } from './sessions.js';
 import type { Tree } from './tree.js';
 
-const TOKENS_PER_NODE = 16;
+export const SPARE_TOKENS = 15;
 const JOIN_TRIES = 20;
 /** A folder numbers its nodes in 31 bits. Long before they run out, newcomers let it empty and be made anew. */
 const LAST_SEQUENCE = 2 ** 30;
 const DRAIN_RETRY_MS = 100;
+/** A watch or a change of connection wakes a waiter, so it hardly needs to ask again by itself. */
+const WATCHING_RETRY_MS = 60_000;
 
 export interface Ensemble {
   readonly sessions: Sessions;
@@ -21,6 +24,11 @@ export interface Ensemble {
 
 /** A node is named `<mode>-<session id>-<count>-<sequence>`. */
 const sequenceOf = (name: string): number => Number(name.split('-').slice(3).join('-'));
+
+export const inLineOrder = (names: string[]): string[] =>
+  names.toSorted((a, b) => sequenceOf(a) - sequenceOf(b));
+
+export const tokenOf = ({ czxid }: Stat): number => Number(czxid.readBigInt64BE()) * (SPARE_TOKENS + 1);
 
 /** One ephemeral sequential node. It holds the lock when no node before it conflicts, and watches the last that does. */
 export class ZooKeeperClaim implements Claim {
@@ -59,13 +67,13 @@ export class ZooKeeperClaim implements Claim {
     }
     if (blocker) {
       await tree.watch(connection, (this.watched = `${this.folder}/${blocker}`), this.request.wake);
-      return { retryInMs: leaseMs };
+      return { retryInMs: WATCHING_RETRY_MS };
     }
     const stat = await tree.stat(connection, this.node!);
     if (!stat) throw new Error('the node of a lock was deleted as it was granted');
-    const token = Number(stat.czxid.readBigInt64BE()) * TOKENS_PER_NODE;
+    const token = tokenOf(stat);
     if (!Number.isSafeInteger(token)) throw new LockUnavailableError('The zxid has outgrown a safe integer');
-    return { token, spareTokens: TOKENS_PER_NODE - 1, leaseMs };
+    return { token, spareTokens: SPARE_TOKENS, leaseMs };
   }
 
   async renew(): Promise<boolean> {
@@ -102,8 +110,7 @@ export class ZooKeeperClaim implements Claim {
     const listed = this.node ? await tree.list(connection, this.folder) : [];
     this.sessionId = connection.sessionId;
     claims.add(this);
-    const line = listed.some((name) => this.owns(name)) ? listed : await this.join(connection);
-    line.sort((a, b) => sequenceOf(a) - sequenceOf(b));
+    const line = inLineOrder(listed.some((name) => this.owns(name)) ? listed : await this.join(connection));
 
     // A create whose reply was lost made a node too. The earliest keeps the place.
     const [own, ...surplus] = line.filter((name) => this.owns(name));

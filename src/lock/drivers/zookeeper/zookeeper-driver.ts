@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type * as ZooKeeper from 'node-zookeeper-client';
-import type { Claim, DriverSettings, LockDriver, LockRequest, LockTerms } from '../../driver.js';
+import type { Claim, DriverSettings, KeyReport, LockDriver, LockRequest, LockTerms } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import type { Connection } from './connection.js';
 import { Sessions } from './sessions.js';
 import { Tree } from './tree.js';
-import { ZooKeeperClaim, type Ensemble } from './zookeeper-claim.js';
+import { inLineOrder, SPARE_TOKENS, tokenOf, ZooKeeperClaim, type Ensemble } from './zookeeper-claim.js';
 import { parseZooKeeperUrl, type ZooKeeperTarget } from './zookeeper-url.js';
 
 /** The shortest session that ZooKeeper gives as it is shipped. */
@@ -41,13 +41,13 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
   constructor(
     { createClient, ACL, Id, Permission }: Omit<typeof ZooKeeper, 'default'>,
     { addresses, chroot, digest, tlsFiles }: ZooKeeperTarget,
-    { leaseMs, warn }: DriverSettings,
+    { name, leaseMs, warn }: DriverSettings,
   ) {
     this.warn = warn;
     this.defaultLeaseMs = leaseMs ?? DEFAULT_LEASE_MS;
     this.userChoseLease = leaseMs !== undefined;
     const allowed = digest ? new Id('auth', '') : new Id('world', 'anyone');
-    this.tree = new Tree(chroot, [new ACL(Permission.ALL, allowed)]);
+    this.tree = new Tree(chroot, [new ACL(Permission.ALL, allowed)], Buffer.from(name));
     const tls = tlsFiles && readCertificates(tlsFiles);
     const settings = { createClient, digest, tls, sessionTimeoutMs: this.defaultLeaseMs };
     this.sessions = new Sessions(addresses, settings, () => {
@@ -72,13 +72,31 @@ class ZooKeeperDriver implements LockDriver, Ensemble {
     return new ZooKeeperClaim(this, request, ++this.claimsMade);
   }
 
-  /** The first node in a key's folder always holds the lock. */
-  async isLocked(key: string): Promise<boolean> {
-    return (await this.tree.list(await this.usable(), this.tree.folderOf(key))).length > 0;
-  }
-
-  async ping(): Promise<void> {
-    await this.tree.probe(await this.usable());
+  /** The first node in a key's folder holds the lock and, if it is a reader's, so do the readers right behind it. */
+  async inspect(key: string): Promise<KeyReport> {
+    const [connection, folder] = [await this.usable(), this.tree.folderOf(key)];
+    // A read that follows a call to the leader is not behind it.
+    const [, names] = await Promise.all([
+      this.tree.confirm(connection, folder),
+      this.tree.list(connection, folder),
+    ]);
+    const line = inLineOrder(names);
+    const firstWriter = line.findIndex((name) => name.startsWith('exclusive-'));
+    const holding = line.slice(0, firstWriter < 0 ? line.length : firstWriter || 1);
+    const describe = async (name: string): Promise<KeyReport['holders']> => {
+      const node = await this.tree.read(connection, `${folder}/${name}`);
+      if (!node) return [];
+      const owner = node.data?.toString() || `session 0x${name.split('-')[1]}`;
+      const mode = firstWriter === 0 ? 'exclusive' : 'shared';
+      const revoke = (): Promise<boolean> => this.tree.remove(connection, `${folder}/${name}`);
+      return [
+        { owner, mode, token: tokenOf(node.stat), spareTokens: SPARE_TOKENS, expiresInMs: null, revoke },
+      ];
+    };
+    return {
+      holders: (await Promise.all(holding.map(describe))).flat(),
+      waiters: line.length - holding.length,
+    };
   }
 
   close(): Promise<void> {
