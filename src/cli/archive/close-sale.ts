@@ -5,14 +5,20 @@ import { counted } from '../wording.js';
 const POLL_MS = 500;
 const REPORT_EVERY_MS = 5000;
 
-/** Ends the sale now, by the store's clock. */
+/** Ends the sale now, by the store's clock, unless some of it is still to come. */
 export async function endSale(shop: SeckillClient, productId: string): Promise<void> {
-  const { state, startsAt, serverTime } = await shop.getProduct(productId);
+  const product = await shop.getProduct(productId);
+  const { state, startsAt, serverTime, variants = [], groups = [] } = product;
   if (state === 'ended') return;
-  const now = Date.parse(serverTime);
-  // A sale cannot end before it starts.
-  const start = startsAt !== null && Date.parse(startsAt) >= now ? { startsAt: new Date(now - 1) } : {};
-  await shop.updateProduct(productId, { ...start, endsAt: serverTime });
+  const live = variants.filter((variant) => variant.state !== 'ended');
+  const levels = [product, ...groups.filter(({ id }) => live.some(({ group }) => group === id)), ...live];
+  const coming = levels.find((level) => level.startsAt && level.startsAt > serverTime);
+  if (coming) {
+    const cure =
+      'To call it off, first end it in the dashboard, or by a PATCH of endsAt to the present time.';
+    throw new Error(`${JSON.stringify(coming.id)} does not open until ${coming.startsAt}. ${cure}`);
+  }
+  await shop.updateProduct(productId, { endsAt: serverTime, expect: { startsAt } });
   console.log(`Ended the sale at ${serverTime}.`);
 }
 
@@ -35,7 +41,7 @@ export async function waitUntilSettled(
 }
 
 /** What an ended sale still has to do, in words. It is empty if there is nothing. */
-export async function pendingWork(shop: SeckillClient, { id, state, held }: ProductView): Promise<string> {
+async function pendingWork(shop: SeckillClient, { id, state, held }: ProductView): Promise<string> {
   if (state !== 'ended') throw new Error('Someone has opened the sale again.');
   const pending = held > 0 ? [`${counted(held, 'unit')} on hold`] : [];
   for await (const { productId, undelivered, lastError } of shop.iterateWebhookBacklog()) {

@@ -9,7 +9,7 @@ import { parseObject } from '../../client/reply.js';
 import { counted, figure } from '../wording.js';
 
 const MANIFEST = 'archive.json';
-const FILE_NAMES = ['events.jsonl', 'orders.jsonl', 'orders.csv', 'entries.jsonl'] as const;
+const FILE_NAMES = ['events.jsonl', 'orders.jsonl', 'orders.csv', 'ledger.csv', 'entries.jsonl'] as const;
 export type FileName = (typeof FILE_NAMES)[number];
 
 const NEWLINE = 0x0a;
@@ -20,7 +20,7 @@ export interface SavedFile {
 }
 
 /** It is written first with `complete: false`, which reserves the folder for one sale. */
-export type Manifest = { productId: string; lastEventId: string } & (
+export type Manifest = { productId: string; lastEventId: string; kept?: boolean } & (
   | { complete: false }
   | { complete: true; product: ProductView; audit: AuditReport; files: Partial<Record<FileName, SavedFile>> }
 );

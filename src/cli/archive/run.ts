@@ -2,49 +2,56 @@ import { SeckillError, type SeckillClient } from '../../client/index.js';
 import { describeAudit } from '../audit/command.js';
 import { explain, isUnknownProduct } from '../shop-client.js';
 import { counted, table } from '../wording.js';
-import { endSale, pendingWork, waitUntilSettled } from './close-sale.js';
+import { endSale, waitUntilSettled } from './close-sale.js';
 import { ArchiveFolder, type Manifest } from './folder.js';
 import { stageFiles } from './save.js';
 
-/** A refund or a late payment while the files are written makes them stale, and they are written again. */
-const MAX_ROUNDS = 3;
+export interface ArchiveOptions {
+  to: string;
+  /** In seconds. */
+  wait: number;
+  keep?: boolean;
+}
 
-/** The product is deleted only if every step before has passed. */
+/** A refund or a late payment while the files are written makes them stale, and they are written again. */
+const MAX_ROUNDS = 5;
+
+/** The product is deleted only if every step before has passed, and it has had no event since. */
 export async function archive(
   shop: SeckillClient,
   productId: string,
-  to: string,
-  waitSeconds: number,
+  options: ArchiveOptions,
 ): Promise<void> {
+  const { to, wait, keep } = options;
   const folder = new ArchiveFolder(to);
+  let outcome = 'Nothing was deleted. It is safe to run this again.';
   try {
     const earlier = await folder.readManifest();
-    if (earlier && earlier.productId !== productId) {
-      throw new Error(
-        `${to} is the archive of ${JSON.stringify(earlier.productId)}. Give each sale its own folder.`,
-      );
-    }
+    if (earlier && earlier.productId !== productId)
+      throw new Error(`${to} is the archive of ${JSON.stringify(earlier.productId)}. Give another folder.`);
     if (!(await reserve(shop, productId, folder, earlier)))
       return await checkEarlier(productId, folder, earlier);
-    await endSale(shop, productId);
-    for (let round = 1; ; round++) {
-      await waitUntilSettled(shop, productId, waitSeconds);
-      if (await save(shop, productId, folder)) break;
-      if (round === MAX_ROUNDS)
-        throw new Error('The product keeps changing. Let refunds and payments finish.');
-      console.log('The product changed meanwhile, so it is saved again.');
+    if (!keep) await endSale(shop, productId);
+    for (let round = 1; round <= MAX_ROUNDS; round++) {
+      if (round > 1) console.log('The product changed meanwhile, so it is saved again.');
+      if (!keep) await waitUntilSettled(shop, productId, wait);
+      const ifLastEvent = await save(shop, productId, folder, keep);
+      if (!ifLastEvent) continue;
+      if (keep) return console.log(`${productId} stays in the store, as it was.`);
+      try {
+        await shop.deleteProduct(productId, { force: true, ifLastEvent });
+        return console.log(`Deleted ${productId}.`);
+      } catch (error) {
+        if (error instanceof SeckillError && /^(changed_meanwhile|webhooks_pending)$/.test(error.code))
+          continue;
+        outcome = 'The archive is complete. Run this again to finish the deletion.';
+        throw error;
+      }
     }
+    throw new Error('The product keeps changing. Let purchases, refunds and payments finish.');
   } catch (cause) {
-    throw new Error(`${explain(cause)}\nNothing was deleted. It is safe to run this again.`, { cause });
+    throw new Error(`${explain(cause)}\n${outcome}`, { cause });
   }
-  await shop.deleteProduct(productId, { force: true }).catch((cause: unknown) => {
-    throw new Error(`${explain(cause)}\nThe archive is complete. Run this again to finish the deletion.`, {
-      cause,
-    });
-  });
-  console.log(
-    `Deleted ${productId}. Repeating its PUT or its import would now open a new sale, with full stock.`,
-  );
 }
 
 /** Makes sure that the folder can be written and holds no other sale. It is false if the product does not exist. */
@@ -80,27 +87,32 @@ async function checkEarlier(
   }
   await folder.check(earlier.files);
   console.log(`${productId} is already deleted, and its archive in ${folder.path} is whole.`);
+  if (earlier.kept) throw new Error('It was saved with --keep, so it lacks whatever happened after that.');
 }
 
-/** Audits, writes the files and checks them. It is false if the product has changed meanwhile. */
-async function save(shop: SeckillClient, productId: string, folder: ArchiveFolder): Promise<boolean> {
+/** Audits, writes the files and checks them. It gives their last event's id, unless the product changed meanwhile. */
+async function save(
+  shop: SeckillClient,
+  productId: string,
+  folder: ArchiveFolder,
+  kept?: boolean,
+): Promise<string | undefined> {
   const audit = await shop.audit(productId);
   console.log(describeAudit({ productId, ...audit }));
   if (!audit.ok) throw new Error('The audit failed.');
 
-  const saved = await stageFiles(shop, await shop.getProduct(productId), audit, folder);
-  if (!saved) return false;
-  const { lastEventId, files } = saved;
-  const isCurrent = async (): Promise<boolean> =>
-    (await shop.listEvents(productId, { cursor: lastEventId, limit: 1 })).items.length === 0;
   const product = await shop.getProduct(productId);
-  if ((await pendingWork(shop, product)) || !(await isCurrent())) return false;
+  const saved = await stageFiles(shop, product, audit, folder);
+  if (!saved) return undefined;
+  const { lastEventId, files } = saved;
+  const later = await shop.listEvents(productId, { cursor: lastEventId, limit: 1 });
+  // A sale that was opened again, or a hold that came before the audit, is for the next round to find.
+  if (later.items.length > 0 || (!kept && (product.state !== 'ended' || product.held > 0))) return undefined;
 
   await folder.publish(Object.keys(files));
   await folder.check(files);
-  await folder.writeManifest({ productId, lastEventId, complete: true, product, audit, files });
+  await folder.writeManifest({ productId, lastEventId, complete: true, kept, product, audit, files });
   console.log(`Saved in ${folder.path}, and read back:`);
   console.log(table(Object.entries(files).map(([name, { records }]) => [name, counted(records, 'record')])));
-  // Reading a large archive back takes seconds, so the last look at the feed comes after it.
-  return await isCurrent();
+  return lastEventId;
 }
