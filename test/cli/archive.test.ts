@@ -1,17 +1,16 @@
-import { once } from 'node:events';
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { SeckillClient } from '../../src/client/index.js';
 import { Gateway, loseReply, pass, type Step } from '../client/gateway.js';
-import { ADMIN_TOKEN, Instance } from '../support/instance.js';
-import { RedisServer } from '../support/redis-server.js';
+import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { ADMIN_TOKEN } from '../support/instance.js';
+import { onRedis } from '../support/sale-store.js';
 import { finished, scratchFolder, startSeckill } from '../support/seckill-command.js';
+import { Shop } from '../support/shop.js';
 import { until } from '../support/until.js';
 
-let redis: RedisServer;
-let instance: Instance;
+let servers: Shop;
+let receiver: WebhookReceiver;
 let gateway: Gateway;
 let shop: SeckillClient;
 let id: string;
@@ -20,9 +19,6 @@ let orderId: string;
 let made = 0;
 
 const scratch = scratchFolder();
-const receiver = createServer((request, response) => {
-  request.once('data', (body) => response.writeHead(`${body}`.includes('"unheard"') ? 500 : 204).end());
-});
 
 const start = (...args: string[]) =>
   startSeckill(['archive', id, '--to', folder, '--url', gateway.url, '--token', ADMIN_TOKEN, ...args]);
@@ -32,7 +28,7 @@ const lines = (name: string) =>
     .trimEnd()
     .split('\n')
     .map((line) => JSON.parse(line));
-const exists = async () => (await instance.shop('GET', `/products/${encodeURIComponent(id)}`)).status === 200;
+const exists = async () => (await servers.b.shop('GET', `/products/${encodeURIComponent(id)}`)).status === 200;
 
 /** Treats the first request whose method and URL match in another way. */
 function onFirst(pattern: RegExp, step: Step) {
@@ -51,15 +47,11 @@ async function expectKept(run: ReturnType<typeof archive>, cause: string | RegEx
 }
 
 beforeAll(async () => {
-  await once(receiver.listen(0, '127.0.0.1'), 'listening');
-  redis = await RedisServer.start();
-  instance = await Instance.start({
-    REDIS_URL: redis.url,
-    WEBHOOK_URL: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/`,
-    WEBHOOK_SECRET: `whsec_${'A'.repeat(32)}`,
-  });
-  gateway = await Gateway.start(instance.url);
-  shop = new SeckillClient({ url: instance.url, token: ADMIN_TOKEN });
+  receiver = await WebhookReceiver.start();
+  receiver.reply = ({ events }) => (events[0].productId === 'unheard' ? 500 : 204);
+  servers = await Shop.start({ WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET });
+  gateway = await Gateway.start(servers.a.url);
+  shop = new SeckillClient({ url: servers.b.url, token: ADMIN_TOKEN });
 });
 beforeEach(async () => {
   gateway.plan([]);
@@ -69,9 +61,8 @@ beforeEach(async () => {
 });
 afterAll(async () => {
   gateway?.stop();
-  receiver.close().closeAllConnections();
   rmSync(scratch, { recursive: true });
-  await Promise.all([instance?.stop(), redis.stop()]);
+  await Promise.all([servers?.stop(), receiver.stop()]);
 });
 
 test('ends the sale, waits for a hold, saves its payment, and deletes', async () => {
@@ -83,18 +74,21 @@ test('ends the sale, waits for a hold, saves its payment, and deletes', async ()
   const paid = await shop.confirm(id, order.id, { reference: 'pay-1' });
   const first = await shop.getOrder(id, orderId);
 
-  expect(await finished(run)).toMatchObject({ code: 0, output: expect.stringContaining('open a new sale') });
-  expect(await exists()).toBe(false);
+  expect(await finished(run)).toMatchObject({ code: 0, output: expect.stringContaining('Deleted') });
+  await expect(shop.createProduct(id, { stock: 5 })).rejects.toMatchObject({ code: 'product_deleted' });
   expect(readdirSync(folder)).toEqual(['archive.json', 'events.jsonl', 'orders.csv', 'orders.jsonl']);
   expect(lines('orders.jsonl')).toEqual([first, paid]);
   expect(lines('events.jsonl').at(-1)).toMatchObject({ type: 'order.confirmed', order: paid });
   expect(readFileSync(join(folder, 'orders.csv'), 'utf8')).toMatch(/^\uFEFFid,.*"茶, ""late""".*pay-1/s);
 });
 
-test("a draw's entries are saved, also if it had not opened", async () => {
+test("a draw that is still to come is refused, and once it is called off, its entries are saved", async () => {
   await shop.createProduct((id = 'raffle'), { stock: 1, draw: true, startsAt: '2099-01-01T00:00:00Z' });
   for (const buyerId of ['ann', 'bo', 'cy']) await shop.enter(id, { buyerId });
   await shop.withdraw(id, 'bo');
+  await shop.updateProduct(id, { paused: true });
+  await expectKept(archive(), 'does not open until 2099');
+  await shop.updateProduct(id, { endsAt: (await shop.getProduct(id)).serverTime });
   expect(await archive()).toMatchObject({ code: 0 });
   expect(lines('entries.jsonl')).toMatchObject([
     { buyerId: 'ann', status: 'lost' },
@@ -110,6 +104,44 @@ test('a refund while the files are written is in the archive', async () => {
   onFirst(/orders\.csv/, (exchange) => shop.refund(id, orderId).then(() => pass(exchange)));
   expect(await archive()).toMatchObject({ code: 0, output: expect.stringContaining('saved again') });
   expect(lines('orders.jsonl')).toMatchObject([{ status: 'refunded' }]);
+});
+
+test('each refund and late payment that races the deletion is in the archive, or is refused', async () => {
+  await shop.createProduct((id = 'raced'), { stock: 40, holdSeconds: 1, price: 500, currency: 'EUR' });
+  const buy = () => Promise.all(Array.from({ length: 20 }, async () => (await shop.purchase({ productId: id })).order.id));
+  const unpaid = await buy();
+  await shop.updateProduct(id, { holdSeconds: null });
+  const paid = await buy();
+  const answers: { id: string; status: number; wanted: string }[] = [];
+  const send = async (turn: number) => {
+    const [order, action, body, wanted] =
+      turn % 2 === 0 ? [paid.pop()!, 'refund', {}, 'refunded'] : [unpaid.pop()!, 'confirm', { evenIfExpired: true }, 'confirmed'];
+    const { status } = await servers.at(turn >> 1).shop('POST', `/products/${id}/orders/${order}/${action}`, body);
+    answers.push({ id: order, status, wanted });
+  };
+  // One of each comes just before a deletion. Then twelve come together with each of the next two.
+  let deletions = 0;
+  const races: Promise<unknown>[] = [];
+  gateway.plan([], async (exchange) => {
+    if (exchange.request.method !== 'DELETE' || ++deletions > 4) return pass(exchange);
+    if (deletions <= 2) await send(deletions);
+    races.push(Promise.resolve(pass(exchange)));
+    if (deletions > 2) races.push(...Array.from({ length: 12 }, (_, turn) => send(turn)));
+  });
+
+  expect(await archive()).toMatchObject({ code: 0 });
+  await Promise.all(races);
+  const saved = new Map(lines('orders.jsonl').map((order) => [order.id, order.status]));
+  expect(answers.map(({ status }) => status)).toEqual(answers.map(({ id, wanted }) => (saved.get(id) === wanted ? 200 : 404)));
+  expect([answers[0]!.status, answers[1]!.status, await exists()]).toEqual([200, 200, false]);
+});
+
+test('--keep saves an open sale with a hold, and leaves it so', async () => {
+  await shop.updateProduct(id, { holdSeconds: 600 });
+  await shop.purchase({ productId: id });
+  expect(await archive('--keep')).toMatchObject({ code: 0 });
+  expect(lines('orders.jsonl')).toMatchObject([{ status: 'confirmed' }, { status: 'held' }]);
+  expect(await shop.getProduct(id)).toMatchObject({ state: 'open', endsAt: null, held: 1 });
 });
 
 test('it can be run again after a kill, and after a deletion whose reply was lost', async () => {
@@ -136,19 +168,28 @@ describe('it deletes nothing', () => {
     await expectKept(archive(), 'orders.csv has 0 records, and should have 1');
   });
 
+onRedis(() => {
   test('when the audit fails', async () => {
-    await redis.client.hset(`seckill:{${id}}:buyers`, '007', 3);
+    await servers.redis.client.hset(`seckill:{${id}}:buyers`, '007', 3);
     await expectKept(archive(), /FAIL.*"007" is 3/s);
   });
+});
 
-  test('while a webhook is undelivered, also of a sale that had not started', async () => {
-    await shop.createProduct((id = 'unheard'), { stock: 1, startsAt: '2099-01-01T00:00:00Z' });
+  test('while a webhook is undelivered', async () => {
+    await shop.createProduct((id = 'unheard'), { stock: 1 });
     await expectKept(archive('--wait', '0'), '2 undelivered events');
+  });
+
+  test('and ends nothing, while one of its time slots is still to come', async () => {
+    const groups = [{ id: 'late', startsAt: '2099-01-01T00:00:00Z' }];
+    await shop.createProduct((id = 'slots'), { groups, variants: [{ id: 'a', stock: 1 }, { id: 'b', stock: 1, group: 'late' }] });
+    await expectKept(archive(), '"late" does not open until 2099');
+    expect((await shop.getProduct(id)).state).toBe('open');
   });
 
   test("and ends nothing, when the folder has another sale or someone's own files", async () => {
     expect((await archive()).code).toBe(0);
-    await shop.createProduct(id, { stock: 5 });
+    await shop.createProduct(id, { stock: 5, reopen: true });
     await expectKept(archive(), 'an earlier sale of this name');
     expect(lines('orders.jsonl')).toHaveLength(1);
 

@@ -109,15 +109,15 @@ async function plan(
   if (found.some(({ kind }) => kind === 'fixed' || (kind === 'term' && !options.update)))
     return { ...step, verdict: 'differs' };
   if (options.update && found.every(({ kind }) => kind === 'stock')) return { ...step, verdict: 'changed' };
-  checkAsTheServiceWill(step.label, wanted);
+  checkAsTheServiceWill(step.label, wanted, stored.size > 0 ? 0 : Date.now());
   return { ...step, verdict: stored.size > 0 ? 'update' : 'create' };
 }
 
 /** So that a dry run shows a refusal, and no product is refused after others have been made. */
-function checkAsTheServiceWill(label: string, wanted: Levels): void {
+function checkAsTheServiceWill(label: string, wanted: Levels, now: number): void {
   const request = requestOf(wanted);
   try {
-    const fault = faultOfCreate(createCommand(readDto(CreateProductDto, request)));
+    const fault = faultOfCreate(createCommand(readDto(CreateProductDto, request)), now);
     if (fault) throw new Error(fault.detail);
   } catch (cause) {
     const text = explain(cause).replace(/variants\[(\d+)]/, (_, at: number) => request.variants![at]!.id);
