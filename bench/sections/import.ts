@@ -2,14 +2,13 @@ import assert from 'node:assert/strict';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
-import { PostgresServer } from '../../test/support/postgres-server.js';
+import { AS_INSTALLED, PostgresServer } from '../../test/support/postgres-server.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { runSeckill, scratchFolder } from '../../test/support/seckill-command.js';
 import { printTable, spread } from '../measure/figures.js';
 import { interleave, isSelected, type Plan } from '../measure/rounds.js';
 import type { Keep } from '../measure/teardown.js';
 import { Service } from '../sales/service.js';
-import { AS_INSTALLED } from '../sales/postgres-peer.js';
 
 const ROWS = 2000;
 const STORES = { Redis: () => RedisServer.start(), PostgreSQL: () => PostgresServer.start(AS_INSTALLED) };
