@@ -139,7 +139,7 @@ test.each<[string | Buffer, RegExp, ImportOptions?]>([
   ['id,stock\np,1.000', /column B.*--decimal-mark/],
   ['id,stock\np,1.5\nq,\nr,-1', /whole number.*\n.*is empty.*\n.*whole number.*\nThe sheet has 3 problems/],
   ['id,stock,limit\np,1,0', /column C.*from 1 to/],
-  ['id,stock,price,currency\np,1,12,50,EUR', /Row 2, column E: "EUR" has no header/],
+  ['id,stock,price,currency\np,1,12,50,EUR', /Row 2, column E: this cell has no header/],
   ['id,stock,price,currency\np,1,9.5,JPY', /more than the 0 decimals/],
   ['id,stock,price,currency\np,1,$9,EUR', /not that of EUR/],
   ['id,stock,price,currency\np,1,90071992547409.92,EUR', /too large/],

@@ -6,8 +6,11 @@ import type { ImportOptions } from './command.js';
 import { readCount, readPrice } from './numbers.js';
 import { readTime } from './times.js';
 
-/** `shown` is what other cells of the sheet show: the decimal mark of its prices, and the order of its dates. */
-export type CellOptions = ImportOptions & { shown: { mark?: 'point' | 'comma'; order?: string } };
+export interface CellOptions extends ImportOptions {
+  /** What other cells of the sheet show: the decimal mark of its prices, and the order of its dates. */
+  shown: { mark?: 'point' | 'comma'; order?: string };
+  times: Record<string, string>;
+}
 export type Value = string | number | boolean | string[];
 
 const MAX_CELL_LENGTH = 1024;
@@ -17,7 +20,8 @@ const READERS: Record<Kind, (text: string, options: CellOptions) => Value> = {
   // A spreadsheet turns true into TRUE.
   claim: (text) => (/^(true|false)$/i.test(text) ? readFlag(text) : readName(text)),
   whole: readCount,
-  time: readTime,
+  // A campaign repeats a few times on thousands of rows, and reading one is slow.
+  time: (text, options) => (options.times[`at ${text}`] ??= readTime(text, options)),
   flag: readFlag,
   currency: (text) => text.normalize('NFKC').toUpperCase(),
   names: (text) => text.split(/\s*[,;]\s*/),

@@ -23,7 +23,7 @@ export function productsOf(sheet: Sheet, options: ImportOptions, campaign?: Leve
     else if (!rowsById.get(id)?.push(row)) rowsById.set(id, [row]);
   }
   const shown = { mark: markShownBy(rows.flatMap(({ cells }) => cells.price ?? [])) };
-  const reader = new ProductReader(sheet, { ...options, shown }, campaign);
+  const reader = new ProductReader(sheet, { ...options, shown, times: {} }, campaign);
   const products = campaign
     ? [{ id: options.into!, levels: reader.read([...rowsById.values()]) }]
     : [...rowsById].map(([id, own]) => ({ id, row: own[0]!.number, levels: reader.read([own]) }));

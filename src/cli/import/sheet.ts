@@ -126,7 +126,7 @@ export class Sheet {
     // A row that is wider than the header has shifted, also if its last cell is empty.
     const stray = texts.findIndex((text, index) => index >= titles.length || (text && !titles[index]));
     const cure = `Name the column, or put quotes around a value that contains ${JSON.stringify(delimiter)}.`;
-    if (stray >= 0) return this.add(number, `${quoted(texts[stray]!)} has no header. ${cure}`, stray);
+    if (stray >= 0) return this.add(number, `this cell has no header. ${cure}`, stray);
     const cells: Row['cells'] = {};
     for (const { field, index } of columns) {
       // A spreadsheet needs ="007" or '007 to keep the zeros.

@@ -5,7 +5,7 @@ import type { CellOptions } from './cells.js';
 type Found = DateTime | undefined;
 
 const DATE_AND_TIME =
-  /^(?<date>.+?)(?<joint>T|\s+at\s+|[\s,日]+)(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?<zone>.*)$/i;
+  /^(?<date>.{1,40}?)(?<joint>T|\s+at\s+|[\s,日]{1,9})(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?<zone>.*)$/i;
 const OFFSET = /^(?:Z|UTC|GMT)?\s*(?:([+-](?:0?\d|1[0-4]))(?::?(00|30|45))?)?$/i;
 const UNAMBIGUOUS = ['yyyy M d', 'd MMM yyyy', 'd MMMM yyyy', 'MMM d yyyy', 'MMMM d yyyy'];
 
