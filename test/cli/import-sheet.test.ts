@@ -129,6 +129,7 @@ test.each<[string | Buffer, RegExp, ImportOptions?]>([
   ['id,variant,stock\ntee,,9\ntee,S,5', /^Row 2, column C.*a group/, { into: 'c' }],
   ['id,variant,stock\ntee,S,5\ntee-S,,5', /^Row 3.*"tee-S", which is already on row 2/, { into: 'c' }],
   ['id,stock,holdSeconds\np,5,60\nq,5,90', /^Row 3, column C.*differs from row 2/, { into: 'c' }],
+  ['id,stock,requiresClaim\np,5,member\nq,5,', /^Row 3, column C.*one for all its items/, { into: 'c' }],
   ['id,stock,€\np,1,9', /unknown: "€"/],
   ['id,stock\np,1', /price is empty/, { currency: 'EUR' }],
   ['id,stock,price\np,1,9', /ISO 4217/, { currency: 'EURO' }],

@@ -79,6 +79,14 @@ class ProductReader {
 
     const product: Values = {};
     for (const field of this.terms) if (!isLevelTerm(field)) product[field] = this.agreed(rows, field);
+    // Such a term beside only some of a campaign's items was meant for those alone.
+    for (const field of Object.keys(product).filter(
+      (name) => product[name] && !/^(currency|public)/.test(name),
+    )) {
+      const lacking = rowsOfIds.find((own) => !own.some(({ cells }) => cells[field]));
+      if (lacking)
+        this.sheet.refuse(lacking[0]!, field, 'is empty, and a campaign has one for all its items.');
+    }
     const levels: Levels = new Map([[PRODUCT, product]]);
     for (const own of rowsOfIds) this.addLevels(levels, own);
     return levels;
@@ -105,12 +113,9 @@ class ProductReader {
     const [own = ownRows[0], second] = ownRows.filter(({ cells }) => cells.stock ?? cells.price);
     if (second)
       sheet.refuse(second, 'id', `is already on row ${own!.number}, and needs a variant of its own.`);
+    const cap = campaign ? 'a cap on a group, which has none' : 'a cap on all sizes';
     if (hasSizes && own?.cells.stock && (campaign || own.values.stock === 0))
-      sheet.refuse(
-        own,
-        'stock',
-        `would be a cap on ${campaign ? 'a group, which has none' : 'all sizes'}. Empty the cell.`,
-      );
+      sheet.refuse(own, 'stock', `would be ${cap}. Empty the cell.`);
 
     const shared = campaign
       ? { id }
@@ -137,11 +142,7 @@ class ProductReader {
       if (earlier)
         sheet.refuse(row, 'id', `has the ${variantKey(name)}, which is already on row ${earlier}.`);
       this.rowOfVariant.set(name, row.number);
-      const values: Values = {
-        id: name,
-
-        stock: row.values.stock ?? null,
-      };
+      const values: Values = { id: name, stock: row.values.stock ?? null };
       if (hasSizes) values.group = campaign ? id : null;
       for (const [field, stays] of terms) values[field] = stays ? (row.values[field] ?? null) : null;
       levels.set(variantKey(name), hasSizes ? values : { ...values, ...shared, id: name });
