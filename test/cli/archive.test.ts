@@ -125,6 +125,8 @@ test('each refund and late payment that races the deletion is in the archive, or
   gateway.plan([], async (exchange) => {
     if (exchange.request.method !== 'DELETE' || ++deletions > 4) return pass(exchange);
     if (deletions <= 2) await send(deletions);
+    // An undelivered webhook would stop the deletion by itself.
+    await until('the webhooks', async () => (await shop.listWebhookBacklog()).items.every((one) => one.productId !== id || one.undelivered === 0));
     races.push(Promise.resolve(pass(exchange)));
     if (deletions > 2) races.push(...Array.from({ length: 12 }, (_, turn) => send(turn)));
   });
