@@ -12,6 +12,7 @@ import { finishedProducts } from './sections/finished-products.js';
 import { firstSecond, idle } from './sections/first-second.js';
 import { growth } from './sections/growth.js';
 import { http } from './sections/http.js';
+import { importSheet } from './sections/import.js';
 import { killedHolder } from './sections/killed-holder.js';
 import { backends, lock } from './sections/lock.js';
 import { million } from './sections/million.js';
@@ -38,6 +39,7 @@ const SECTIONS = {
   balancer,
   products,
   campaign,
+  import: importSheet,
   draw,
   'killed-holder': killedHolder,
   'finished-products': finishedProducts,

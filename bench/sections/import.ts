@@ -42,7 +42,10 @@ async function secondsOf(service: Service, price: number, ...flags: string[]): P
     const item = Math.floor(i / 4);
     return `item-${item},size-${i % 4},50,${price + (i % 4)}.90,1,2099-11-11 2${item % 3}:00+08:00,Item ${item}\n`;
   });
-  writeFileSync(join(cwd, 'sheet.csv'), `id,variant,stock,price,limit,startsAt,metadata.name\n${rows.join('')}`);
+  writeFileSync(
+    join(cwd, 'sheet.csv'),
+    `id,variant,stock,price,limit,startsAt,metadata.name\n${rows.join('')}`,
+  );
   const startedAt = performance.now();
   const target = ['--url', service.urls[0]!, '--token', ADMIN_TOKEN];
   const { code, output } = await runSeckill(['import', 'sheet.csv', ...target, ...flags], { cwd });

@@ -28,7 +28,8 @@ const lines = (name: string) =>
     .trimEnd()
     .split('\n')
     .map((line) => JSON.parse(line));
-const exists = async () => (await servers.b.shop('GET', `/products/${encodeURIComponent(id)}`)).status === 200;
+const exists = async () =>
+  (await servers.b.shop('GET', `/products/${encodeURIComponent(id)}`)).status === 200;
 
 /** Treats the first request whose method and URL match in another way. */
 function onFirst(pattern: RegExp, step: Step) {
@@ -82,7 +83,7 @@ test('ends the sale, waits for a hold, saves its payment, and deletes', async ()
   expect(readFileSync(join(folder, 'orders.csv'), 'utf8')).toMatch(/^\uFEFFid,.*"茶, ""late""".*pay-1/s);
 });
 
-test("a draw that is still to come is refused, and once it is called off, its entries are saved", async () => {
+test('a draw that is still to come is refused, and once it is called off, its entries are saved', async () => {
   await shop.createProduct((id = 'raffle'), { stock: 1, draw: true, startsAt: '2099-01-01T00:00:00Z' });
   for (const buyerId of ['ann', 'bo', 'cy']) await shop.enter(id, { buyerId });
   await shop.withdraw(id, 'bo');
@@ -108,15 +109,20 @@ test('a refund while the files are written is in the archive', async () => {
 
 test('each refund and late payment that races the deletion is in the archive, or is refused', async () => {
   await shop.createProduct((id = 'raced'), { stock: 40, holdSeconds: 1, price: 500, currency: 'EUR' });
-  const buy = () => Promise.all(Array.from({ length: 20 }, async () => (await shop.purchase({ productId: id })).order.id));
+  const buy = () =>
+    Promise.all(Array.from({ length: 20 }, async () => (await shop.purchase({ productId: id })).order.id));
   const unpaid = await buy();
   await shop.updateProduct(id, { holdSeconds: null });
   const paid = await buy();
   const answers: { id: string; status: number; wanted: string }[] = [];
   const send = async (turn: number) => {
     const [order, action, body, wanted] =
-      turn % 2 === 0 ? [paid.pop()!, 'refund', {}, 'refunded'] : [unpaid.pop()!, 'confirm', { evenIfExpired: true }, 'confirmed'];
-    const { status } = await servers.at(turn >> 1).shop('POST', `/products/${id}/orders/${order}/${action}`, body);
+      turn % 2 === 0
+        ? [paid.pop()!, 'refund', {}, 'refunded']
+        : [unpaid.pop()!, 'confirm', { evenIfExpired: true }, 'confirmed'];
+    const { status } = await servers
+      .at(turn >> 1)
+      .shop('POST', `/products/${id}/orders/${order}/${action}`, body);
     answers.push({ id: order, status, wanted });
   };
   // One of each comes just before a deletion. Then twelve come together with each of the next two.
@@ -126,7 +132,9 @@ test('each refund and late payment that races the deletion is in the archive, or
     if (exchange.request.method !== 'DELETE' || ++deletions > 4) return pass(exchange);
     if (deletions <= 2) await send(deletions);
     // An undelivered webhook would stop the deletion by itself.
-    await until('the webhooks', async () => (await shop.listWebhookBacklog()).items.every((one) => one.productId !== id || one.undelivered === 0));
+    await until('the webhooks', async () =>
+      (await shop.listWebhookBacklog()).items.every((one) => one.productId !== id || one.undelivered === 0),
+    );
     races.push(Promise.resolve(pass(exchange)));
     if (deletions > 2) races.push(...Array.from({ length: 12 }, (_, turn) => send(turn)));
   });
@@ -134,7 +142,9 @@ test('each refund and late payment that races the deletion is in the archive, or
   expect(await archive()).toMatchObject({ code: 0 });
   await Promise.all(races);
   const saved = new Map(lines('orders.jsonl').map((order) => [order.id, order.status]));
-  expect(answers.map(({ status }) => status)).toEqual(answers.map(({ id, wanted }) => (saved.get(id) === wanted ? 200 : 404)));
+  expect(answers.map(({ status }) => status)).toEqual(
+    answers.map(({ id, wanted }) => (saved.get(id) === wanted ? 200 : 404)),
+  );
   expect([answers[0]!.status, answers[1]!.status, await exists()]).toEqual([200, 200, false]);
 });
 
@@ -170,12 +180,12 @@ describe('it deletes nothing', () => {
     await expectKept(archive(), 'orders.csv has 0 records, and should have 1');
   });
 
-onRedis(() => {
-  test('when the audit fails', async () => {
-    await servers.redis.client.hset(`seckill:{${id}}:buyers`, '007', 3);
-    await expectKept(archive(), /FAIL.*"007" is 3/s);
+  onRedis(() => {
+    test('when the audit fails', async () => {
+      await servers.redis.client.hset(`seckill:{${id}}:buyers`, '007', 3);
+      await expectKept(archive(), /FAIL.*"007" is 3/s);
+    });
   });
-});
 
   test('while a webhook is undelivered', async () => {
     await shop.createProduct((id = 'unheard'), { stock: 1 });
@@ -184,7 +194,13 @@ onRedis(() => {
 
   test('and ends nothing, while one of its time slots is still to come', async () => {
     const groups = [{ id: 'late', startsAt: '2099-01-01T00:00:00Z' }];
-    await shop.createProduct((id = 'slots'), { groups, variants: [{ id: 'a', stock: 1 }, { id: 'b', stock: 1, group: 'late' }] });
+    await shop.createProduct((id = 'slots'), {
+      groups,
+      variants: [
+        { id: 'a', stock: 1 },
+        { id: 'b', stock: 1, group: 'late' },
+      ],
+    });
     await expectKept(archive(), '"late" does not open until 2099');
     expect((await shop.getProduct(id)).state).toBe('open');
   });

@@ -51,7 +51,11 @@ test('2,000 rows go in all or none, and a repeat after sales and counts changes 
   const sheet = `id,variant,stock,price,limit\n${rows.join('')}`;
   const into = ['--into', 'big', '--currency', 'EUR'];
   expect(await run(sheet, ...into)).toMatchObject(says(1, /There is no product big/));
-  await shop.createProduct('big', { variants: [{ id: 'item499-3', group: 'item499', stock: 9 }], groups: [{ id: 'item499', perBuyerLimit: 1, price: 990 }], currency: 'EUR' });
+  await shop.createProduct('big', {
+    variants: [{ id: 'item499-3', group: 'item499', stock: 9 }],
+    groups: [{ id: 'item499', perBuyerLimit: 1, price: 990 }],
+    currency: 'EUR',
+  });
   expect(await run(sheet, ...into)).toMatchObject(says(1, /was made with a stock of 9/));
   expect((await shop.getProduct('big')).variantCount).toBe(1);
 
@@ -83,9 +87,16 @@ test('--update changes what the sheet names, and nothing of the sizes and terms 
     ],
   });
 
-  expect(await run('sku,price\ntee-S,39\ntee-M,39\ntee-L,39', '--into', 'fair', '--update')).toMatchObject({ code: 0 });
+  expect(await run('sku,price\ntee-S,39\ntee-M,39\ntee-L,39', '--into', 'fair', '--update')).toMatchObject({
+    code: 0,
+  });
   const { variants, groups } = await shop.getProduct('fair');
-  expect([groups![0]!.price, ...variants!.map(({ ownPrice }) => ownPrice)]).toEqual([3900, undefined, undefined, undefined]);
+  expect([groups![0]!.price, ...variants!.map(({ ownPrice }) => ownPrice)]).toEqual([
+    3900,
+    undefined,
+    undefined,
+    undefined,
+  ]);
 
   const yen = await run('sku,price,currency\ntee-S,3900,JPY', '--into', 'fair', '--update');
   expect([yen.code, (await shop.getProduct('fair')).currency]).toEqual([1, 'EUR']);

@@ -88,7 +88,10 @@ test('a row that differs from a stored product is shown with the difference, and
 
 test('what the service would refuse stops the import before any product is made', async () => {
   const { code, output } = await run('id,stock,draw,startsAt\nnew,1\nlate,1,yes,2020-01-01 20:00');
-  expect([code, output]).toEqual([1, expect.stringMatching(/late \(row 3\): A draw needs a startsAt in the future/)]);
+  expect([code, output]).toEqual([
+    1,
+    expect.stringMatching(/late \(row 3\): A draw needs a startsAt in the future/),
+  ]);
   expect(await ids()).not.toContain('new');
 });
 
@@ -97,11 +100,16 @@ test('sizes that each have the same price of their own count as imported, and --
   await shop.createProduct('tee', { variants, currency: 'EUR', perBuyerLimit: 2, holdSeconds: 60 });
   const sheet = 'id,variant,stock,price,currency,limit,holdSeconds\ntee,S,5,50,EUR,2,60\ntee,M,5,50';
   expect((await run(sheet)).output).toMatch(/^exists +tee/);
-  expect((await run('id,variant,stock,price,currency,limit\ntee,S,9,40,EUR,\ntee,M,9,40', '--update')).code).toBe(0);
+  expect(
+    (await run('id,variant,stock,price,currency,limit\ntee,S,9,40,EUR,\ntee,M,9,40', '--update')).code,
+  ).toBe(0);
   expect(await shop.updateProduct('tee', { price: 3000 })).toMatchObject({
     perBuyerLimit: null,
     holdSeconds: 60,
-    variants: [{ total: 5, price: 3000 }, { total: 5, price: 3000 }],
+    variants: [
+      { total: 5, price: 3000 },
+      { total: 5, price: 3000 },
+    ],
   });
 });
 
@@ -109,7 +117,10 @@ test('a deleted product that had orders is made again only with --reopen', async
   await shop.createProduct('gone', { stock: 5 });
   await shop.purchase({ productId: 'gone' });
   await shop.deleteProduct('gone', { force: true });
-  expect(await run('id,stock\ngone,5')).toMatchObject({ code: 1, output: expect.stringContaining('--reopen') });
+  expect(await run('id,stock\ngone,5')).toMatchObject({
+    code: 1,
+    output: expect.stringContaining('--reopen'),
+  });
   expect(await ids()).not.toContain('gone');
   expect((await run('id,stock\ngone,5', '--reopen')).code).toBe(0);
   expect((await shop.getProduct('gone')).available).toBe(5);
