@@ -4,7 +4,11 @@ import { build } from 'esbuild';
 /** The oldest browsers that the manual names. */
 const BROWSERS = ['chrome94', 'firefox93', 'safari15'];
 
-const BUNDLES = [{ entryPoints: ['src/client/index.ts'], outfile: 'dist/browser/client.js' }];
+const BUNDLES = [
+  { entryPoints: ['src/client/index.ts'], outfile: 'dist/browser/client.js' },
+  { entryPoints: ['src/dashboard/page/main.tsx'], outfile: 'dist/dashboard/page/main.js' },
+  { entryPoints: ['src/dashboard/page/style.css'], outfile: 'dist/dashboard/page/main.css' },
+];
 
 await Promise.all(
   BUNDLES.map((options) =>

@@ -26,6 +26,15 @@ export interface Beat extends Counts {
   waiting: number;
   /** The other instances that it knows to be silent. Their own beats expire, so the living pass this on. */
   silent?: LastHeard[];
+  /** Passed on in the same way, so that every operator sees a failed audit until one passes. */
+  audits?: AuditNote[];
+}
+
+export interface AuditNote {
+  /** It stands for the product, whose name must not outlast its deletion. */
+  incarnation: string;
+  at: number;
+  problems: number;
 }
 
 export interface LastHeard {
@@ -94,6 +103,14 @@ export function silentOf(beats: StampedBeat[], now: number): LastHeard[] {
     .sort((a, b) => a.silentMs - b.silentMs)
     .slice(0, MAX_REMEMBERED)
     .map(({ name, silentMs }) => ({ name, at: now - silentMs }));
+}
+
+/** Each product's latest audit. One that passed is needed only while a beat may still tell of a failure. */
+export function latestAudits(notes: AuditNote[], now: number): AuditNote[] {
+  const byProduct = new Map(notes.toSorted((a, b) => a.at - b.at).map((note) => [note.incarnation, note]));
+  const latest = [...byProduct.values()].sort((a, b) => b.at - a.at);
+  const passed = latest.filter(({ at, problems }) => problems === 0 && now - at < 2 * HISTORY_SECONDS * 1000);
+  return [...latest.filter(({ problems }) => problems > 0).slice(0, MAX_REMEMBERED), ...passed.slice(0, 100)];
 }
 
 function instanceOf(recent: StampedBeat[], now: number): InstanceView {

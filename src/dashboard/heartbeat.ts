@@ -3,28 +3,23 @@ import { Config } from '../server/config/config.js';
 import { STATUS_OF, type ErrorCode } from '../contract/errors.js';
 import { AnswerMeter } from '../server/monitoring/answer-meter.js';
 import { onProductLock } from '../server/monitoring/product-lock.js';
+import { Auditor } from '../stock/audit/auditor.js';
 import { TurnEvents } from '../stock/turn/turn-events.js';
 import { withTimeout } from '../backends/timeout.js';
 import { randomId } from '../stock/random-id.js';
 import { StockStore } from '../stock/store/store.js';
 import { TurnRunner } from '../stock/turn/turn-runner.js';
-import {
-  HISTORY_SECONDS,
-  silentOf,
-  type Beat,
-  type Counts,
-  type LastHeard,
-  type StampedBeat,
-} from './heartbeat-stats.js';
+import { HISTORY_SECONDS, latestAudits, silentOf } from './heartbeat-stats.js';
+import type { AuditNote, Beat, Counts, StampedBeat } from './heartbeat-stats.js';
 
 const EVERY_MS = 1000;
 const KEEP_MS = (HISTORY_SECONDS + 5) * 1000;
 /** The whole history of 40 instances. More of them get a shorter chart. */
 const MAX_READ = 5000;
 const LAST_BEAT_MS = 250;
-const FIND_SILENT_EVERY_MS = 5000;
+const NEWS_EVERY_MS = 5000;
 /** Enough to reach back to the previous search, with up to 50 instances. */
-const FIND_SILENT_READ = 500;
+const NEWS_READ = 500;
 
 /** Tells the deployment each second, through the store, what this instance did. It names no product. */
 @Injectable()
@@ -34,7 +29,8 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
   private longestLockWaitMs = 0;
   private reported: { at: number; counts: Counts };
   /** What the next beat passes on. */
-  private silent: LastHeard[] | undefined;
+  private news: Pick<Beat, 'silent' | 'audits'> = {};
+  private audits: AuditNote[] = [];
   private timers: NodeJS.Timeout[] = [];
 
   constructor(
@@ -43,7 +39,9 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly meter: AnswerMeter,
     private readonly turns: TurnRunner,
     turnEvents: TurnEvents,
+    auditor: Auditor,
   ) {
+    auditor.onAudited = (id, problems) => void this.noteAudit(id, problems).catch(() => undefined);
     this.reported = { at: performance.now(), counts: this.counts() };
     turnEvents.on('orders', (count) => (this.totals.orders += count));
     onProductLock('acquired', ({ waitedMs }) => {
@@ -59,7 +57,7 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
   onApplicationBootstrap(): void {
     this.timers = [
       setInterval(() => void this.beat(false), EVERY_MS),
-      setInterval(() => void this.findSilent().catch(() => undefined), FIND_SILENT_EVERY_MS),
+      setInterval(() => void this.gatherNews().catch(() => undefined), NEWS_EVERY_MS),
     ];
   }
 
@@ -68,16 +66,22 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
     await withTimeout(LAST_BEAT_MS, this.beat(true)).catch(() => undefined);
   }
 
-  /** Every instance's beats, newest first. */
-  async read(limit = MAX_READ): Promise<{ now: number; beats: StampedBeat[] }> {
-    const { now, beats } = await this.store.monitor.readHeartbeats(limit);
-    return { now, beats: beats.map(({ at, text }) => ({ ...(JSON.parse(text) as Beat), at })) };
+  /** Every instance's beats, newest first, and the audits that they tell of. */
+  async read(limit = MAX_READ): Promise<{ now: number; beats: StampedBeat[]; audits: AuditNote[] }> {
+    const { now, beats: stored } = await this.store.monitor.readHeartbeats(limit);
+    const beats = stored.map(({ at, text }) => ({ ...(JSON.parse(text) as Beat), at }));
+    this.audits = latestAudits([...this.audits, ...beats.flatMap(({ audits = [] }) => audits)], now);
+    return { now, beats, audits: this.audits };
   }
 
-  private async findSilent(): Promise<void> {
-    const { now, beats } = await this.read(FIND_SILENT_READ);
-    const silent = silentOf(beats, now);
-    this.silent = silent.length > 0 ? silent : undefined;
+  private async gatherNews(): Promise<void> {
+    const { now, beats, audits } = await this.read(NEWS_READ);
+    this.news = { silent: silentOf(beats, now), audits };
+  }
+
+  private async noteAudit(productId: string, problems: number): Promise<void> {
+    const { incarnation, now } = await this.store.getProducts([productId])[0]!;
+    this.news.audits = this.audits = latestAudits([...this.audits, { incarnation, at: now, problems }], now);
   }
 
   private async beat(last: boolean): Promise<void> {
@@ -97,9 +101,9 @@ export class Heartbeat implements OnApplicationBootstrap, OnModuleDestroy {
       lockWaitMs: since('lockWaitMs'),
       longestLockWaitMs: Math.round(this.longestLockWaitMs),
       waiting: this.turns.waiting,
-      silent: this.silent,
+      ...this.news,
     };
-    this.silent = undefined;
+    this.news = {};
     this.longestLockWaitMs = 0;
     const sent = this.reported;
     await this.store.monitor.addHeartbeat(JSON.stringify(beat), KEEP_MS).catch(() => {

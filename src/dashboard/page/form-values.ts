@@ -1,6 +1,6 @@
 import { currencyDigits, fromDecimal, toDecimal } from '../../contract/money.js';
-
-export type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
+import { MAX_UNITS } from '../../contract/terms.js';
+import { figure } from './wording.js';
 
 /** A fault that is shown beside the named field. */
 export class FieldError extends Error {
@@ -12,77 +12,66 @@ export class FieldError extends Error {
   }
 }
 
-/** Reads a form's fields as people type them. An empty field is null. The service checks the ranges. */
+export function refuse(field: string, message = 'Fill this in.'): never {
+  throw new FieldError(field, message);
+}
+
+/** Reads a form's fields as people type them. An empty field is undefined. */
 export class FormValues {
-  private readonly controls: Map<string, Control>;
-  private readonly initial: Map<string, string>;
+  constructor(
+    private readonly initial: Record<string, string | undefined>,
+    private readonly typed: Record<string, string>,
+  ) {}
 
-  constructor(controls: Control[]) {
-    this.controls = new Map(controls.map((control) => [control.name, control]));
-    this.initial = new Map(controls.map(({ name, value }) => [name, value]));
+  isChanged(...names: string[]): boolean {
+    return names.some((name) => name in this.typed && this.typed[name] !== (this.initial[name] ?? ''));
   }
 
-  isChanged(name: string): boolean {
-    return this.controls.get(name)!.value !== this.initial.get(name);
+  /** The rows of the form's table that have something in them. A cell is named `<row>.<column>`. */
+  get rows(): number[] {
+    const filled = Object.keys(this.typed).filter((name) => /^\d/.test(name) && this.text(name));
+    return [...new Set(filled.map((name) => parseInt(name)))].sort((a, b) => a - b);
   }
 
-  text(name: string): string | null {
-    return this.controls.get(name)?.value.trim() || null;
+  text(name: string): string | undefined {
+    return (this.typed[name] ?? this.initial[name])?.trim() || undefined;
   }
 
-  /** An id that goes in a URL. */
-  id(name: string): string {
-    const text = this.text(name) ?? missing(name);
-    if (/^\.{1,2}$/.test(text)) throw new FieldError(name, 'An id cannot be only one or two dots.');
-    return text;
+  whole(name: string, min = 0, max: number = MAX_UNITS): number | undefined {
+    const text = this.text(name)?.normalize('NFKC').replace('−', '-');
+    if (text === undefined) return undefined;
+    const value = /^[+-]?(\d+|[1-9]\d{0,2}([,. ']\d{3})+)$/.test(text) && Number(text.replace(/[,. ']/g, ''));
+    if (value !== false && value >= min && value <= max) return value;
+    return refuse(name, `This must be a whole number from ${figure(min)} to ${figure(max)}.`);
   }
 
-  whole(name: string): number | null {
-    return readWhole(name, this.text(name));
+  amount(name: string, currency: string | undefined): number | undefined {
+    const text = this.text(name)?.normalize('NFKC');
+    if (text === undefined) return undefined;
+    if (!currency) refuse(name, 'A price needs a currency, such as EUR.');
+    // Three digits after a separator could be thousands, unless the currency has three decimals.
+    const [, separator, fraction = ''] = /([.,])(\d+)$/.exec(text) ?? [];
+    const unclear = fraction.length === 3 && (separator === ',' || currencyDigits(currency) < 3);
+    const advice = `“${text}” is not an amount in ${currency}. Write it like ${toDecimal(129_900, currency)}.`;
+    return (unclear ? undefined : fromDecimal(text.replace(',', '.'), currency)) ?? refuse(name, advice);
   }
 
-  amount(name: string, currency: string | null | undefined): number | null {
-    return readAmount(name, this.text(name), currency);
-  }
-
-  time(name: string): Date | null {
-    const { value, validity } = this.controls.get(name)!;
-    if (validity.badInput) throw new FieldError(name, 'Fill in the whole date and time, or clear all of it.');
-    if (value === '') return null;
-    if (!/^2\d{3}-/.test(value)) throw new FieldError(name, 'The year must be from 2000 to 2999.');
-    const time = new Date(value);
-    if (time.getHours() !== Number(value.slice(11, 13)))
-      throw new FieldError(name, 'The clocks skip this time when they go forward.');
-    return time;
+  /** In ISO 8601. The browser itself refuses a time that is half typed. */
+  time(name: string): string | undefined {
+    const text = this.text(name);
+    if (text === undefined) return undefined;
+    if (!/^2\d{3}-/.test(text)) refuse(name, 'The year must be from 2000 to 2999.');
+    const time = new Date(text);
+    if (time.getHours() !== Number(text.slice(11, 13)))
+      refuse(name, 'The clocks skip this time when they go forward.');
+    return time.toISOString();
   }
 }
 
-export function missing(name: string): never {
-  throw new FieldError(name, 'Fill this in.');
-}
-
-export function readWhole(name: string, text: string | null): number | null {
-  if (text === null) return null;
-  const plain = text.normalize('NFKC').replace('−', '-');
-  if (/^[+-]?(\d{1,15}|[1-9]\d{0,2}([,. ']\d{3}){1,4})$/.test(plain))
-    return Number(plain.replace(/[,. ']/g, ''));
-  throw new FieldError(name, `“${text}” is not a whole number.`);
-}
-
-export function readAmount(
-  name: string,
-  text: string | null,
-  currency: string | null | undefined,
-): number | null {
-  if (text === null) return null;
-  if (!currency) throw new FieldError(name, 'A price needs a currency, such as EUR.');
-  // Three digits after a separator could be thousands, unless the currency has three decimals.
-  const [, separator, fraction = ''] = /([.,])(\d+)$/.exec(text) ?? [];
-  const unclear = fraction.length === 3 && (separator === ',' || currencyDigits(currency) < 3);
-  const amount = unclear ? undefined : fromDecimal(text.replace(',', '.'), currency);
-  if (amount !== undefined) return amount;
-  throw new FieldError(
-    name,
-    `“${text}” is not an amount in ${currency}. Write it like ${toDecimal(129_900, currency)}.`,
-  );
+/** A time as a field shows it. Seconds are there only if it has some, since they would have to be typed too. */
+export function timeField(instant: string | null | undefined): string | undefined {
+  if (!instant) return undefined;
+  const time = new Date(instant);
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
+  return local.toISOString().slice(0, 19).replace(/:00$/, '');
 }

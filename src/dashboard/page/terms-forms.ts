@@ -1,173 +1,279 @@
-// The two forms that set a product's terms: making it, and editing it.
-import type { SeckillError } from '../../client/index.js';
-import type { CreateProductInput, TermsInput } from '../../contract/inputs.js';
-import { currencyDigits, toDecimal } from '../../contract/money.js';
-import type { ProductView } from '../../contract/views.js';
-import { openForm, type Field } from './form.js';
-import { FieldError, missing, readAmount, readWhole, type FormValues } from './form-values.js';
-import { storeNow } from './live-state.js';
-import { client } from './session.js';
+// The forms that set terms: of a product, a group or a variant. Their fields follow contract/terms.ts.
+import type { TermChanges } from '../../contract/events.js';
+import type { CreateProductInput, UpdateProductInput } from '../../contract/inputs.js';
+import { toDecimal } from '../../contract/money.js';
+import { LEVEL_TERMS, TERMS, type TermName } from '../../contract/terms.js';
+import type { GroupView, ProductView } from '../../contract/views.js';
+import { addressOf, client, storeNow } from './api.js';
+import { REASON, type Field, type Form, type Plan } from './dialog.js';
+import { refuse, timeField, type FormValues } from './form-values.js';
+import { counted, figure, joined, localAndUtc, money } from './wording.js';
 
-const NOTHING_RESET = 'Nothing was reset or changed. Use Edit or Restock on its card.';
+const LABELS: Record<TermName, string> = {
+  price: 'Price',
+  currency: 'Currency',
+  startsAt: 'Starts',
+  endsAt: 'Ends',
+  perBuyerLimit: 'Limit per buyer',
+  holdSeconds: 'Seconds to pay',
+  holdsUntil: 'No hold lapses before',
+  paused: 'Paused',
+  requires: 'Presale',
+  metadata: 'Metadata',
+  publicMetadata: 'Public metadata',
+};
+const NAMES = Object.keys(LABELS) as TermName[];
+const LEVEL_NAMES = NAMES.filter((name) => name in LEVEL_TERMS);
+const PRODUCT_NAMES = NAMES.filter((name) => name !== 'paused');
 
-export function openCreate(onCreated: (productId: string) => void): void {
-  openForm({
-    title: 'New product',
-    submitLabel: 'Create',
-    fields: [
-      { name: 'productId', label: 'Product id' },
-      { name: 'stock', label: 'Stock', hint: 'With variants: an optional shared cap.' },
-      ...saleFields({}),
-      {
-        name: 'variants',
-        label: 'Variants',
-        type: 'lines',
-        placeholder: '42, 10\n43, 5, 129.00',
-        hint: 'One on each line: its id, its stock and, if it has its own, its price.',
-      },
-      {
-        name: 'method',
-        label: 'Who gets one',
-        choices: [
-          ['', 'The first to buy'],
-          ['waitingList', 'The first to buy, then a waiting list'],
-          ['draw', 'The winners of a draw at the start'],
-        ],
-      },
-      ...presaleFields({}),
-    ],
-    async submit(values) {
-      const id = values.id('productId');
-      const method = values.text('method');
-      const filled = Object.entries(termsOf(values, method === 'draw')).filter(([, value]) => value !== null);
-      const input: CreateProductInput = {
-        ...Object.fromEntries(filled),
-        ...(method && { [method]: true }),
-        stock: values.whole('stock') ?? undefined,
-        variants: variantsOf(values),
-      };
-      const { replayed } = await client.createProduct(id, input).catch((error: SeckillError) => {
-        throw inFormWords(error, input);
-      });
-      if (replayed) throw new FieldError('productId', `This product exists already. ${NOTHING_RESET}`);
-      onCreated(id);
-      return `Created ${id}.`;
-    },
-  });
+function describe(name: TermName, terms: TermChanges, currency?: string): string {
+  const value = terms[name];
+  if (value === undefined || value === null || value === false) return '';
+  if (name === 'price') return money(terms.price, currency);
+  if (name === 'requires') {
+    const { claim, value, until } = terms.requires!;
+    return joined(' until ', [`${claim} = ${value}`, until && localAndUtc(until)]);
+  }
+  if (typeof value === 'string') return TERMS[name].kind === 'time' ? localAndUtc(value) : value;
+  return typeof value === 'number' ? figure(value) : value === true ? 'yes' : JSON.stringify(value);
 }
 
-export function openEdit(product: ProductView): void {
-  openForm({
-    title: `Edit ${product.id}`,
-    submitLabel: 'Save',
-    fields: [...saleFields(product), ...presaleFields(product)],
-    async submit(values) {
-      const changes = termsOf(values, product.draw?.seed === null);
-      if (Object.keys(changes).length === 0) return 'Nothing was changed.';
-      refuseRescaledPrices(product, changes.currency);
-      await client.updateProduct(product.id, changes);
-      return `Saved the terms of ${product.id}.`;
-    },
-  });
+/** The terms that are set, by their labels. */
+export function describeTerms(terms: TermChanges, currency?: string): Record<string, string> {
+  const all = NAMES.map((name) => [LABELS[name], describe(name, terms, currency)] as const);
+  return Object.fromEntries(all.filter(([, text]) => text));
 }
 
-/** A variant's own price keeps its number, so 129.00 EUR would become 12,900 JPY. */
-function refuseRescaledPrices(
-  { currency, price, variants }: ProductView,
-  next: string | null | undefined,
-): void {
-  if (!currency || !next || currencyDigits(next) === currencyDigits(currency)) return;
-  if (variants?.some((variant) => variant.price !== (price ?? null)))
-    throw new FieldError(
-      'currency',
-      `${next} has another number of decimals, which would change the variants’ own prices.`,
-    );
+/** Metadata has no field, since the shop's programs write it. */
+function fieldsOf(name: TermName, terms: TermChanges, currency?: string): Field[] {
+  const [field, value] = [{ name, label: LABELS[name], placeholder: 'None' }, terms[name]];
+  switch (TERMS[name].kind) {
+    case 'whole':
+    case 'currency':
+      if (name === 'price' && typeof value === 'number')
+        return [{ ...field, value: toDecimal(value, currency!) }];
+      return [{ ...field, value: (value as number | string | null)?.toString() }];
+    case 'time':
+      return [{ ...field, type: 'datetime-local', value: timeField(value as string) }];
+    case 'flag':
+      return [{ ...field, value: value ? 'yes' : '', choices: { '': 'No', yes: 'Yes' } }];
+    case 'requirement':
+      return [
+        { ...field, name: 'claim', label: 'Presale claim', value: terms.requires?.claim },
+        { name: 'value', label: 'Value of the claim', value: terms.requires?.value.toString() },
+        {
+          name: 'until',
+          label: 'Presale until',
+          type: 'datetime-local',
+          value: timeField(terms.requires?.until),
+        },
+      ];
+    default:
+      return [];
+  }
 }
 
-function inFormWords(error: SeckillError, { variants }: CreateProductInput): Error {
-  if (error.code === 'product_exists')
-    return new FieldError('productId', `This product exists already, with other terms. ${NOTHING_RESET}`);
-  const [, index, rule] = /^In variants\[(\d+)\]\W+(.*)/.exec(error.message) ?? [];
-  if (rule) return new FieldError('variants', `For “${variants![Number(index)]!.id}”, the ${rule}`);
-  return Object.assign(error, { message: error.message.replace(/^id /, 'productId ') });
-}
-
-function saleFields(product: Partial<ProductView>): Field[] {
-  const { perBuyerLimit, holdSeconds, startsAt, endsAt, price, currency } = product;
-  const decimal = price === undefined ? '' : toDecimal(price, currency!);
-  return [
-    { name: 'perBuyerLimit', label: 'Limit per buyer', value: perBuyerLimit, placeholder: 'None' },
-    { name: 'holdSeconds', label: 'Seconds to pay', value: holdSeconds, placeholder: 'None: sold at once' },
-    { name: 'startsAt', label: 'Starts', type: 'time', value: startsAt, hint: 'Local time. Empty: at once.' },
-    { name: 'endsAt', label: 'Ends', type: 'time', value: endsAt, hint: 'Local time. Empty: never.' },
-    { name: 'price', label: 'Price', value: decimal, placeholder: 'None' },
-    { name: 'currency', label: 'Currency', value: currency, placeholder: 'Such as EUR' },
-  ];
-}
-
-function presaleFields({ requires }: Partial<ProductView>): Field[] {
-  const hint = "What a buyer's token must have.";
-  return [
-    { name: 'requires.claim', label: 'Presale claim', value: requires?.claim, placeholder: 'None', hint },
-    { name: 'requires.value', label: 'Value of the claim', value: requires && String(requires.value) },
-    {
-      name: 'requires.until',
-      label: 'Presale until',
-      type: 'time',
-      value: requires?.until,
-      hint: 'Local time. Empty: always.',
-    },
-  ];
-}
-
-/** Only the terms that were edited, so that saving does not undo what someone else has changed meanwhile. */
-function termsOf(values: FormValues, awaitsDraw: boolean): TermsInput {
-  const terms: TermsInput = {};
-  const changed = (...names: string[]): boolean => names.some((name) => values.isChanged(name));
-  const currency = values.text('currency')?.toUpperCase() ?? null;
-  for (const name of ['perBuyerLimit', 'holdSeconds'] as const)
-    if (changed(name)) terms[name] = values.whole(name);
-  if (changed('currency')) terms.currency = currency;
-  if (changed('price', 'currency')) terms.price = values.amount('price', currency);
-
-  // A half-typed time reads as empty, so the times are checked even if they seem unchanged.
-  const [startsAt, endsAt, until] = ['startsAt', 'endsAt', 'requires.until'].map((name) => values.time(name));
-  const refusePast = (name: string, time: Date | null | undefined, result: string): void => {
-    if (changed(name) && time && time.getTime() <= storeNow())
-      throw new FieldError(name, `This time has passed, so ${result} at once.`);
-  };
-  if (awaitsDraw) refusePast('startsAt', startsAt, 'the draw would be made');
-  refusePast('endsAt', endsAt, 'the sale would end');
-  refusePast('requires.until', until, 'the presale would end');
-  if (changed('startsAt')) terms.startsAt = startsAt;
-  if (changed('endsAt')) terms.endsAt = endsAt;
-
-  if (changed('requires.claim', 'requires.value', 'requires.until')) {
-    const [claim, value] = [values.text('requires.claim'), values.text('requires.value')];
-    terms.requires =
-      (claim ?? value ?? until)
-        ? { claim: claim ?? missing('requires.claim'), value: value ?? missing('requires.value'), until }
-        : null;
+/** Only the terms that were edited, so that saving leaves a colleague's change to another alone. */
+function readTerms(values: FormValues, seen: TermChanges, currency: string | undefined): TermChanges {
+  const terms: Record<string, unknown> = {};
+  for (const name of NAMES.filter((each) => values.isChanged(each))) {
+    const term = TERMS[name];
+    if (term.kind === 'whole' && name !== 'price')
+      terms[name] = values.whole(name, term.min, term.max) ?? null;
+    if (term.kind === 'time') terms[name] = values.time(name) ?? null;
+    if (term.kind === 'flag') terms[name] = values.text(name) !== undefined;
+    if (term.kind === 'currency') terms[name] = currency ?? null;
+  }
+  if (values.isChanged('price', 'currency')) terms.price = values.amount('price', currency) ?? null;
+  if (values.isChanged('claim', 'value', 'until')) {
+    const [claim, until] = [values.text('claim'), values.time('until')];
+    const value = values.isChanged('value') ? values.text('value') : seen.requires?.value;
+    const isSet = (claim ?? value ?? until) !== undefined;
+    terms.requires = isSet
+      ? { claim: claim ?? refuse('claim'), value: value ?? refuse('value'), until }
+      : null;
   }
   return terms;
 }
 
-/** Cells are parted as a spreadsheet pastes them, or by commas. A comma inside a cell, as in 42,5, then stays. */
-function variantsOf(values: FormValues): CreateProductInput['variants'] {
-  const currency = values.text('currency')?.toUpperCase();
-  const lines = values
-    .text('variants')
-    ?.split('\n')
-    .filter((line) => line.trim() !== '');
-  return lines?.map((line) => {
-    const separator = ['\t', ';', ', '].find((one) => line.includes(one)) ?? ',';
-    const [id, stock, price, extra] = line.split(separator).map((cell) => cell.trim());
-    if (!id || !stock || extra)
-      throw new FieldError('variants', `Write “${line}” like 42, 10 or 42, 10, 129.00.`);
-    return {
-      id,
-      stock: readWhole('variants', stock)!,
-      price: readAmount('variants', price || null, currency) ?? undefined,
-    };
-  });
+function phaseOf({ startsAt, endsAt }: TermChanges): 'ended' | 'scheduled' | 'open' {
+  if (endsAt && Date.parse(endsAt) <= storeNow()) return 'ended';
+  return startsAt && Date.parse(startsAt) > storeNow() ? 'scheduled' : 'open';
 }
+
+/** Each term before and after, and then what that does to the sale at once. */
+function effectsOf(product: ProductView, level: TermChanges, changes: TermChanges): unknown[] {
+  const after = { ...level, ...changes };
+  const phase = phaseOf(after) !== phaseOf(level) && phaseOf(after);
+  const { draw, waiting, listClosed, currency } = product;
+  const whole = level === product;
+  const awaitsDraw = whole && draw?.seed === null && !listClosed;
+  const lines = NAMES.filter((name) => name in changes).map((name) => {
+    const texts = [describe(name, level, currency), describe(name, after, after.currency ?? currency)];
+    return (
+      texts[0] !== texts[1] &&
+      `${LABELS[name]}: ${texts.map((text) => text || (name === 'paused' ? 'no' : 'none')).join(' → ')}`
+    );
+  });
+  const opens = phaseOf(after) === 'open' && !after.paused && (phase || changes.paused === false);
+  return [
+    ...lines,
+    opens &&
+      (whole ? 'The sale opens at once.' : 'It goes on sale at once, if the levels above it are open.'),
+    phase === 'open' &&
+      awaitsDraw &&
+      `The draw is made at once, among ${counted(waiting!, 'entry', 'entries')}, for good.`,
+    phase === 'scheduled' && 'Nothing is sold until the start.',
+    phase === 'ended' && 'The sale ends at once. Held orders can still be paid.',
+    phase === 'ended' &&
+      whole &&
+      waiting !== undefined &&
+      'The list closes for good, and all who wait have lost.',
+    changes.paused &&
+      'Nothing is sold until you resume. Holds still expire, unless you set “No hold lapses before”.',
+    changes.paused && awaitsDraw && 'The draw is still made at the start, unless you move that.',
+  ];
+}
+
+/** What a change relies on: the terms that it replaces, and the times that its effects were worked out from. */
+function expected(level: TermChanges, changes: TermChanges): Record<string, unknown> {
+  // A pause is right whatever else has changed.
+  const timed = 'startsAt' in changes || 'endsAt' in changes || changes.paused === false;
+  const names = [...Object.keys(changes), ...(timed ? ['startsAt', 'endsAt'] : [])] as TermName[];
+  return Object.fromEntries(names.map((name) => [name, level[name] ?? null]));
+}
+
+function planUpdate({ id, currency }: ProductView, input: UpdateProductInput, effects: unknown[]): Plan {
+  // An amount means something else in another currency.
+  const expect = { ...input.expect, ...(!input.paused && { currency: currency ?? null }) };
+  // A pause is urgent and safe to repeat, so it is tried again while the instances are busy.
+  const call = input.paused ? { maxTries: Infinity, timeoutMs: 5000 } : {};
+  return {
+    effects,
+    async send({ reason }) {
+      const { state } = await client.updateProduct(id, { ...input, expect, reason }, call);
+      return `Saved. ${id} is ${state.replace('_', ' ')}.`;
+    },
+  };
+}
+
+export function planTerms(product: ProductView, changes: TermChanges): Plan {
+  const input = { ...changes, expect: expected(product, changes) };
+  return planUpdate(product, input, effectsOf(product, product, changes));
+}
+
+function edited(values: FormValues, seen: TermChanges, currency: string | undefined): TermChanges {
+  const changes = readTerms(values, seen, currency);
+  return Object.keys(changes).length > 0 ? changes : refuse('price', 'Nothing is changed yet.');
+}
+
+export const editForm = (product: ProductView): Form => ({
+  title: `Edit ${product.id}`,
+  fields: [...PRODUCT_NAMES.flatMap((name) => fieldsOf(name, product, product.currency)), REASON],
+  submit: 'Save',
+  plan: (values) => planTerms(product, edited(values, product, values.text('currency')?.toUpperCase())),
+});
+
+/** `level` has its own price, and not the one that applies. */
+export const levelForm = (product: ProductView, list: 'variants' | 'groups', level: GroupView): Form => ({
+  title: `Edit ${level.id} of ${product.id}`,
+  about:
+    'A purchase must pass the terms of its variant, its group and the product. The nearest price applies.',
+  fields: [...LEVEL_NAMES.flatMap((name) => fieldsOf(name, level, product.currency)), REASON],
+  submit: 'Save',
+  plan(values) {
+    const changes = edited(values, level, product.currency);
+    const { price, ...seen } = expected(level, changes);
+    const expect = {
+      [list]: [{ id: level.id, ...seen, [list === 'variants' ? 'ownPrice' : 'price']: price }],
+    };
+    const input = { [list]: [{ id: level.id, ...changes }], expect };
+    return planUpdate(product, input, effectsOf(product, level, changes));
+  },
+});
+
+const VARIANT_COLUMNS: Field[] = [
+  { name: 'id', label: 'Variant' },
+  { name: 'stock', label: 'Its stock' },
+  { name: 'price', label: 'Its price' },
+  { name: 'group', label: 'Its group' },
+];
+
+type Table = { input: Pick<CreateProductInput, 'variants' | 'groups'>; effects: string[] };
+
+/** The table's rows, with the groups among them that are new. */
+function readVariants(values: FormValues, currency: string | undefined, product?: ProductView): Table {
+  const ids = new Set(product?.variants?.map(({ id }) => id));
+  const variants = values.rows.map((row) => {
+    const id = values.text(`${row}.id`) ?? refuse(`${row}.id`);
+    if (ids.has(id)) refuse(`${row}.id`, `There is a variant ${id} already.`);
+    ids.add(id);
+    const stock = values.whole(`${row}.stock`) ?? refuse(`${row}.stock`);
+    return { id, stock, price: values.amount(`${row}.price`, currency), group: values.text(`${row}.group`) };
+  });
+  const named = new Set(variants.flatMap(({ group }) => group ?? []));
+  const groups = [...named].filter((id) => !product?.groups?.some((group) => group.id === id));
+  return {
+    input: { variants, groups: groups.length > 0 ? groups.map((id) => ({ id })) : undefined },
+    effects: variants.map(({ id, stock, price, group }) =>
+      joined(', ', [
+        `Variant ${id}: ${counted(stock, 'unit')}`,
+        money(price, currency),
+        group && `in ${group}`,
+      ]),
+    ),
+  };
+}
+
+export const addVariantsForm = (product: ProductView): Form => ({
+  title: `Add variants to ${product.id}`,
+  about: 'For a whole sheet, use seckill import --into.',
+  fields: [REASON],
+  columns: VARIANT_COLUMNS,
+  submit: 'Add',
+  plan(values) {
+    if (values.rows.length === 0) refuse('0.id');
+    const { input, effects } = readVariants(values, product.currency, product);
+    return planUpdate(product, input, [...effects, product.state === 'open' && 'They go on sale at once.']);
+  },
+});
+
+const METHODS = {
+  '': 'The first to buy',
+  waitingList: 'The first to buy, then a waiting list',
+  draw: 'The winners of a draw at the start',
+};
+
+export const createForm = (): Form => ({
+  title: 'New product',
+  fields: [
+    { name: 'id', label: 'Product id' },
+    { name: 'stock', label: 'Stock', placeholder: 'With variants: a shared cap, or none' },
+    ...PRODUCT_NAMES.filter((name) => name !== 'holdsUntil').flatMap((name) => fieldsOf(name, {})),
+    { name: 'method', label: 'Who gets one', choices: METHODS },
+  ],
+  columns: VARIANT_COLUMNS,
+  submit: 'Create',
+  plan(values) {
+    const id = values.text('id') ?? refuse('id');
+    const [currency, method] = [values.text('currency')?.toUpperCase(), values.text('method')];
+    const terms = readTerms(values, {}, currency);
+    if (phaseOf(terms) === 'ended') refuse('endsAt', 'This time has passed.');
+    const table = values.rows.length > 0 ? readVariants(values, currency) : undefined;
+    const stock = values.whole('stock') ?? (table ? undefined : refuse('stock'));
+    const input = { ...terms, ...table?.input, ...(method && { [method]: true }), stock };
+    return {
+      effects: [
+        phaseOf(terms) === 'open' && 'The sale opens at once.',
+        stock !== undefined && `${table ? 'Shared cap' : 'Stock'}: ${counted(stock, 'unit')}`,
+        ...Object.entries(describeTerms(terms, currency)).map((term) => term.join(': ')),
+        ...(table?.effects ?? []),
+      ],
+      async send({ again }) {
+        const { replayed } = await client.createProduct(id, input);
+        location.hash = addressOf({ product: id });
+        return replayed && !again ? `${id} existed already, and was not reset.` : `Created ${id}.`;
+      },
+    };
+  },
+});

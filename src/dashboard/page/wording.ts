@@ -1,5 +1,6 @@
 import type { SeckillError } from '../../client/index.js';
 import { toDecimal } from '../../contract/money.js';
+import type { OrderView } from '../../contract/views.js';
 
 const LOCAL = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
@@ -8,21 +9,18 @@ export const figure = (value: number): string => Math.round(value).toLocaleStrin
 export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
   `${figure(count)} ${count === 1 ? noun : plural}`;
 
-export const money = (amount: number, currency: string): string =>
-  `${toDecimal(amount, currency)}\u00A0${currency}`;
-
-export const duration = (ms: number): string =>
-  ms < 120_000 ? `${figure(ms / 1000)} s` : `${figure(ms / 60_000)} min`;
+export const money = (amount: number | null | undefined, currency: string | undefined): string =>
+  typeof amount === 'number' && currency ? `${toDecimal(amount, currency)}\u00A0${currency}` : '';
 
 export const timeOfDay = (instant: number): string => new Date(instant).toLocaleTimeString();
 
-export const utc = (time: Date): string => `${time.toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+export const localTime = (instant: string): string => LOCAL.format(new Date(instant));
 
 /** UTC's date is given only where it differs. */
 export function localAndUtc(instant: string | number): string {
   const time = new Date(instant);
-  const inUtc = utc(time).slice(time.getDate() === time.getUTCDate() ? 11 : 0);
-  return `${LOCAL.format(time)} (${inUtc.replaceAll(' ', '\u00A0')})`;
+  const utc = time.toISOString().slice(time.getDate() === time.getUTCDate() ? 11 : 0, 19);
+  return `${LOCAL.format(time)} (${utc.replace('T', '\u00A0')}\u00A0UTC)`;
 }
 
 /** Such as 2d 03:04:05. */
@@ -37,10 +35,13 @@ export function joined(separator: string, parts: unknown[]): string {
   return parts.filter((part) => typeof part === 'string' && part !== '').join(separator);
 }
 
+export function unitsOf(order: Pick<OrderView, 'items' | 'quantity' | 'productId'>): string {
+  const lines = order.items ?? [{ quantity: order.quantity, variantId: order.productId }];
+  return lines.map(({ quantity, variantId }) => `${figure(quantity)} × ${variantId}`).join(', ');
+}
+
 /** The client's messages about the network are written for a programmer. */
-export function explain(error: unknown): string {
-  const { code, requestId, message } = error as SeckillError;
-  if (code === 'outcome_unknown')
-    return 'No clear answer came, so this may have taken effect. It is safe to repeat.';
-  return code === 'busy' && requestId === undefined ? 'No instance answered.' : message;
+export function explain({ code, requestId, message }: SeckillError): string {
+  if (code !== 'busy' || requestId !== undefined) return message;
+  return `This page gets no answer from ${location.host}. Other instances may still be selling.`;
 }

@@ -3,13 +3,19 @@ import { Coalescer } from '../../backends/coalescer.js';
 import { Config } from '../config/config.js';
 import type { ProductView, SaleState } from '../../contract/views.js';
 import { StockStore, type ProductMeta } from '../../stock/store/store.js';
+import { eventId } from '../../stock/store/store.js';
 import { listedProductView } from '../../stock/views.js';
 import { undelivered } from '../webhooks/backlog.service.js';
 
 const MAX_PRODUCTS = 1000;
-const MOST_URGENT_FIRST: SaleState[] = ['damaged', 'open', 'scheduled', 'paused', 'sold_out', 'ended'];
+const MOST_URGENT_FIRST: SaleState[] = ['damaged', 'open', 'paused', 'scheduled', 'sold_out', 'ended'];
+/** How long `recent` keeps an overview for each product in it, so that it reads at most 200 products a second. */
+const KEEP_MS_PER_PRODUCT = 5;
 
+/** It has no variants, so its cost does not grow with them. */
 export interface ProductSummary extends ProductView {
+  incarnation: string;
+  lastEvent: string;
   undelivered: number;
   /** Why the next webhook could not be delivered. */
   deliveryError: string | null;
@@ -27,8 +33,10 @@ export interface Overview {
 /** Reads the products for the metrics and the dashboard. Callers who ask together share one read. */
 @Injectable()
 export class ProductOverview {
+  private kept?: { overview: Overview; until: number };
   private readonly reads = new Coalescer<void, Overview>(async (readers) => {
     const overview = await this.readNow();
+    this.kept = { overview, until: performance.now() + overview.products.length * KEEP_MS_PER_PRODUCT };
     return readers.map(() => overview);
   });
 
@@ -41,19 +49,23 @@ export class ProductOverview {
     return this.reads.add();
   }
 
-  /** The product with this id and the next `limit` whose ids begin with it, however many products there are. */
-  async startingWith(id: string, limit: number): Promise<ProductSummary[]> {
-    const [exact, { items }] = await Promise.all([
-      // A shard that is down already shows as `partial`.
-      this.store.getProducts([id])[0]!.then(
-        (meta) => [meta],
-        () => [],
-      ),
-      this.store.listProducts(id, limit),
-    ]);
-    return [...exact, ...items]
-      .filter(({ productId, product, damaged }) => productId.startsWith(id) && (product || damaged))
-      .map((meta) => this.summaryOf(meta));
+  /** For pages that poll. With many products it may be some seconds old. */
+  async recent(): Promise<Overview> {
+    return this.kept && performance.now() < this.kept.until ? this.kept.overview : await this.read();
+  }
+
+  /** Those of these products that exist and can be read, as they are now. */
+  async metasOf(ids: string[]): Promise<ProductMeta[]> {
+    // A shard that is down already shows as `partial`.
+    const results = await Promise.allSettled(this.store.getProducts(ids));
+    const metas = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+    return metas.filter(({ product, damaged }) => product || damaged);
+  }
+
+  /** The next `limit` ids that begin with this one, however many products there are. */
+  async idsStartingWith(id: string, limit: number): Promise<string[]> {
+    const { items } = await this.store.listProducts(id, limit);
+    return items.map(({ productId }) => productId).filter((other) => other.startsWith(id));
   }
 
   private async readNow(): Promise<Overview> {
@@ -69,10 +81,12 @@ export class ProductOverview {
     };
   }
 
-  private summaryOf(meta: ProductMeta): ProductSummary {
+  summaryOf(meta: ProductMeta): ProductSummary {
     const count = Math.max(0, undelivered(this.config, meta));
     return {
       ...listedProductView(meta),
+      incarnation: meta.incarnation,
+      lastEvent: eventId(meta.position),
       undelivered: count,
       deliveryError: count > 0 ? meta.deliveryError : null,
     };

@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { withTimeout } from '../../backends/timeout.js';
 import type { ProductView } from '../../contract/views.js';
+import { ProductQueries } from '../../stock/queries/product-queries.js';
 import { StockStore } from '../../stock/store/store.js';
 import { ProductOverview } from './product-overview.js';
 
@@ -18,6 +19,7 @@ export class StoreMetrics {
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
     private readonly overview: ProductOverview,
+    private readonly products: ProductQueries,
   ) {}
 
   async read(): Promise<Registry> {
@@ -44,12 +46,26 @@ export class StoreMetrics {
     gauge('seckill_damaged_products', 'Products that have lost data, and cannot be sold.').set(
       products.length - whole.length,
     );
-    setProductGauges(gauge, whole.slice(0, MAX_LABELLED_PRODUCTS));
+    const labelled = whole.slice(0, MAX_LABELLED_PRODUCTS);
+    setProductGauges(gauge, await withTimeout(READ_MS, this.withVariants(labelled)));
     gauge('seckill_products', 'Products that were read, labelled or not.').set(products.length);
     gauge('seckill_webhook_backlog', 'Events of those products that await delivery.').set(
       products.reduce((sum, product) => sum + product.undelivered, 0),
     );
     return !partial;
+  }
+
+  /** Reads only the variants that are labelled. A product has all or none, so that a sum over them is never short. */
+  private withVariants(products: ProductView[]): Promise<ProductView[]> {
+    let room = MAX_LABELLED_VARIANTS;
+    return Promise.all(
+      products.map(async (product) => {
+        if (!product.variantCount || product.variantCount > room) return product;
+        room -= product.variantCount;
+        // It may have been deleted meanwhile.
+        return await this.products.find(product.id).catch(() => product);
+      }),
+    );
   }
 
   private async replicas(gauge: NewGauge): Promise<void> {
@@ -74,13 +90,9 @@ function setProductGauges(gauge: NewGauge, products: ProductView[]): void {
   const ofVariants = `Units of at most ${MAX_LABELLED_VARIANTS} variants of those products.`;
   const variantUnits = gauge('seckill_variant_units', ofVariants, 'product', 'variant', 'state');
 
-  let room = MAX_LABELLED_VARIANTS;
   for (const { id: product, variants = [], waiting, ...counters } of products) {
     for (const state of UNIT_STATES) units.set({ product, state }, counters[state]);
     if (waiting !== undefined) entries.set({ product }, waiting);
-    // A product has all its variants or none, so that a sum over them is never short.
-    if (variants.length > room) continue;
-    room -= variants.length;
     for (const variant of variants)
       for (const state of UNIT_STATES)
         variantUnits.set({ product, variant: variant.id, state }, variant[state]);

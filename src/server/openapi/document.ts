@@ -47,7 +47,10 @@ export function buildDocument(app: INestApplication): OpenAPIObject {
   const routes = describedRoutes(app);
   const scanned = SwaggerModule.createDocument(app, base, { operationIdFactory: operationIdOf });
 
-  const paths: Record<string, Record<string, Operation>> = {};
+  // The page follows this order, and its other examples need the product that this one makes.
+  const paths: Record<string, Record<string, Operation | undefined>> = {
+    '/products/{id}': { put: undefined },
+  };
   for (const [path, item] of Object.entries(scanned.paths)) {
     for (const [method, found] of Object.entries(item) as [string, Operation][]) {
       // The operations of an `@All` route have the method after their id.

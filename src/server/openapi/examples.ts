@@ -1,41 +1,51 @@
 // What /docs fills in. A body that Swagger UI makes up from a schema would end a sale or be refused.
-import { DEMO_PRODUCT } from '../../contract/demo.js';
 
-/** The examples that make, change or erase something do so on a product of their own. */
-const OWN_PRODUCT = 'docs-example';
-const BUYER = 'u1';
-const VARIANT = '42';
+const PRODUCT = 'docs-example';
+const [BUYER, BLOCKED_BUYER] = ['u1', 'u2'];
+/** The second has no units, so that an entry for it waits. */
+const [IN_STOCK, SOLD_OUT] = ['42', '43'];
 
 export const ABOUT_EXAMPLES =
-  `The examples buy and read the demo's \`${DEMO_PRODUCT}\`. Those of variants, entries and deletion use ` +
-  `\`${OWN_PRODUCT}\`, which the example of PUT /products/{id} makes. Those of PATCH and restock change nothing ` +
-  'until you edit them.';
+  `The first example makes the rehearsal product \`${PRODUCT}\`, and the others use it, from top to bottom. Paste in ` +
+  "an order's id from a purchase, and an event's id from the feed. To delete the product, type its id and set `force`.";
 
 const BODIES: Record<string, object> = {
-  'post /seckill': { productId: DEMO_PRODUCT },
   'put /products/{id}': {
-    variants: [{ id: VARIANT, stock: 0 }],
+    variants: [
+      { id: IN_STOCK, stock: 100 },
+      { id: SOLD_OUT, stock: 0 },
+    ],
     price: 9900,
     currency: 'EUR',
-    perBuyerLimit: 1,
     holdSeconds: 300,
     waitingList: true,
+    rehearsal: true,
   },
-  'post /products/{id}/restock': { delta: 0 },
+  'patch /products/{id}': { holdSeconds: 600 },
+  'post /products/{id}/restock': { variantId: IN_STOCK, delta: 10 },
+  'put /products/{id}/stock': { variants: [{ id: IN_STOCK, total: 120 }] },
   'put /products/{id}/variants/{variantId}': { price: 12900 },
-  'put /products/{id}/webhook-cursor': { after: null },
-  'post /products/{id}/entries': { buyerId: BUYER, variantId: VARIANT },
+  'post /seckill': { productId: PRODUCT, buyerId: BUYER, variantId: IN_STOCK },
+  'post /products/{id}/entries': { buyerId: BUYER, variantId: SOLD_OUT },
+  'post /products/{id}/blocked-buyers': { buyerIds: [BLOCKED_BUYER] },
   // The page replaces this by a time that is soon.
   'post /products/{id}/orders/{orderId}/extend': { expiresAt: '2026-01-01T20:15:00Z' },
+  // Null would resend the whole history of whichever product the reader names.
+  'put /products/{id}/webhook-cursor': { after: "an event's id" },
 };
 
 export function exampleBody(method: string, path: string): object {
   return BODIES[`${method} ${path}`] ?? {};
 }
 
-/** For a parameter that is required. An order's id has none, since it comes from a purchase. */
+/** For a parameter that is required. Deletion has none, since the examples after it need the product. */
 export function exampleParameter(method: string, path: string, name: string): unknown {
-  const id =
-    method === 'put' || method === 'delete' || path.includes('/entries') ? OWN_PRODUCT : DEMO_PRODUCT;
-  return { id, ids: [DEMO_PRODUCT], buyerId: BUYER, variantId: VARIANT }[name];
+  if (method === 'delete' && path === '/products/{id}') return undefined;
+  return {
+    id: PRODUCT,
+    ids: [PRODUCT],
+    buyerId: path.includes('/blocked-buyers') ? BLOCKED_BUYER : BUYER,
+    variantId: IN_STOCK,
+    'Idempotency-Key': path.endsWith('/restock') ? 'delivery-1' : undefined,
+  }[name];
 }

@@ -54,7 +54,7 @@ export function completeOperation(found: Operation, path: string, method: string
       ...(query ? queryParameters(query, query === body) : []),
       ...(route.keyed ? [KEY] : []),
     ].map((parameter) =>
-      parameter.required
+      parameter.required || parameter === KEY
         ? { ...parameter, example: exampleParameter(method, path, parameter.name) }
         : parameter,
     ),

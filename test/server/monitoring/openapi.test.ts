@@ -15,7 +15,7 @@ import { until } from '../../support/until.js';
 const NO_PART_OF_THE_API = [
   'ALL /seckill',
   'GET /dashboard/state',
-  'GET /dashboard/*path',
+  'GET /dashboard/{name}',
   'GET /docs/{name}',
 ];
 
@@ -265,38 +265,50 @@ test('every other error fits it', async () => {
   await checked('GET /products/q/orders?cursor=o1-gone', 'cursor_invalid');
 });
 
-test('every example works as it stands, and none changes the terms of a live sale', async () => {
-  const demoTerms = async () => {
-    const { body } = await instance.call('GET', '/products/product001');
-    return { ...body, available: 0, held: 0, sold: 0, serverTime: '' };
+test('the examples work in the order of the page, and touch only their own rehearsal product', async () => {
+  const others = async () => {
+    const { items } = (await instance.shop('GET', '/products')).body;
+    return items
+      .filter(({ id }: any) => id !== 'docs-example')
+      .map((one: any) => ({ ...one, serverTime: '' }));
   };
-  const anOrder = async (held: boolean) => {
-    const { holdSeconds } = await demoTerms();
-    await instance.shop('PATCH', '/products/product001', { holdSeconds: held ? 60 : null });
-    const { order } = await checked('POST /seckill', 201, { productId: 'product001' });
-    await instance.shop('PATCH', '/products/product001', { holdSeconds });
-    return order.id;
+  const anOrder = async (paid: boolean) => {
+    const purchase = document.paths['/seckill'].post.requestBody.content['application/json'].example;
+    const { id } = (await checked('POST /seckill', 201, purchase)).order;
+    if (paid) await instance.shop('POST', `/products/docs-example/orders/${id}/confirm`);
+    return id;
   };
-  const before = await demoTerms();
-  // A product is made before it is used, and deleted after its entry.
-  const stages = ['PUT /products/{id}', 'PUT', 'POST', 'PATCH', 'GET', 'DELETE', 'DELETE /products/{id}'];
-  const stageOf = ({ name }: any) => stages.indexOf(stages.includes(name) ? name : name.split(' ')[0]);
-  for (const { name, parameters, requestBody } of operations().sort((a, b) => stageOf(a) - stageOf(b))) {
+  const before = await others();
+  const tags = operations().map(({ tags }) => tags[0]);
+  const inPageOrder = operations().sort((a, b) => tags.indexOf(a.tags[0]) - tags.indexOf(b.tags[0]));
+  for (const { name, parameters, requestBody } of inPageOrder) {
     const [method, path] = name.split(' ');
-    // It sleeps for seconds, on purpose.
+    // It has no example, and sleeps for seconds on purpose.
     if (path === '/deduct-stock') continue;
     let url = path.includes('{orderId}')
-      ? path.replace('{orderId}', await anOrder(!path.endsWith('refund')))
+      ? path.replace('{orderId}', await anOrder(path.endsWith('refund')))
       : path;
-    for (const { name, example, in: place } of parameters.filter(({ example }: any) => example))
-      url = place === 'path' ? url.replace(`{${name}}`, example) : `${url}?${name}=${example}`;
+    let key: string | undefined;
+    for (const { name, example, in: place } of parameters.filter(({ example }: any) => example)) {
+      if (place === 'header') key = example;
+      else url = place === 'path' ? url.replace(`{${name}}`, example) : `${url}?${name}=${example}`;
+    }
+    if (name === 'DELETE /products/{id}') {
+      expect(url).toBe(path);
+      continue;
+    }
     if (requestBody) expect(Object.keys(requestBody.content)).toEqual(['application/json']);
-    const example = requestBody?.content['application/json'].example;
-    const soon = example?.expiresAt && { expiresAt: new Date(Date.now() + 900_000) };
-    const { status, body } = await instance.shop(method, url, soon || example);
-    expect([name, status < 300 || body]).toEqual([name, true]);
+    const body = { ...requestBody?.content['application/json'].example };
+    if (body.expiresAt) body.expiresAt = new Date(Date.now() + 900_000);
+    if (body.after) {
+      await checked(`PUT ${url}`, 'invalid_request', body);
+      body.after = (await instance.shop('GET', '/products/docs-example/events')).body.next;
+    }
+    const answer = await instance.call(method, url, { token: ADMIN_TOKEN, key, body: requestBody && body });
+    expect([name, answer.status < 300 || answer.body]).toEqual([name, true]);
   }
-  expect(await demoTerms()).toEqual(before);
+  expect((await instance.shop('GET', '/products/docs-example')).body.rehearsal).toBe(true);
+  expect(await others()).toEqual(before);
 });
 
 test('a client that openapi-typescript generates compiles for ordinary use, and runs', async () => {
@@ -338,6 +350,9 @@ test('the page works from our own origin, and its example buys', async () => {
     await page.locator('.auth-container input').first().fill(ADMIN_TOKEN);
     await page.keyboard.press('Enter');
     await page.getByRole('button', { name: 'Close', exact: true }).last().click();
+    expect(await page.locator('.opblock-summary').first().innerText()).toMatch(/^PUT\s+\/products\W+id\W/);
+    const product = document.paths['/products/{id}'].put.requestBody.content['application/json'].example;
+    await instance.shop('PUT', '/products/docs-example', product);
     await page.getByText('Buy', { exact: true }).click();
     await page.getByRole('button', { name: 'Try it out' }).click();
     expect(await page.locator('tr[data-param-in=header]').count()).toBe(1);
