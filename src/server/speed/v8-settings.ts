@@ -5,7 +5,8 @@ const FLAGS = [
   // Requests that wait for a turn can make V8 put all later ones in the old generation, which is slow to collect.
   '--no-allocation-site-pretenuring',
   // When a process is idle, the memory reducer discards its optimised code, so a warm instance goes cold.
-  `--gc-memory-reducer-start-delay-ms=${2 ** 31 - 1}`,
+  // Node 20 cannot turn it off, but can put it off for 24 days if its timer has not started yet.
+  process.version.startsWith('v20.') ? `--gc-memory-reducer-start-delay-ms=${2 ** 31 - 1}` : '--memory-reducer-gc-count=0',
   // V8 would let garbage reach three times the live heap, which thousands of waiting requests make large.
   '--heap-growing-percent=100',
 ];
