@@ -13,6 +13,8 @@ module.exports = {
       listen_timeout: 60_000,
       // The old worker gets this long to answer the requests that it has accepted.
       kill_timeout: 30_000,
+      // On Node 20, PM2's loader runs before the instance can turn this off itself.
+      node_args: ['--no-memory-reducer'],
       // PM2's own agent would count as a monitoring agent, and turn the warm-up off.
       pmx: false,
     },

@@ -1,40 +1,6 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { archiveCommand } from './archive/command.js';
-import { auditCommand } from './audit/command.js';
-import { demoCommand } from './demo/command.js';
-import { doctorCommand } from './doctor/command.js';
-import { importCommand } from './import/command.js';
-import { version } from './installation.js';
-import { loadCommand } from './load/command.js';
-import { lockCommand } from './lock/command.js';
-import { serveCommand } from './serve/command.js';
-import { explain } from './shop-client.js';
+import { applyV8Settings } from '../server/speed/v8-settings.js';
 
-const program = new Command('seckill')
-  .description('A flash-sale service that sells exactly its stock.')
-  .version(version)
-  .showHelpAfterError('Add --help to see the usage.');
-
-for (const command of [
-  demoCommand,
-  serveCommand,
-  importCommand,
-  loadCommand,
-  auditCommand,
-  archiveCommand,
-  doctorCommand,
-  lockCommand,
-]) {
-  program.addCommand(command.copyInheritedSettings(program));
-}
-
-// A reader that has gone, as in `seckill audit | head`, must not cut the cleaning up short.
-process.stdout.on('error', () => undefined);
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  console.error(explain(error));
-  process.exitCode = 1;
-}
+// For an instance, it would be too late once the commands are loaded.
+if (process.argv[2] === 'serve') applyV8Settings();
+await import('./program.js');

@@ -7,7 +7,7 @@ import { LockModule } from '../lock/index.js';
 import { MetricsModule } from './monitoring/metrics.module.js';
 import { OpenApiModule } from './openapi/openapi.module.js';
 import { RoutesModule } from './routes/routes.module.js';
-import { lockOptionsOf, StockCoreModule } from '../stock/stock-core.module.js';
+import { lockOptionsOf, StockCoreModule } from '../stock/stock.module.js';
 import { WebhooksModule } from './webhooks/webhooks.module.js';
 
 /** What sells over HTTP. The purchase is in RoutesModule's StockController. */

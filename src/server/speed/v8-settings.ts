@@ -6,7 +6,9 @@ const FLAGS = [
   '--no-allocation-site-pretenuring',
   // When a process is idle, the memory reducer discards its optimised code, so a warm instance goes cold.
   // Node 20 cannot turn it off, but can put it off for 24 days if its timer has not started yet.
-  process.version.startsWith('v20.') ? `--gc-memory-reducer-start-delay-ms=${2 ** 31 - 1}` : '--memory-reducer-gc-count=0',
+  process.version.startsWith('v20.')
+    ? `--gc-memory-reducer-start-delay-ms=${2 ** 31 - 1}`
+    : '--memory-reducer-gc-count=0',
   // V8 would let garbage reach three times the live heap, which thousands of waiting requests make large.
   '--heap-growing-percent=100',
 ];
