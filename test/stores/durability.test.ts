@@ -11,6 +11,7 @@ import { StockStore } from '../../src/stock/store/store.js';
 import { NEWEST_FORMAT } from '../../src/stores/redis/format.js';
 import { RedisCluster } from '../support/cluster.js';
 import { Instance } from '../support/instance.js';
+import { freePort } from '../support/ports.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { RedisServer, VOLATILE } from '../support/redis-server.js';
 import { scratchFolder } from '../support/seckill-command.js';
@@ -73,10 +74,17 @@ describe('Redis', () => {
     expect(await redis.client.get('seckill:format')).toBeNull();
 
     const settings = /CONFIG SET ([a-z ]+)\./.exec(answers[0]!.body.detail)![1]!.split(' ');
+    await app.child.printed(/file is off/);
+    expect(app.child.output.match(/file is off/g)).toHaveLength(1);
+    // A key that takes a minute to save holds up the first append-only file.
+    await redis.client.set('slow', 1);
+    await redis.client.call('CONFIG', 'SET', 'rdb-key-save-delay', 60_000_000);
+    await redis.client.call('CONFIG', 'SET', ...settings);
+    expect((await app.call('GET', '/health/ready')).body.detail).toMatch(/still writing its first/);
+    await redis.client.call('CONFIG', 'SET', 'rdb-key-save-delay', 0, 'appendonly', 'no');
     await redis.client.call('CONFIG', 'SET', ...settings);
     await until('the product', async () => (await create()).status === 201);
     expect(await redis.client.get('seckill:format')).toBe(`${NEWEST_FORMAT}`);
-    expect(app.child.output.match(/file is off/g)).toHaveLength(1);
   });
 
   test('is sold from unchecked only by an embedded module that vouches for it', async () => {
@@ -156,11 +164,24 @@ describe('a replica', () => {
     const group = await kept(RedisSentinel.start({ replicas: 0, downAfterMs: 30_000, args }));
     const [master, sentinel] = [group.nodes[0]!, group.sentinels[0]!];
     const sale = await embed(group.url);
+    await sentinel.client.call('SENTINEL', 'DEBUG', 'info-period', 100);
     await follow(master);
-    await until('it to wait', async () => (await master.client.info()).includes('connected_slaves:1'));
-    // A reset makes the Sentinel look at once.
-    await sentinel.ask('RESET');
     await until('the Sentinel to list it', async () => (await sentinel.ask('REPLICAS')).length === 1);
+    expect([await sale.readiness(), await sale.create()]).toEqual(['ok', 'ok']);
+  });
+
+  test('that is being attached to a Cluster stops no sale', async () => {
+    // A node that has met no other does not know its own address.
+    const args = ['--repl-diskless-sync-delay', '30', '--cluster-announce-ip', '127.0.0.1'];
+    const cluster = await kept(RedisCluster.start({ masters: 1, args }));
+    const { client: master } = cluster.nodes[0]!;
+    const sale = await embed(cluster.url);
+    await sale.ready();
+    const busPort = await freePort();
+    const node = await kept(RedisServer.start(['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`]));
+    await master.call('CLUSTER', 'MEET', '127.0.0.1', node.port, busPort);
+    await until('it to follow', async () => node.client.cluster('REPLICATE', await master.cluster('MYID')));
+    await until('the master to list it', async () => String(await master.cluster('NODES')).includes('slave'));
     expect([await sale.readiness(), await sale.create()]).toEqual(['ok', 'ok']);
   });
 
@@ -183,7 +204,11 @@ describe('a replica', () => {
 describe('PostgreSQL', () => {
   let server: PostgresServer;
   beforeAll(async () => void (server = await PostgresServer.start({ wal_level: 'logical' })));
-  afterEach(() => server.query('DROP SCHEMA nest_seckill CASCADE'));
+  // This runs after the modules of the last test have closed, so none can set its schema up again.
+  beforeEach(async () => {
+    await server.set('fsync', 'on');
+    await server.query('DROP SCHEMA IF EXISTS nest_seckill CASCADE');
+  });
   afterAll(() => server.stop());
 
   test('is examined again before a commit is acknowledged after a restart', async () => {
