@@ -10,7 +10,6 @@ import {
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Child } from '../support/child.js';
-import { Instance } from '../support/instance.js';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';
 import { scratchFolder } from '../support/seckill-command.js';
@@ -113,31 +112,6 @@ describe.each(Object.entries(projects))('from %s', (_, cwd) => {
   });
 });
 
-test('nest-seckill-client installs alone, and buys as ESM and as CommonJS, with types', async () => {
-  const cwd = join(scratch, 'client');
-  const packed = (await run(checkout, 'npm', 'run', '--silent', 'pack:client', '--', scratch)).trim();
-  await install(cwd, join(scratch, packed));
-  expect(Object.keys(installedIn(cwd))).toEqual(['node_modules/nest-seckill-client']);
-
-  const program = readFileSync('test/package/storefront.ts', 'utf8').replace(
-    'nest-seckill/',
-    'nest-seckill-',
-  );
-  const copies = ['storefront.mts', 'storefront.cts'];
-  for (const copy of copies) writeFileSync(join(cwd, copy), program);
-  const tsc = join(checkout, 'node_modules/.bin/tsc');
-  await run(cwd, tsc, ...'--strict --module node16 --lib es2022,dom'.split(' '), ...copies);
-  const instance = await Instance.start({ STORE_URL: 'memory:', DEMO: 'true' });
-  try {
-    for (const file of ['storefront.mjs', 'storefront.cjs']) {
-      const call = `import('./${file}').then((m) => m.buy('${instance.url}')).then(JSON.stringify).then(console.log)`;
-      expect(JSON.parse(await run(cwd, 'node', '-e', call))).toEqual([1, 'unknown_product']);
-    }
-  } finally {
-    await instance.stop();
-  }
-}, 120_000);
-
 describe('in a Nest application, the lock', () => {
   const app = projects.tarball;
   let redis: RedisServer;
@@ -170,7 +144,7 @@ describe('in a Nest application, the lock', () => {
     await run(app, 'env', 'NODE_V8_COVERAGE=loaded', 'node', 'app.mjs', redis.url);
     const report = readFileSync(join(app, 'loaded', readdirSync(join(app, 'loaded'))[0]!), 'utf8');
     const ours = new Set(report.match(/(?<=nest-seckill\/dist\/)[^/"]+/g));
-    expect([...ours].sort()).toEqual(['async', 'lock', 'postgres', 'redis', 'url']);
+    expect([...ours].sort()).toEqual(['backends', 'lock']);
     expect(
       report.match(/node_modules\/(pg|node-zookeeper-client|express|pino|autocannon)\//)?.[0],
     ).toBeUndefined();

@@ -26,7 +26,8 @@ const ERRORS = {
   busy: 'The shop cannot be reached just now.',
 };
 
-const takesEntries = (product) => product.waiting !== undefined;
+/** A buyer enters only once. After that they can still buy what nobody waits for. */
+const mayEnter = ({ product, entry }) => product.waiting !== undefined && !entry;
 
 function money(amount, { currency, currencyDecimals }) {
   return (amount / 10 ** currencyDecimals).toLocaleString(undefined, { style: 'currency', currency });
@@ -36,6 +37,11 @@ function duration(ms) {
   const seconds = Math.ceil(ms / 1000);
   const parts = [Math.floor(seconds / 3600) || [], Math.floor(seconds / 60) % 60, seconds % 60].flat();
   return parts.map((part) => String(part).padStart(2, '0')).join(':');
+}
+
+/** For a moment after the draw, an entry that has won still says that it waits. */
+function isUndecided({ variants }, { variantId, rank, position }) {
+  return position === null && (!rank || rank <= variants.find(({ id }) => id === variantId)?.servedTo);
 }
 
 /** The headline, and a sentence under it. */
@@ -51,7 +57,7 @@ function news({ product, entry, order, startsInMs }) {
       'You are in the draw',
       `You entered for size ${entry.variantId}. Being quick makes no difference.`,
     ];
-  if (entry?.status === 'waiting' && !product.draw?.seed) return ['The draw is being made', 'One moment.'];
+  if (entry?.status === 'waiting' && isUndecided(product, entry)) return ['The draw is being made', 'One moment.'];
   if (entry?.status === 'waiting')
     return ['You are on the waiting list', `You get size ${entry.variantId} if one comes free for you.`];
   if (order?.status === 'expired') return ['The time to pay ran out', `Size ${size} is no longer yours.`];
@@ -66,15 +72,15 @@ function clock({ product, startsInMs, expiresInMs }) {
 }
 
 /** Each size keeps its element, so that a poll takes away neither the choice nor the focus. */
-function showSizes(product) {
-  for (const { id, remaining } of product.variants) {
+function showSizes(snapshot) {
+  for (const { id, remaining } of snapshot.product.variants) {
     let input = [...$('sizes').elements].find(({ value }) => value === id);
     if (!input) {
       const label = $('sizes').appendChild($('size').content.firstElementChild.cloneNode(true));
       input = Object.assign(label.querySelector('input'), { value: id });
       label.querySelector('b').textContent = id;
     }
-    input.disabled = remaining === 0 && !takesEntries(product);
+    input.disabled = remaining === 0 && !mayEnter(snapshot);
     input.parentNode.querySelector('small').textContent = remaining > 0 ? `${remaining} left` : 'Gone';
   }
 }
@@ -90,7 +96,7 @@ function render(snapshot) {
   document.querySelector('main').hidden = !product;
   if (!product) return;
 
-  const chosen = product.variants.find(({ id }) => id === (entry?.variantId ?? $('choice').size?.value));
+  const chosen = product.variants.find(({ id }) => id === $('choice').size?.value);
   const isHeld = order?.status === 'held';
   const [headline, explanation] = news(snapshot);
   setText('name', product.metadata.name);
@@ -99,7 +105,7 @@ function render(snapshot) {
   setText('headline', headline);
   setText('explanation', explanation);
   $('news').className = headline && (order?.status ?? entry.status);
-  showSizes(product);
+  showSizes(snapshot);
 
   const entering =
     product.state === 'scheduled'
@@ -107,10 +113,10 @@ function render(snapshot) {
       : chosen?.remaining
         ? 'Buy now'
         : 'Join the waiting list';
-  setText('submit', pending ? 'One moment…' : takesEntries(product) ? entering : 'Buy now');
+  setText('submit', pending ? 'One moment…' : mayEnter(snapshot) ? entering : 'Buy now');
   $('submit').disabled =
-    pending || (takesEntries(product) ? product.state === 'ended' : product.state !== 'open');
-  $('choice').hidden = Boolean(entry) || isHeld || order?.status === 'confirmed';
+    pending || (mayEnter(snapshot) ? product.state === 'ended' : product.state !== 'open');
+  $('choice').hidden = (entry && entry.status !== 'won') || isHeld || order?.status === 'confirmed';
   $('checkout').hidden = !isHeld;
   setText('undo', isHeld ? 'Give it up' : 'Withdraw my entry');
   $('undo').hidden = !isHeld && entry?.status !== 'waiting';
@@ -128,7 +134,7 @@ $('choice').onsubmit = (event) => {
   event.preventDefault();
   const choice = { variantId: $('choice').size.value };
   // An entry wins at once if a unit is free, so it serves as a purchase too.
-  if (takesEntries(sale.getSnapshot().product)) sale.enter(choice);
+  if (mayEnter(sale.getSnapshot())) sale.enter(choice);
   else sale.buy(choice);
 };
 $('undo').onclick = ({ detail: clicks }) => {
