@@ -32,4 +32,3 @@ test('nest-seckill-client installs alone, and buys as ESM and as CommonJS, with 
     await instance.stop();
   }
 }, 120_000);
-

@@ -57,7 +57,8 @@ function news({ product, entry, order, startsInMs }) {
       'You are in the draw',
       `You entered for size ${entry.variantId}. Being quick makes no difference.`,
     ];
-  if (entry?.status === 'waiting' && isUndecided(product, entry)) return ['The draw is being made', 'One moment.'];
+  if (entry?.status === 'waiting' && isUndecided(product, entry))
+    return ['The draw is being made', 'One moment.'];
   if (entry?.status === 'waiting')
     return ['You are on the waiting list', `You get size ${entry.variantId} if one comes free for you.`];
   if (order?.status === 'expired') return ['The time to pay ran out', `Size ${size} is no longer yours.`];
