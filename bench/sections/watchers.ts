@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SeckillClient, type SaleWatch } from '../../src/client/index.js';
-import { ConnectionPool } from '../../src/server/crowd/connection-pool.js';
-import { headerOf, httpRequest } from '../../src/server/crowd/connection.js';
+import { Connection, headerOf, httpRequest } from '../../src/server/crowd/connection.js';
+import { Crowd } from '../../src/server/crowd/crowd.js';
 import { Nginx } from '../../test/support/nginx.js';
 import { FaultProxy } from '../../test/support/proxy.js';
 import { RedisServer } from '../../test/support/redis-server.js';
@@ -45,22 +45,20 @@ export async function entrants({ watchSeconds }: Plan, keep: Keep): Promise<void
 async function waitForDraw(service: Service, count: number, seconds: number, keep: Keep): Promise<string[]> {
   const counters = await Promise.all(service.instances.map(({ port }) => keep(FaultProxy.start(port))));
   const nginx = await keep(Nginx.start(counters[0]!.port, counters[1]!.port));
-  const pool = new ConnectionPool(new URL(nginx.url), Math.min(count, 1000));
+  const connections = Array.from({ length: count }, () => new Connection(new URL(nginx.url)));
   const id = await service.create({ stock: UNITS_DRAWN, draw: true, startsAt: '2099-01-01T00:00:00Z' });
 
   let atNginx = 0;
-  const fetch = (url: string, init: RequestInit) => (atNginx++, fetchFrom(pool, new URL(url), init));
   const heardInMs: number[] = [];
   const watches: SaleWatch[] = [];
-  await keep(
-    Promise.resolve({ stop: () => Promise.resolve((watches.forEach((sale) => sale.close()), pool.close())) }),
-  );
+  const stop = () => Promise.resolve([...watches, ...connections].forEach((each) => each.close()));
+  await keep(Promise.resolve({ stop }));
   // The entries are made first, so that those who already watch do not slow down the rest.
   const clients = await crowd(count, 50, async (i) => {
     const client = new SeckillClient({
       url: nginx.url,
       token: await buyerToken(`buyer${i}`, { expires: '2h' }),
-      fetch,
+      fetch: (url, init) => (atNginx++, fetchOn(connections[i]!, url, init)),
     });
     await client.enter(id);
     return client;
@@ -96,30 +94,17 @@ async function waitForDraw(service: Service, count: number, seconds: number, kee
   return [count, (atNginx - before) / elapsed, arrivals.length / elapsed, busiest / 10, ...heard].map(figure);
 }
 
-/** With Node's own fetch, one process could play only a few thousand pages. */
-function fetchFrom(
-  pool: ConnectionPool,
-  url: URL,
-  { method, headers, body }: RequestInit,
-): Promise<Response> {
-  const bytes = () =>
-    httpRequest(new URL(url.origin), method!, url.pathname + url.search, headers, body as string);
-  return new Promise((resolve, reject) => {
-    pool.send({
-      bytes,
-      onResult(reply) {
-        if (typeof reply === 'string') return reject(new Error(reply));
-        const { status } = reply;
-        const get = (name: string) => headerOf(reply, name.toLowerCase()) ?? null;
-        resolve({
-          ok: status < 300,
-          status,
-          headers: { get },
-          text: () => Promise.resolve(reply.body),
-        } as Response);
-      },
-    });
-  });
+/** With Node's own fetch, one process could play only a few thousand pages. A watch sends one request at a time. */
+async function fetchOn(connection: Connection, url: string, init: RequestInit): Promise<Response> {
+  const path = url.slice(connection.url.origin.length);
+  init.signal!.onabort = () => connection.close();
+  const reply = await connection.send(
+    httpRequest(connection.url, init.method!, path, init.headers, init.body as string),
+  );
+  if (typeof reply === 'string') throw new Error(reply);
+  const { status, body } = reply;
+  const get = (name: string) => headerOf(reply, name.toLowerCase()) ?? null;
+  return { ok: status < 300, status, headers: { get }, text: () => Promise.resolve(body) } as Response;
 }
 
 /** Purchases through nginx, alone and beside a crowd that reads the same product through it. */
@@ -129,8 +114,6 @@ export async function cachedReads(plan: Plan, keep: Keep): Promise<void> {
   const [first, second] = service.instances;
   const nginx = await keep(Nginx.start(first!.port, second!.port, { workers: true }));
   const base = new URL(nginx.url);
-  const pool = new ConnectionPool(base, 1000);
-  await keep(Promise.resolve({ stop: () => Promise.resolve(pool.close()) }));
 
   const alone = { name: 'Alone', readsPerSecond: 0 };
   const beside = {
@@ -142,18 +125,19 @@ export async function cachedReads(plan: Plan, keep: Keep): Promise<void> {
     const sale = await selling.openSale();
     const read = httpRequest(base, 'GET', `/availability?ids=${sale.productIds[0]}`);
     const start = performance.now();
-    let [sent, answered, reads] = [0, 0, 0];
-    const request = {
-      bytes: () => read,
-      onResult: (reply: unknown) => void (answered += Number((reply as { status?: number }).status === 200)),
-    };
-    const reader = setInterval(() => {
-      for (; sent < ((performance.now() - start) * readsPerSecond) / 1000; sent++) pool.send(request);
-    }, 5);
-    const close: typeof sale.close = (statuses) => {
-      clearInterval(reader);
+    let [answered, reads] = [0, 0];
+    const readers = new Crowd([base], readsPerSecond && 1000);
+    const reading = readers.run({
+      buyers: readsPerSecond * 600,
+      overMs: 600_000,
+      request: () => read,
+      onResult: (_, reply) => void (answered += Number(typeof reply !== 'string' && reply.status === 200)),
+    });
+    const close: typeof sale.close = async (statuses) => {
       reads = (answered * 1000) / (performance.now() - start);
-      return sale.close(statuses);
+      readers.close();
+      await reading;
+      await sale.close(statuses);
     };
     const { rate, p99 } = await timeSale(
       { ...selling, openSale: () => Promise.resolve({ ...sale, close }) },
