@@ -3,7 +3,7 @@ import type { Counter } from './counter.js';
 import type { Dice } from './dice.js';
 import type { Product } from './products.js';
 
-const OPENS_IN_MS = 600;
+export const OPENS_IN_MS = 600;
 const ENTRANTS = 30;
 const SCRIPTS = 5;
 

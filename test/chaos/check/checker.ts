@@ -1,4 +1,5 @@
 import type { Instance } from '../../support/instance.js';
+import { OPENS_IN_MS } from '../draws.js';
 import { inDoubt, type Action, type Entry } from '../history.js';
 import type { Product } from '../products.js';
 import { readBooks, type Books } from './books.js';
@@ -66,7 +67,13 @@ export async function checkSale(
   for (const entry of history) if (drawIds.has(entry.productId)) ofDraws.push(entry);
   for (const [id, entries] of groupBy(ofDraws, ({ productId }) => productId)) {
     const draw = draws.find((each) => each.id === id)!;
-    for (const found of [...checkDraw(draw, entries, await readDraw(instance, id)), ...checkAnswers(entries)])
+    // A fault can hold a draw's creation up until its start has passed, and it is then rightly refused.
+    const isTooLate = ({ action, outcome, answeredAt }: Entry) =>
+      action === 'create' &&
+      outcome === 'invalid_request' &&
+      answeredAt - entries[0]!.sentAt > OPENS_IN_MS / 2;
+    const others = entries.filter((entry) => !isTooLate(entry));
+    for (const found of [...checkDraw(draw, entries, await readDraw(instance, id)), ...checkAnswers(others)])
       findings.push({ ...found, text: `${id}: ${found.text}` });
   }
   return findings;
