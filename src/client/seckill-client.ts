@@ -350,6 +350,11 @@ export class SeckillClient {
     return await this.#http.json({ method: 'PUT', path: route, body: input }, call);
   }
 
+  /** Ends the wait before the product's next webhook is tried again. */
+  async retryWebhooks(productId: string, call?: CallOptions): Promise<BacklogView> {
+    return await this.#post(path`/products/${productId}/webhook-retry`, {}, call);
+  }
+
   /** The role of a token of the shop's, and its name in STAFF_TOKENS. */
   async whoami(call?: CallOptions): Promise<View.StaffView> {
     return await this.#get('/whoami', {}, call);

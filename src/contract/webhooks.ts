@@ -1,3 +1,5 @@
+import type { EventView } from './events.js';
+
 /** How far a product's webhooks have got. */
 export interface BacklogView {
   productId: string;
@@ -5,8 +7,11 @@ export interface BacklogView {
   undelivered: number;
   /** The first of those events. It is null if there is none, or if the product is damaged. */
   nextEventId: string | null;
+  nextEvent: EventView | null;
   /** Why the last try to deliver that event failed, or null if none has. */
   lastError: string | null;
+  /** The receiver was up, was sent that event by itself, and rejected it. Only then is skipping it a cure. */
+  rejectedAlone: boolean;
 }
 
 export interface WebhookCursorInput {

@@ -11,8 +11,10 @@ import { StockSettings, type StockModuleOptions } from './options.js';
 import { BlockedBuyers } from './queries/blocked-buyers.js';
 import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
+import { LedgerCsv } from './queries/ledger-csv.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
+import { OrderSearch } from './queries/order-search.js';
 import { ProductQueries } from './queries/product-queries.js';
 import { StartupService } from './startup.service.js';
 import { StockService } from './stock.service.js';
@@ -54,8 +56,10 @@ const CORE_PROVIDERS: Provider[] = [
   BlockedBuyers,
   EntryQueries,
   EventFeed,
+  LedgerCsv,
   OrderCsv,
   OrderQueries,
+  OrderSearch,
   ProductQueries,
   StartupService,
   StockService,

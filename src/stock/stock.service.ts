@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
 import { SeckillError } from '../contract/errors.js';
-import type { EventPage } from '../contract/events.js';
+import type { EventPage, EventView } from '../contract/events.js';
 import type {
   AuditReport,
   AvailabilityView,
@@ -22,8 +22,10 @@ import * as Dto from './input/inputs.js';
 import { BlockedBuyers } from './queries/blocked-buyers.js';
 import { EntryQueries } from './queries/entry-queries.js';
 import { EventFeed } from './queries/event-feed.js';
+import { LedgerCsv } from './queries/ledger-csv.js';
 import { OrderCsv } from './queries/order-csv.js';
 import { OrderQueries } from './queries/order-queries.js';
+import { OrderSearch } from './queries/order-search.js';
 import { ProductQueries } from './queries/product-queries.js';
 import type { Command, OrderCommand, ProductCommand } from './rules/commands.js';
 import type { Refusal, SuccessOf } from './rules/results.js';
@@ -59,6 +61,8 @@ export class StockService {
   readonly #feed: EventFeed;
   readonly #auditor: Auditor;
   readonly #blocked: BlockedBuyers;
+  readonly #search: OrderSearch;
+  readonly #ledger: LedgerCsv;
 
   /** @internal */
   constructor(
@@ -71,6 +75,8 @@ export class StockService {
     feed: EventFeed,
     auditor: Auditor,
     blocked: BlockedBuyers,
+    search: OrderSearch,
+    ledger: LedgerCsv,
   ) {
     this.#turns = turns;
     this.#turn = turn;
@@ -81,6 +87,8 @@ export class StockService {
     this.#feed = feed;
     this.#auditor = auditor;
     this.#blocked = blocked;
+    this.#search = search;
+    this.#ledger = ledger;
     turns.lockedTurn = (productId, queue) => this.lockedTurn(productId, queue);
   }
 
@@ -180,6 +188,21 @@ export class StockService {
 
   async listOrders(productId: string, search: Input.OrdersInput = {}): Promise<Page<OrderView>> {
     return await this.#orders.page(readId('productId', productId), readDto(Dto.OrdersQuery, search));
+  }
+
+  /** In all products. A page looks at 200 of them, so it can be short or empty before the end. */
+  async findOrders(search: Input.FindOrdersInput): Promise<Page<OrderView>> {
+    return await this.#search.page(readDto(Dto.FindOrdersQuery, search));
+  }
+
+  /** What happened to an order, oldest first. */
+  async listOrderEvents(productId: string, orderId: string, page: Input.PageInput = {}): Promise<Page<EventView>> {
+    return await this.#orders.events(readId('productId', productId), readId('orderId', orderId), readDto(Dto.PageQuery, page));
+  }
+
+  /** Every payment and refund as CSV, in pieces. */
+  async *exportLedger(input: Input.LedgerInput = {}): AsyncGenerator<string> {
+    yield* this.#ledger.chunks(readDto(Dto.LedgerQuery, input));
   }
 
   /** The orders as CSV, in pieces. A refusal comes before the first piece. */

@@ -3,6 +3,7 @@ import type { Request, Response } from 'express';
 import { asActor, buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
 import { Describe } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
+import type { EventView } from '../../contract/events.js';
 import type { Attribution, OwnerInput } from '../../contract/inputs.js';
 import type { OrderView, Page } from '../../contract/views.js';
 import {
@@ -11,6 +12,7 @@ import {
   ExportQuery,
   ExtendDto,
   OrdersQuery,
+  PageQuery,
   RefundDto,
 } from '../../stock/input/inputs.js';
 import { isPartial } from '../../stock/input/to-command.js';
@@ -18,6 +20,7 @@ import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
 import { pageOf } from '../../stock/input/schema.js';
 import { sendCsv } from './csv-download.js';
+import { EVENT } from './event-schemas.js';
 import { AttributionOf } from './purchase-request.js';
 import { ORDER, unless } from './schemas.js';
 
@@ -53,6 +56,13 @@ export class OrdersController {
     @CalledBy() caller: Caller,
   ): Promise<OrderView> {
     return this.stock.getOrder(id, orderId, ownerOf(caller));
+  }
+
+  @Get('orders/:orderId/events')
+  @OpenTo('shop')
+  @Describe('Read what happened to an order, and who did it', { 200: { ...pageOf(EVENT), title: 'OrderEventPage' } })
+  events(@Param('id') id: string, @Param('orderId') orderId: string, @Query() query: PageQuery): Promise<Page<EventView>> {
+    return this.stock.listOrderEvents(id, orderId, query);
   }
 
   @Post('orders/:orderId/confirm')

@@ -9,12 +9,14 @@ import { ProductsController } from './products.controller.js';
 import { RateLimit } from './rate-limit.js';
 import { ReadinessService } from './readiness.service.js';
 import { StockController } from './stock.controller.js';
+import { SupportController } from './support.controller.js';
 
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
   controllers: [
     BlocksController,
     StockController,
+    SupportController,
     EntriesController,
     AvailabilityController,
     ProductsController,

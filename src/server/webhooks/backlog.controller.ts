@@ -1,4 +1,4 @@
-import { Body, Controller, Get, Param, Put, Query } from '@nestjs/common';
+import { Body, Controller, Get, HttpCode, Param, Post, Put, Query } from '@nestjs/common';
 import type { Page } from '../../contract/views.js';
 import type { BacklogView, WebhookCursorInput } from '../../contract/webhooks.js';
 import { OpenTo } from '../http/access.js';
@@ -6,6 +6,8 @@ import { Describe } from '../http/describe.js';
 import { PageQuery } from '../../stock/input/inputs.js';
 import { IsId } from '../../stock/input/fields.js';
 import { COUNT, orNull, pageOf, shape, TEXT } from '../../stock/input/schema.js';
+import { EVENT } from '../routes/event-schemas.js';
+import { FLAG } from '../routes/schemas.js';
 import { BacklogService } from './backlog.service.js';
 
 const BACKLOG = shape<BacklogView>('Backlog', {
@@ -13,6 +15,8 @@ const BACKLOG = shape<BacklogView>('Backlog', {
   undelivered: COUNT,
   nextEventId: { ...orNull(TEXT), description: 'The first event that awaits delivery.' },
   lastError: { ...orNull(TEXT), description: 'Why the last try to deliver it failed.' },
+  nextEvent: { oneOf: [EVENT, { type: 'object', nullable: true, enum: [null] }] },
+  rejectedAlone: { ...FLAG, description: 'The receiver was up, and rejected that event by itself.' },
 });
 
 class WebhookCursorDto implements WebhookCursorInput {
@@ -40,5 +44,13 @@ export class BacklogController {
   )
   setCursor(@Param('id') id: string, @Body() { after }: WebhookCursorDto): Promise<BacklogView> {
     return this.service.setCursor(id, after);
+  }
+
+  @Post('products/:id/webhook-retry')
+  @OpenTo('shop')
+  @Describe('Try the next webhook now, also after a 410', { 200: BACKLOG })
+  @HttpCode(200)
+  retry(@Param('id') id: string): Promise<BacklogView> {
+    return this.service.retry(id);
   }
 }

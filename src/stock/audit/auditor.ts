@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { AuditReport } from '../../contract/views.js';
-import { JobLimit } from '../queries/job-limit.js';
+import { JobLimit } from '../queries/checks.js';
 import { UNKNOWN_PRODUCT } from '../rules/results.js';
 import { readSetOf } from '../rules/read-set.js';
 import { StockStore } from '../store/store.js';

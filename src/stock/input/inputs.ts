@@ -290,7 +290,26 @@ export class OrdersQuery extends PageQuery {
   reference?: string;
 }
 
-export class ExportQuery {
+export class FindOrdersQuery extends PageQuery {
+  @IsId(NARROWS)
+  buyerId?: string;
+
+  @IsId(NARROWS)
+  reference?: string;
+
+  @IsId(NARROWS)
+  orderId?: string;
+}
+
+class CsvQuery {
+  @IsTimeZone(OPTIONAL)
+  timezone?: string;
+
+  @IsOneOf(['point', 'comma'], { ...OPTIONAL, about: '`comma` gives semicolons and decimal commas.' })
+  decimalMark?: 'point' | 'comma';
+}
+
+export class ExportQuery extends CsvQuery {
   @IsId(NARROWS)
   buyerId?: string;
 
@@ -299,9 +318,17 @@ export class ExportQuery {
 
   @IsId(NARROWS)
   reference?: string;
+}
 
-  @IsTimeZone(OPTIONAL)
-  timezone?: string;
+export class LedgerQuery extends CsvQuery {
+  @IsTime(OPTIONAL)
+  from?: Date;
+
+  @IsTime({ ...OPTIONAL, about: 'The first instant that is left out.' })
+  to?: Date;
+
+  @IsId(OPTIONAL)
+  productId?: string;
 }
 
 export class EntriesQuery extends PageQuery {

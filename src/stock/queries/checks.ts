@@ -1,4 +1,4 @@
-// What every query checks before it shows anything.
+// What every query checks before it starts, and before it shows anything.
 import { busy, invalidRequest, SeckillError } from '../../contract/errors.js';
 import { DAMAGED, UNKNOWN_PRODUCT } from '../rules/results.js';
 import type { Product } from '../rules/model.js';
@@ -34,4 +34,22 @@ export function cursorOfId(id: string | null): string | null {
 
 export function idOfCursor(cursor: string | undefined): string | null {
   return cursor === undefined ? null : Buffer.from(cursor, 'base64url').toString();
+}
+
+/** Refuses a long job while too many of its kind are running. */
+export class JobLimit {
+  private running = 0;
+
+  constructor(
+    private readonly kind: string,
+    private readonly limit: number,
+  ) {}
+
+  /** Counts a job as running, until the function that it returns is called. */
+  start(): () => void {
+    if (this.running >= this.limit)
+      throw busy(`This instance is already running ${this.limit} ${this.kind}.`);
+    this.running++;
+    return () => void this.running--;
+  }
 }
