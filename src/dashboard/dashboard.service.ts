@@ -56,7 +56,7 @@ export class DashboardService {
     const beyond = more && asId(filter) ? await this.overview.idsStartingWith(filter, MAX_LISTED) : [];
     const ids = [...new Set([productId ?? filter, ...matches, ...beyond])].filter(asId);
     const metas = await this.overview.metasOf(ids.slice(0, MAX_LISTED));
-    const listed = metas.map((meta) => this.overview.summaryOf(meta));
+    const listed = await this.overview.summariesOf(metas);
     const backlog = products.reduce((sum, { undelivered }) => sum + undelivered, 0);
     return {
       now,

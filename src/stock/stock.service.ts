@@ -196,8 +196,16 @@ export class StockService {
   }
 
   /** What happened to an order, oldest first. */
-  async listOrderEvents(productId: string, orderId: string, page: Input.PageInput = {}): Promise<Page<EventView>> {
-    return await this.#orders.events(readId('productId', productId), readId('orderId', orderId), readDto(Dto.PageQuery, page));
+  async listOrderEvents(
+    productId: string,
+    orderId: string,
+    page: Input.PageInput = {},
+  ): Promise<Page<EventView>> {
+    return await this.#orders.events(
+      readId('productId', productId),
+      readId('orderId', orderId),
+      readDto(Dto.PageQuery, page),
+    );
   }
 
   /** Every payment and refund as CSV, in pieces. */

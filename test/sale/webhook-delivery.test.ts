@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { jest } from '@jest/globals';
 import { Webhook } from 'standardwebhooks';
 import type { EventView } from '../../src/contract/events.js';
 import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/message.js';
+import { Retries } from '../../src/server/webhooks/retries.js';
 import { Instance } from '../support/instance.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { startStore, type SaleStore } from '../support/sale-store.js';
@@ -108,14 +110,21 @@ test('the one event of a batch that is rejected is found, shown with its error, 
     const item = await backlog(batched, 'poison');
     return item.nextEventId === events[index].id && item.lastError && item;
   });
-  expect(stuck).toMatchObject({ undelivered: 13 - index, lastError: 'The receiver answered 422' });
+  expect(stuck).toMatchObject({
+    undelivered: 13 - index,
+    lastError: 'The receiver rejected this event with 422',
+    rejectedAlone: true,
+    nextEvent: events[index],
+  });
 
   const skipped = await setCursor(batched, 'poison', stuck.nextEventId);
   expect(skipped.body).toEqual({
     productId: 'poison',
     undelivered: 12 - index,
     nextEventId: events[index + 1].id,
+    nextEvent: events[index + 1],
     lastError: null,
+    rejectedAlone: false,
   });
   await cleared(batched, 'poison');
   expect(receiver.accepted('poison')).toEqual(events.filter((_, i) => i !== index));
@@ -191,4 +200,87 @@ test('retries on which the receiver hangs leave places for other products', asyn
   expect(hanging).toHaveLength(12);
   receiver.reply = () => 204;
   for (const answer of hanging) answer(204);
+});
+
+test('a 410 stops delivery until it is asked to go on, and the backlog counts only what is sent', async () => {
+  receiver.reply = () => 410;
+  await single.shop('PUT', '/products/gone', { stock: 0, waitingList: true });
+  await crowd(250, 10, (i) => single.shop('POST', '/products/gone/entries', { buyerId: `b${i}` }));
+  const stopped = await until('the 410', async () => {
+    const item = await backlog(single, 'gone');
+    return item.lastError && item;
+  });
+  expect(stopped).toMatchObject({
+    undelivered: 1,
+    rejectedAlone: false,
+    lastError: expect.stringMatching(/410.*stopped/),
+  });
+  expect((await single.shop('GET', '/metrics')).body).toMatch(/backlog{product="gone"} 1\n/);
+
+  // Another product's failure, which came later, is tried again twice meanwhile.
+  receiver.reply = () => 503;
+  await sell(single, 'down', 1);
+  await until('two retries', () => receiver.deliveriesOf('down').length >= 3);
+  expect(receiver.deliveriesOf('gone')).toHaveLength(1);
+  expect((await single.shop('DELETE', '/products/down?force=true')).body.code).toBe('webhooks_pending');
+
+  receiver.reply = () => 204;
+  for (const id of ['gone', 'down']) await single.shop('POST', `/products/${id}/webhook-retry`);
+  await Promise.all([cleared(single, 'gone'), cleared(single, 'down')]);
+  expect(receiver.accepted('gone').map(({ type }) => type)).toEqual(['product.created']);
+  expect((await single.shop('DELETE', '/products/down?force=true')).status).toBe(204);
+});
+
+test('a rehearsal sends no webhook', async () => {
+  await single.shop('PUT', '/products/rehearsal', { stock: 1, rehearsal: true });
+  await single.buy({ productId: 'rehearsal' });
+  await sell(single, 'after the rehearsal', 0);
+  await cleared(single, 'after the rehearsal');
+  expect(receiver.deliveriesOf('rehearsal')).toEqual([]);
+  expect((await single.shop('DELETE', '/products/rehearsal?force=true')).status).toBe(204);
+});
+
+test('winners have the whole of their time after the shop is told, however slow or long down its receiver is', async () => {
+  const path = '/products/raffle';
+  receiver.reply = () => 503;
+  await single.shop('PUT', path, { stock: 6, holdSeconds: 1, draw: true, startsAt: '2999-01-01T00:00:00Z' });
+  await crowd(18, 6, (i) => single.shop('POST', `${path}/entries`, { buyerId: `b${i}` }));
+  await single.shop('PATCH', path, { startsAt: new Date() });
+  const typesOf = async () => (await feed(single, 'raffle')).map(({ type }) => type);
+  await until('the deadline to pass', async () => (await typesOf()).includes('product.holds_postponed'));
+
+  const toldAt = new Map<string, number>();
+  receiver.reply = async ({ events: [{ type, order }] }) => {
+    await sleep(100);
+    if (type === 'order.held') toldAt.set(order.id, Date.now());
+    return 204;
+  };
+  await single.shop('POST', `${path}/webhook-retry`);
+  const firstSix = async () => (await single.shop('GET', `${path}/orders?limit=6`)).body.items;
+  await until('the unpaid holds to expire', async () =>
+    (await firstSix()).every(({ status }: any) => status === 'expired'),
+  );
+  await single.shop('PATCH', path, { endsAt: new Date() });
+
+  const events = await feed(single, 'raffle');
+  for (const { id } of await firstSix()) {
+    const story = events.filter(({ order }) => order?.id === id);
+    expect(story.map(({ type }) => type)).toEqual(['order.held', 'order.extended', 'order.expired']);
+    expect(Date.parse(story[2].at) - toldAt.get(id)!).toBeGreaterThanOrEqual(1000);
+  }
+  expect((await single.shop('GET', `${path}/audit`)).body.problems).toEqual([]);
+});
+
+test('a receiver that is down gets one try at a time, however many products wait', () => {
+  const retries = new Retries();
+  const fail = (i: number) =>
+    retries.recordFailure({ incarnation: `p${i}` } as never, { delivered: 0, span: 1, saved: true });
+  const now = jest.spyOn(performance, 'now').mockReturnValue(0);
+  let tries = 0;
+  for (let ms = 0; ms < 10_000; ms++) {
+    now.mockReturnValue(ms);
+    if (retries.mayStart()) fail(tries++);
+  }
+  now.mockRestore();
+  expect(tries).toBe(20 + 50);
 });

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { WebhooksModule } from '../webhooks/webhooks.module.js';
 import { DoctorService } from './doctor.service.js';
 import { AnswerMeter } from './answer-meter.js';
 import { MetricsController } from './metrics.controller.js';
@@ -6,6 +7,7 @@ import { ProductOverview } from './product-overview.js';
 import { StoreMetrics } from './store-metrics.js';
 
 @Module({
+  imports: [WebhooksModule],
   controllers: [MetricsController],
   providers: [AnswerMeter, DoctorService, ProductOverview, StoreMetrics],
   exports: [AnswerMeter, DoctorService, ProductOverview],

@@ -1,13 +1,14 @@
 import { Inject, Injectable } from '@nestjs/common';
+import pMap from 'p-map';
 import { Coalescer } from '../../backends/coalescer.js';
-import { Config } from '../config/config.js';
 import type { ProductView, SaleState } from '../../contract/views.js';
 import { StockStore, type ProductMeta } from '../../stock/store/store.js';
 import { eventId } from '../../stock/store/store.js';
 import { listedProductView } from '../../stock/views.js';
-import { undelivered } from '../webhooks/backlog.service.js';
+import { BacklogService } from '../webhooks/backlog.service.js';
 
 const MAX_PRODUCTS = 1000;
+const READS_AT_ONCE = 4;
 const MOST_URGENT_FIRST: SaleState[] = ['damaged', 'open', 'paused', 'scheduled', 'sold_out', 'ended'];
 /** How long `recent` keeps an overview for each product in it, so that it reads at most 200 products a second. */
 const KEEP_MS_PER_PRODUCT = 5;
@@ -41,7 +42,7 @@ export class ProductOverview {
   });
 
   constructor(
-    private readonly config: Config,
+    private readonly backlogs: BacklogService,
     @Inject(StockStore) private readonly store: StockStore,
   ) {}
 
@@ -72,7 +73,7 @@ export class ProductOverview {
     const { items, next, failure } = await this.store.listProducts(null, MAX_PRODUCTS);
     const live = next === null ? [] : await this.store.listLiveProducts(MAX_PRODUCTS).catch(() => undefined);
     const metas = new Map([...(live ?? []), ...items].map((meta) => [meta.productId, meta]));
-    const products = [...metas.values()].map((meta) => this.summaryOf(meta));
+    const products = await this.summariesOf([...metas.values()]);
     products.sort((a, b) => urgencyOf(a) - urgencyOf(b));
     return {
       products: products.slice(0, MAX_PRODUCTS),
@@ -81,8 +82,12 @@ export class ProductOverview {
     };
   }
 
-  summaryOf(meta: ProductMeta): ProductSummary {
-    const count = Math.max(0, undelivered(this.config, meta));
+  summariesOf(metas: ProductMeta[]): Promise<ProductSummary[]> {
+    return pMap(metas, (meta) => this.summaryOf(meta), { concurrency: READS_AT_ONCE });
+  }
+
+  private async summaryOf(meta: ProductMeta): Promise<ProductSummary> {
+    const count = await this.backlogs.undelivered(meta);
     return {
       ...listedProductView(meta),
       incarnation: meta.incarnation,

@@ -60,8 +60,14 @@ export class OrdersController {
 
   @Get('orders/:orderId/events')
   @OpenTo('shop')
-  @Describe('Read what happened to an order, and who did it', { 200: { ...pageOf(EVENT), title: 'OrderEventPage' } })
-  events(@Param('id') id: string, @Param('orderId') orderId: string, @Query() query: PageQuery): Promise<Page<EventView>> {
+  @Describe('Read what happened to an order, and who did it', {
+    200: { ...pageOf(EVENT), title: 'OrderEventPage' },
+  })
+  events(
+    @Param('id') id: string,
+    @Param('orderId') orderId: string,
+    @Query() query: PageQuery,
+  ): Promise<Page<EventView>> {
     return this.stock.listOrderEvents(id, orderId, query);
   }
 

@@ -16,7 +16,11 @@ export class SupportController {
 
   @Get('orders')
   @OpenTo('shop')
-  @Describe('Find orders in all products, by buyer, reference or id', { 200: pageOf(ORDER) }, { problems: ['cursor_invalid'] })
+  @Describe(
+    'Find orders in all products, by buyer, reference or id',
+    { 200: pageOf(ORDER) },
+    { problems: ['cursor_invalid'] },
+  )
   findOrders(@Query() query: FindOrdersQuery): Promise<Page<OrderView>> {
     return this.stock.findOrders(query);
   }

@@ -47,7 +47,9 @@ export class BacklogService {
   async undelivered(meta: ProductMeta): Promise<number> {
     const behind = this.eventsBehind(meta);
     if (behind === 0 || meta.damaged || !meta.product?.waitingList) return behind;
-    return Math.max(0, behind - (await this.count(meta)).neverSent);
+    // A log that cannot be read must not take the other products' figures with it.
+    const { neverSent } = await this.count(meta).catch(() => ({ neverSent: 0 }));
+    return Math.max(0, behind - neverSent);
   }
 
   async setCursor(productId: string, after: string | null): Promise<BacklogView> {
@@ -81,13 +83,20 @@ export class BacklogService {
     return view;
   }
 
-  private async viewOf(meta: ProductMeta): Promise<BacklogView> {
+  async viewOf(meta: ProductMeta): Promise<BacklogView> {
     const behind = this.eventsBehind(meta);
     const { neverSent = 0, next = null } = behind === 0 || meta.damaged ? {} : await this.count(meta);
     const undelivered = Math.max(0, behind - neverSent);
     const lastError = undelivered === 0 ? null : meta.damaged ? 'The product is damaged' : meta.deliveryError;
     const rejectedAlone = lastError?.startsWith(REJECTED_ALONE) ?? false;
-    return { productId: meta.productId, undelivered, nextEventId: next?.id ?? null, nextEvent: next, lastError, rejectedAlone };
+    return {
+      productId: meta.productId,
+      undelivered,
+      nextEventId: next?.id ?? null,
+      nextEvent: next,
+      lastError,
+      rejectedAlone,
+    };
   }
 
   /** With no receiver, nothing is owed. */
@@ -99,15 +108,23 @@ export class BacklogService {
     const known = this.counts.get(incarnation);
     const isUsable = known?.delivered === delivered && known.last <= position.event;
     const count: Count = isUsable ? { ...known } : { delivered, last: delivered, neverSent: 0 };
-    const goal = Math.min(position.event, count.last + (product?.waitingList ? EVENTS_PER_LOOK : MAX_PAGE / 10));
+    const goal = Math.min(
+      position.event,
+      count.last + (product?.waitingList ? EVENTS_PER_LOOK : MAX_PAGE / 10),
+    );
     for (; count.last < goal; count.last = Math.min(goal, count.last + MAX_PAGE)) {
-      const { items } = await this.feed.range(productId, count.last + 1, Math.min(goal, count.last + MAX_PAGE));
+      const { items } = await this.feed.range(
+        productId,
+        count.last + 1,
+        Math.min(goal, count.last + MAX_PAGE),
+      );
       const sent = items.filter(({ type }) => isSentAsWebhook(type));
       count.neverSent += items.length - sent.length;
       count.next ??= sent[0];
     }
     this.counts.delete(incarnation);
-    if (this.counts.set(incarnation, count).size > MAX_REMEMBERED) this.counts.delete(this.counts.keys().next().value!);
+    if (this.counts.set(incarnation, count).size > MAX_REMEMBERED)
+      this.counts.delete(this.counts.keys().next().value!);
     return count;
   }
 }

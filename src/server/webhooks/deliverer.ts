@@ -4,6 +4,7 @@ import { Config } from '../config/config.js';
 import { ThrottledLogger } from '../../backends/throttled-logger.js';
 import { LockService, type Lease } from '../../lock/index.js';
 import { EventFeed } from '../../stock/queries/event-feed.js';
+import { StockService } from '../../stock/stock.service.js';
 import { StockStore } from '../../stock/store/store.js';
 import { Dispatcher } from './dispatcher.js';
 import { ProductDelivery } from './product-delivery.js';
@@ -28,6 +29,7 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly locks: LockService,
     @Inject(StockStore) private readonly store: StockStore,
     private readonly feed: EventFeed,
+    private readonly stock: StockService,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -61,10 +63,9 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  /** A lock server of its own may be shared by deployments with other stores, and each needs a deliverer. */
+  /** A lock server may be shared by deployments with other stores, and each needs a deliverer. */
   private async lockKey(): Promise<string> {
-    const { LOCK_URL, STORE_URL } = this.config;
-    return LOCK_URL === STORE_URL ? LOCK_KEY : `${LOCK_KEY}:${await this.store.monitor.storeId()}`;
+    return `${LOCK_KEY}:${await this.store.monitor.storeId()}`;
   }
 
   private async deliver(key: string, lease: Lease, sender: WebhookSender): Promise<void> {
@@ -76,8 +77,8 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
       if ((await this.lockKey().catch(() => key)) !== key) term.abort();
     };
     const timer = setInterval(() => void checkKey(), CHECK_KEY_EVERY_MS);
-    const { feed, store, config } = this;
-    const delivery = new ProductDelivery(feed, store, sender, config.WEBHOOK_BATCH_SIZE, term.signal);
+    const { stock, feed, store, config } = this;
+    const delivery = new ProductDelivery(stock, feed, store, sender, config.WEBHOOK_BATCH_SIZE, term.signal);
     await new Dispatcher(store, delivery, term.signal).run().finally(() => clearInterval(timer));
   }
 }

@@ -78,7 +78,7 @@ export class Dispatcher {
       const next = [...this.queues].find(
         ([name, { size }]) => size > 0 && (name !== 'retry' || this.runningRetries < RETRIES_AT_ONCE),
       );
-      if (!next) return;
+      if (!next || !this.delivery.retries.mayStart()) return;
       const [name, queue] = next;
       this.queues.delete(name);
       this.queues.set(name, queue);

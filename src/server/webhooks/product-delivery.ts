@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isSentAsWebhook, type EventView } from '../../contract/events.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
 import type { EventFeed } from '../../stock/queries/event-feed.js';
@@ -9,8 +8,11 @@ import {
   type ProductMeta,
   type StockStore,
 } from '../../stock/store/store.js';
+import { orderNumber } from '../../stock/rules/model.js';
+import type { StockService } from '../../stock/stock.service.js';
+import { errorOf } from '../../stock/views.js';
 import { batchMessage, singleMessage, type Message } from './message.js';
-import { FIRST_DELAY_MS, Retries, type Failure } from './retries.js';
+import { Retries, type Failure } from './retries.js';
 import { RejectedError, type WebhookSender } from './webhook-sender.js';
 
 /** A product starts no further request after this long, so that the next product gets its place. */
@@ -29,6 +31,7 @@ export class ProductDelivery {
   private readonly logger = new ThrottledLogger('Webhooks');
 
   constructor(
+    private readonly stock: StockService,
     private readonly feed: EventFeed,
     private readonly store: StockStore,
     private readonly sender: WebhookSender,
@@ -53,13 +56,21 @@ export class ProductDelivery {
         return await this.deliverSlice(meta, SKIPPED_PER_SLICE);
       return await this.send(meta, items, cursor ? positionOf(cursor.id)! : START);
     } catch (error) {
-      await this.backOff(seen, error, { delivered, span: this.batchSize, saved: false });
+      this.backOff(seen, error, { delivered, span: this.batchSize, saved: false });
     }
   }
 
   private async send(meta: ProductMeta, events: EventView[], cursor: Position): Promise<ProductMeta | void> {
-    const save = (error: string | null): Promise<boolean> =>
-      this.store.saveDelivery(meta.productId, { expected: meta.delivered, to: cursor, error });
+    const { productId } = meta;
+    const winners: number[] = [];
+    // A winner's hold cannot lapse until the cursor has passed its event, so it is given its full time first.
+    const save = async (error: string | null): Promise<boolean> => {
+      const told =
+        winners.length > 0 &&
+        (await this.stock.submit(productId, { type: 'announce', orderNumbers: winners }));
+      if (told && told.kind === 'refused') throw errorOf(productId, told);
+      return await this.store.saveDelivery(productId, { expected: meta.delivered, to: cursor, error });
+    };
     const advance = (count: number): void => {
       if (count > 0) cursor = positionOf(events.splice(0, count).at(-1)!.id)!;
       this.retries.recordProgress(meta, cursor.event);
@@ -82,6 +93,9 @@ export class ProductDelivery {
         const retryAfterMs = error instanceof RejectedError ? error.retryAfterMs : undefined;
         return this.backOff(meta, error, { delivered: cursor.event, span, retryAfterMs, saved });
       }
+      this.retries.failuresInARow = 0;
+      for (const event of batch.slice(0, message.eventCount))
+        if (event.type === 'order.held' && event.order.fromEntry) winners.push(orderNumber(event.order.id));
       advance(span);
       sent += message.eventCount;
     }
@@ -94,14 +108,16 @@ export class ProductDelivery {
     return this.batchSize === 1 ? singleMessage(events[0]!) : batchMessage(events.slice(0, this.batchSize));
   }
 
-  private async backOff(meta: ProductMeta, error: unknown, failure: Failure): Promise<void> {
+  private backOff(meta: ProductMeta, error: unknown, failure: Failure): void {
     if (this.stop.aborted) return;
     const retryInMs = this.retries.recordFailure(meta, failure);
-    this.logger.warn('A webhook failed and will be sent again', error, {
-      productId: meta.productId,
-      retryInMs,
-    });
-    // Forgotten products are tried again at once, so their places are slowed down instead.
-    if (this.retries.isFull) await sleep(FIRST_DELAY_MS);
+    this.logger.warn(
+      retryInMs === Infinity ? 'Webhooks have stopped' : 'A webhook failed and will be sent again',
+      error,
+      {
+        productId: meta.productId,
+        retryInMs,
+      },
+    );
   }
 }

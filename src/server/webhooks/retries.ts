@@ -1,9 +1,11 @@
 import type { ProductMeta } from '../../stock/store/store.js';
 
-export const FIRST_DELAY_MS = 500;
+const FIRST_DELAY_MS = 500;
 const LONGEST_DELAY_MS = 60_000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 const MAX_PRODUCTS = 10_000;
+const FAILURES_WHEN_DOWN = 20;
+const PROBE_EVERY_MS = 200;
 
 export interface Failure {
   /** The cursor at which it happened. */
@@ -26,9 +28,16 @@ export class Retries {
   /** By incarnation, so that a product made anew starts afresh. The oldest failure comes first. */
   private readonly retries = new Map<string, Retry>();
 
-  /** When it is full, each new failure replaces the oldest. */
-  get isFull(): boolean {
-    return this.retries.size >= MAX_PRODUCTS;
+  /** Of all products together. The delivery sets it back when the receiver accepts a request. */
+  failuresInARow = 0;
+  private nextProbeAt = 0;
+
+  /** Whether another product may start. While the receiver seems down, only a few a second do, however many wait. */
+  mayStart(): boolean {
+    if (this.failuresInARow < FAILURES_WHEN_DOWN) return true;
+    if (performance.now() < this.nextProbeAt) return false;
+    this.nextProbeAt = performance.now() + PROBE_EVERY_MS;
+    return true;
   }
 
   /** Whether the product's cursor is still where a request failed. */
@@ -56,15 +65,17 @@ export class Retries {
 
   /** Returns the wait before the next try. It grows only once a single event fails again and again. */
   recordFailure({ incarnation }: ProductMeta, failure: Failure): number {
+    this.failuresInARow++;
+    const { retryAfterMs = 0 } = failure;
     const last = this.retries.get(incarnation);
     const isRepeat = last?.delivered === failure.delivered && failure.span >= last.span;
     const delayMs = isRepeat ? Math.min(last.delayMs * 2, LONGEST_DELAY_MS) : FIRST_DELAY_MS;
     const waitMs = Math.max(
       Math.round(delayMs * (0.75 + Math.random() / 4)),
-      Math.min(failure.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS),
+      retryAfterMs === Infinity ? Infinity : Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS),
     );
     this.retries.delete(incarnation);
-    if (this.isFull) this.retries.delete(this.retries.keys().next().value!);
+    if (this.retries.size >= MAX_PRODUCTS) this.retries.delete(this.retries.keys().next().value!);
     this.retries.set(incarnation, { ...failure, delayMs, at: performance.now() + waitMs });
     return waitMs;
   }

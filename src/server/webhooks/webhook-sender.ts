@@ -4,15 +4,27 @@ import type { Message } from './message.js';
 
 const TIMEOUT_MS = 15_000;
 
+const GONE = 410;
+const MAX_ANSWER_LENGTH = 200;
+/** With any other status the receiver is down, or refuses every request. */
+const BLAMES_THE_BODY = [400, 409, 413, 415, 422, 500];
+
+/** An error that starts so is about the next event, and not about the receiver. */
+export const REJECTED_ALONE = 'The receiver rejected this event';
+
 /** The receiver answered, but not with a 2xx. */
 export class RejectedError extends Error {
-  /** How long the receiver asked to be left alone, if it did. */
+  /** How long the receiver asked to be left alone, if it did. After a 410 that is for good. */
   readonly retryAfterMs: number | undefined;
 
-  constructor({ status, headers }: Response) {
-    const retryAfterMs = readRetryAfter(headers.get('retry-after') ?? '');
-    const wait = retryAfterMs ? ` and asked to wait ${Math.ceil(retryAfterMs / 1000)} s` : '';
-    super(`The receiver answered ${status}${wait}`);
+  constructor({ status, headers }: Response, answer: string, eventCount: number) {
+    const retryAfterMs = status === GONE ? Infinity : readRetryAfter(headers.get('retry-after') ?? '');
+    let text = `The receiver answered ${status}`;
+    if (status === GONE)
+      text += ', so delivery has stopped. POST /products/:id/webhook-retry starts it again';
+    else if (retryAfterMs) text += ` and asked to wait ${Math.ceil(retryAfterMs / 1000)} s`;
+    else if (eventCount === 1 && BLAMES_THE_BODY.includes(status)) text = `${REJECTED_ALONE} with ${status}`;
+    super(answer ? `${text}: ${JSON.stringify(answer)}` : text);
     this.retryAfterMs = retryAfterMs;
   }
 }
@@ -35,7 +47,7 @@ export class WebhookSender {
   }
 
   /** Resolves on a 2xx, and rejects on anything else. */
-  async send({ id, body }: Message, stop: AbortSignal): Promise<void> {
+  async send({ id, body, eventCount }: Message, stop: AbortSignal): Promise<void> {
     const now = new Date();
     // Not AbortSignal.any(): on Node 20 the long-lived signal would keep something of every call.
     const call = new AbortController();
@@ -57,13 +69,22 @@ export class WebhookSender {
         redirect: 'manual',
         signal: call.signal,
       });
+      if (!response.ok) throw new RejectedError(response, await startOf(response), eventCount);
       await response.body?.cancel();
-      if (!response.ok) throw new RejectedError(response);
     } finally {
       clearTimeout(timer);
       stop.removeEventListener('abort', abort);
     }
   }
+}
+
+/** Leaving the loop cancels the rest of the body, however long it is. */
+async function startOf({ body }: Response): Promise<string> {
+  for await (const chunk of body ?? [])
+    return Buffer.from(chunk as Uint8Array)
+      .toString()
+      .slice(0, MAX_ANSWER_LENGTH);
+  return '';
 }
 
 /** The header holds a number of seconds or an HTTP date. */

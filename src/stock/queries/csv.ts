@@ -28,7 +28,12 @@ export class CsvWriter {
     const { timezone: timeZone } = options;
     this.columns = timeZone ? [...columns, 'timezone'] : columns;
     // This gives `2027-01-01 20:00:00`, which a spreadsheet takes for a time. Swedish happens to be written so.
-    if (timeZone) this.localTime = new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
+    if (timeZone)
+      this.localTime = new Intl.DateTimeFormat('sv-SE', {
+        timeZone,
+        dateStyle: 'short',
+        timeStyle: 'medium',
+      });
   }
 
   time(iso: string | null | undefined): Literal | undefined {
@@ -54,7 +59,10 @@ export class CsvWriter {
       delimiter: options.decimalMark === 'comma' ? ';' : ',',
       // Where the list separator is a semicolon, Excel would start a new cell there.
       quoted_match: ';',
-      cast: { string: asText, object: (cell) => (cell instanceof Literal ? cell.text : asText(JSON.stringify(cell))) },
+      cast: {
+        string: asText,
+        object: (cell) => (cell instanceof Literal ? cell.text : asText(JSON.stringify(cell))),
+      },
     });
   }
 }
@@ -62,5 +70,7 @@ export class CsvWriter {
 /** An apostrophe tells a spreadsheet that the rest is text. */
 function asText(text: string): string {
   const isFormula = /^[=+\-@\t\r＝＋－＠]/.test(text);
-  return isFormula || (!SAFE_NUMBER.test(text) && CONVERTIBLE.some((form) => form.test(text))) ? `'${text}` : text;
+  return isFormula || (!SAFE_NUMBER.test(text) && CONVERTIBLE.some((form) => form.test(text)))
+    ? `'${text}`
+    : text;
 }

@@ -1,7 +1,14 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { invalidRequest } from '../../contract/errors.js';
+import type { Attribution } from '../../contract/inputs.js';
 import { MAX_PAGE, type LedgerQuery } from '../input/inputs.js';
-import { refundedAmountOf, refundedUnits, type Instant, type Order, type SaleEvent } from '../rules/model.js';
+import {
+  refundedAmountOf,
+  refundedUnits,
+  type Instant,
+  type Order,
+  type OrderEvent,
+} from '../rules/model.js';
 import { eventId, StockStore, type Position, type ProductMeta } from '../store/store.js';
 import { iso } from '../views.js';
 import { cursorInvalid, JobLimit, requireDurable, requireProduct } from './checks.js';
@@ -9,7 +16,17 @@ import { CsvWriter } from './csv.js';
 import { OrderQueries } from './order-queries.js';
 
 const COLUMNS = [
-  ...['at', 'type', 'productId', 'orderId', 'buyerId', 'quantity', 'writtenOffQuantity', 'amount', 'currency'],
+  ...[
+    'at',
+    'type',
+    'productId',
+    'orderId',
+    'buyerId',
+    'quantity',
+    'writtenOffQuantity',
+    'amount',
+    'currency',
+  ],
   ...['reference', 'refundReference', 'actor', 'reason', 'eventId'],
 ];
 const PRODUCTS_PER_READ = 100;
@@ -18,7 +35,7 @@ const PRODUCTS_PER_READ = 100;
 interface Movement {
   position: Position;
   at: Instant;
-  event: SaleEvent & { order: Order };
+  event: OrderEvent & Attribution;
   quantity: number;
   writtenOffQuantity?: number;
   amount: number;
@@ -73,9 +90,10 @@ export class LedgerCsv {
     if ((await this.store.readEvents(productId, last.event, last.event)).commits[0]!.at < start) return;
     /** An event of an earlier release has only the sums so far, so its refund is the difference to the one before. */
     const partlyRefunded = new Map<number, Order>();
-    for (let next = 1; next <= last.event; ) {
+    for (let next = 1; next <= last.event;) {
       const read = await this.store.readEvents(productId, next, Math.min(next + MAX_PAGE, last.event));
-      if (read.meta.incarnation !== meta.incarnation || read.commits[0]?.firstEvent !== next) throw cursorInvalid();
+      if (read.meta.incarnation !== meta.incarnation || read.commits[0]?.firstEvent !== next)
+        throw cursorInvalid();
       const page: Movement[] = [];
       for (const commit of read.commits) {
         for (const event of commit.events()) {
@@ -83,7 +101,8 @@ export class LedgerCsv {
           if (!('order' in event)) continue;
           const { type, order, refund } = event;
           const head = { position, at: commit.at, event };
-          if (type === 'order.confirmed') page.push({ ...head, quantity: order.quantity, amount: order.amount ?? 0 });
+          if (type === 'order.confirmed')
+            page.push({ ...head, quantity: order.quantity, amount: order.amount ?? 0 });
           if (!type.endsWith('refunded')) continue;
           page.push({ ...head, ...refundOf(event, partlyRefunded.get(order.number)) });
           if (!refund && type === 'order.partially_refunded') partlyRefunded.set(order.number, order);
@@ -95,7 +114,9 @@ export class LedgerCsv {
 
   /** An instant sale gets its reference after its event, so that comes from the order as it is now. */
   private async rowsOf(productId: string, movements: Movement[], csv: CsvWriter): Promise<object[]> {
-    const lacking = movements.flatMap(({ event: { order } }) => (order.reference === null ? order.number : []));
+    const lacking = movements.flatMap(({ event: { order } }) =>
+      order.reference === null ? order.number : [],
+    );
     const { orders } = await this.orders.byNumber(productId, lacking);
     const references = new Map(orders.map(({ number, reference }) => [number, reference]));
     return movements.map(({ position, at, event, quantity, writtenOffQuantity, amount }) => ({
@@ -117,7 +138,10 @@ export class LedgerCsv {
   }
 }
 
-function refundOf({ order, refund }: Movement['event'], before?: Order): Omit<Movement, 'position' | 'at' | 'event'> {
+function refundOf(
+  { order, refund }: Movement['event'],
+  before?: Order,
+): Omit<Movement, 'position' | 'at' | 'event'> {
   const since = (sum: (order: Order) => number): number => sum(order) - (before ? sum(before) : 0);
   const quantity = refund?.quantity ?? since(refundedUnits);
   const amount = refund ? (refund.amount ?? 0) : since(refundedAmountOf);

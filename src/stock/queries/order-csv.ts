@@ -9,7 +9,16 @@ import { OrderQueries } from './order-queries.js';
 const COLUMNS = ['id', 'productId', 'buyerId', 'quantity', 'status', 'createdAt', 'expiresAt', 'reference'];
 /** These follow only for a product that has use for them, so that a plain one's file keeps its shape. */
 const DETAIL_COLUMNS = [
-  ...['items', 'currency', 'amount', 'refundedAmount', 'netAmount', 'refundedQuantity', 'confirmedAt', 'metadata'],
+  ...[
+    'items',
+    'currency',
+    'amount',
+    'refundedAmount',
+    'netAmount',
+    'refundedQuantity',
+    'confirmedAt',
+    'metadata',
+  ],
   ...['writtenOffQuantity', 'refundedAt', 'override'],
 ];
 
@@ -23,14 +32,20 @@ export class OrderCsv {
     private readonly orders: OrderQueries,
   ) {}
 
-  async *chunks(productId: string, { timezone, decimalMark, ...filters }: ExportQuery): AsyncGenerator<string> {
+  async *chunks(
+    productId: string,
+    { timezone, decimalMark, ...filters }: ExportQuery,
+  ): AsyncGenerator<string> {
     const finish = this.limit.start();
     try {
       const { hasOrderDetails, variantCount, currency } = requireProduct(
         await this.store.getProducts([productId])[0]!,
       );
       const hasDetails = hasOrderDetails || variantCount !== undefined || currency;
-      const csv = new CsvWriter(hasDetails ? [...COLUMNS, ...DETAIL_COLUMNS] : COLUMNS, { timezone, decimalMark });
+      const csv = new CsvWriter(hasDetails ? [...COLUMNS, ...DETAIL_COLUMNS] : COLUMNS, {
+        timezone,
+        decimalMark,
+      });
       let cursor: string | undefined;
       do {
         const page = await this.orders.page(productId, { ...filters, cursor, limit: MAX_PAGE });

@@ -40,7 +40,8 @@ export class OrderQueries {
     const { meta, order } = await this.require(productId, orderId);
     if (order.number <= (meta.product!.backfill?.lastOrder ?? 0)) throw errorOf(productId, STILL_INDEXING);
     const numbers = order.events?.filter((number) => number > after) ?? [];
-    const read = async (number: number): Promise<EventView[]> => (await this.feed.range(productId, number, number)).items;
+    const read = async (number: number): Promise<EventView[]> =>
+      (await this.feed.range(productId, number, number)).items;
     const items = (await pMap(numbers.slice(0, limit), read, { concurrency: READS_AT_ONCE })).flat();
     return { items, next: numbers.length > limit ? items.at(-1)!.id : null };
   }
@@ -52,10 +53,7 @@ export class OrderQueries {
     return { meta, orders: orders.filter((order) => typeof order === 'object') };
   }
 
-  async page(
-    productId: string,
-    { cursor, limit, ...filters }: OrdersQuery,
-  ): Promise<Page<OrderView>> {
+  async page(productId: string, { cursor, limit, ...filters }: OrdersQuery): Promise<Page<OrderView>> {
     const { buyerId, status, reference } = filters;
     if (cursor !== undefined && orderNumber(cursor) === 0) throw cursorMalformed();
     const step = (status ?? reference) === undefined ? limit : MAX_PAGE;
@@ -72,7 +70,8 @@ export class OrderQueries {
       let taken = 0;
       while (taken < Math.min(step, orders.length) && items.length < limit) {
         const order = orders[taken++]!;
-        const matches = (name: keyof typeof filters): boolean => order[name] === (filters[name] ?? order[name]);
+        const matches = (name: keyof typeof filters): boolean =>
+          order[name] === (filters[name] ?? order[name]);
         if (matches('status') && matches('reference') && matches('buyerId'))
           items.push(orderView(productId, order));
       }
@@ -84,7 +83,11 @@ export class OrderQueries {
     }
   }
 
-  private async require(productId: string, orderId: string, onlyFor?: string): Promise<{ meta: ProductMeta; order: Order }> {
+  private async require(
+    productId: string,
+    orderId: string,
+    onlyFor?: string,
+  ): Promise<{ meta: ProductMeta; order: Order }> {
     const { meta, anchor: order } = await this.read(productId, { after: orderNumber(orderId), limit: 0 });
     // A primary that has been replaced lacks the newer orders, so a 404 waits too.
     await requireDurable(this.store, meta);
@@ -118,7 +121,10 @@ export class OrderQueries {
     // The index lacks an earlier release's orders until the backfill is done.
     if (listed.meta.product?.backfill) return await this.store.listOrders(productId, range);
     if (after === 0 && listed.found.length === 0) return { meta: listed.meta, orders: [] };
-    const { meta, orders } = await this.byNumber(productId, [after, ...listed.found.map((text) => parseInt(text, 36))]);
+    const { meta, orders } = await this.byNumber(productId, [
+      after,
+      ...listed.found.map((text) => parseInt(text, 36)),
+    ]);
     return { meta, anchor: orders[0]?.number === after ? orders.shift() : undefined, orders };
   }
 }

@@ -23,7 +23,8 @@ export class OrderSearch {
 
   async page(query: FindOrdersQuery): Promise<Page<OrderView>> {
     const { cursor, limit, buyerId, reference, orderId } = query;
-    if ((buyerId ?? reference ?? orderId) === undefined) throw invalidRequest('Give buyerId, reference or orderId.');
+    if ((buyerId ?? reference ?? orderId) === undefined)
+      throw invalidRequest('Give buyerId, reference or orderId.');
     const [afterId = null, resumeAt] = idOfCursor(cursor)?.split('\n') ?? [];
     const { items: metas, next, failure } = await this.store.listProducts(afterId, PRODUCTS_PER_PAGE);
     if (failure) throw failure;
@@ -34,7 +35,10 @@ export class OrderSearch {
     if (resumeAt) places.unshift({ productId: afterId!, cursor: resumeAt });
 
     const items: OrderView[] = [];
-    const search = async ({ productId, cursor }: (typeof places)[number]): Promise<[string, Page<OrderView>]> => [
+    const search = async ({
+      productId,
+      cursor,
+    }: (typeof places)[number]): Promise<[string, Page<OrderView>]> => [
       productId,
       await this.inProduct(productId, { ...query, cursor }).catch(nothingIfUnknown),
     ];
@@ -42,15 +46,21 @@ export class OrderSearch {
       const taken = page.items.slice(0, limit - items.length);
       items.push(...taken);
       const more = taken.length < page.items.length ? taken.at(-1)!.id : page.next;
-      if (more !== null || items.length === limit) return { items, next: cursorOfId(`${productId}\n${more ?? ''}`) };
+      if (more !== null || items.length === limit)
+        return { items, next: cursorOfId(`${productId}\n${more ?? ''}`) };
     }
     return { items, next: cursorOfId(next) };
   }
 
-  private async inProduct(productId: string, { orderId, ...query }: FindOrdersQuery): Promise<Page<OrderView>> {
+  private async inProduct(
+    productId: string,
+    { orderId, ...query }: FindOrdersQuery,
+  ): Promise<Page<OrderView>> {
     if (orderId === undefined) return await this.orders.page(productId, query);
     const order = await this.orders.find(productId, orderId, query.buyerId);
-    return (query.reference ?? order.reference) === order.reference ? { items: [order], next: null } : NOTHING;
+    return (query.reference ?? order.reference) === order.reference
+      ? { items: [order], next: null }
+      : NOTHING;
   }
 }
 

@@ -33,7 +33,7 @@ test('is for the shop alone, in the text format', async () => {
 });
 
 test("leaves the webhook deliverer's lock out of the product lock's figures", async () => {
-  await until('the deliverer', () => redis.client.exists('webhooks:deliverer'));
+  await until('the deliverer', async () => (await redis.client.keys('*webhooks:deliverer:*')).length > 0);
   const samples = await scrape(instance);
   expect(samples.seckill_lock_wait_seconds_count).toBe(samples.seckill_batch_size_count);
 });
