@@ -215,7 +215,7 @@ test('a 410 stops delivery until it is asked to go on, and the backlog counts on
     rejectedAlone: false,
     lastError: expect.stringMatching(/410.*stopped/),
   });
-  expect((await single.shop('GET', '/metrics')).body).toMatch(/backlog{product="gone"} 1\n/);
+  expect((await single.shop('GET', '/metrics')).body).toMatch(/^seckill_webhook_backlog 1$/m);
 
   // Another product's failure, which came later, is tried again twice meanwhile.
   receiver.reply = () => 503;
