@@ -53,7 +53,8 @@ export class PipelineLimit {
     const { socket } = response.req;
     if (socket.destroyed) return stopParsing(socket);
     const pipeline = this.pipelines.get(socket) ?? this.watch(socket);
-    const hasRoom = pipeline.started < MAX_PIPELINED;
+    // A request takes less while it is held back, so half of the room is kept for those.
+    const hasRoom = pipeline.started < MAX_PIPELINED && this.bytes < MAX_PIPELINED_BYTES / 2;
     const bytes = sizeOf(response.req) + OVERHEAD_BYTES[hasRoom ? 'started' : 'heldBack'];
     // A refusal would have to wait behind the earlier answers, and would hold as much memory.
     if (this.bytes + bytes > MAX_PIPELINED_BYTES) return void socket.destroy();

@@ -5,7 +5,9 @@ import { busy } from '../../contract/errors.js';
 import { callerOf, isStaff } from './access.js';
 
 /** How long an instance sends a cacheable answer again without reading the store. */
-const KEEP_MS = 250;
+const KEEP_MS = 500;
+/** This long before that ends, one request reads again, while the rest still get what is kept. */
+const REFRESH_AHEAD_MS = 250;
 const MAX_KEPT_BYTES = 16 * 2 ** 20;
 /** About what a kept answer takes beside its URL and body. */
 const KEPT_OVERHEAD_BYTES = 1000;
@@ -20,6 +22,7 @@ interface Kept {
   route: unknown;
   until: number;
   bytes: number;
+  isRefreshing?: boolean;
 }
 
 /**
@@ -61,7 +64,12 @@ export class PublicAnswers {
   /** Sends a kept answer, if there is one for this request. It needs neither Express nor Nest. */
   replay(request: IncomingMessage, response: ServerResponse): boolean {
     const kept = request.method === 'GET' ? this.kept.get(keyOf(request)) : undefined;
-    if (!kept || kept.until < performance.now()) return false;
+    if (!kept) return false;
+    const leftMs = kept.until - performance.now();
+    if (leftMs < (kept.isRefreshing ? 0 : REFRESH_AHEAD_MS)) {
+      kept.isRefreshing = true;
+      return false;
+    }
     // The metrics count an answer under its route.
     (request as Request).route = kept.route;
     (response as Response).locals = {};

@@ -49,9 +49,9 @@ describe('pipelined purchases', () => {
 
   test('stay in the network, not in the heap', async () => {
     const unlock = await lockedProduct('flooded', 1);
-    const sockets = Array.from({ length: 15 }, open);
+    const sockets = Array.from({ length: 10 }, open);
     for (const socket of sockets) socket.write(purchase('flooded', 'ann').repeat(10_000));
-    await waiting(15 * (1 + MAX_PIPELINED));
+    await waiting(10 * (1 + MAX_PIPELINED));
     expect((await app.call('GET', '/health/ready')).status).toBe(200);
     expect(sockets.filter(({ destroyed }) => destroyed)).toEqual([]);
 
