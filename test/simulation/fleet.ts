@@ -107,7 +107,11 @@ export class Fleet {
   private startInstance() {
     const { settings } = this;
     const instance = { pausedUntil: 0, crashed: false, hangUps: new Set() } as Instance;
-    const turn = new Turn(this.stores.clientFor(instance, settings.minReplicas > 0), new TurnEvents());
+    const turn = new Turn(
+      this.stores.clientFor(instance, !!settings.minReplicas),
+      new TurnEvents(),
+      settings,
+    );
     instance.turns = LockService.create({
       driver: this.locks.driverFor(instance),
       leaseMs: settings.lockLeaseMs,

@@ -1,7 +1,7 @@
 // The four guarantees of docs/guarantees.md, checked against what the store holds once every message has arrived.
 import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../../src/stock/rules/commands.js';
-import type { Order, Product, SaleEvent } from '../../src/stock/rules/model.js';
+import type { Order, Product, SaleEvent, Variant } from '../../src/stock/rules/model.js';
 import { LogCheck, type LoggedEvent } from '../stock/rules/model/log-check.js';
 import { isUnsettled, type Attempt } from './fleet.js';
 
@@ -11,15 +11,16 @@ export interface Sale {
   events: (LoggedEvent & { appliedAt: number })[];
   orders: Order[];
   product: Product;
+  variants: Variant[];
   endedAt: number;
 }
 
 type Check = (sale: Sale) => Iterable<string>;
 
-const noUnitSoldTwice: Check = function* ({ events, product }) {
+const noUnitSoldTwice: Check = function* ({ events, product, variants }) {
   const log = new LogCheck(events);
   yield* log.oversold;
-  for (const { id, available } of [{ ...product, id: null }, ...(product.variants ?? [])])
+  for (const { id, available } of [{ ...product, id: null }, ...variants])
     if (available !== log.available(id))
       yield `${available} of ${id ?? 'all'} are available, and the events say ${log.available(id)}`;
 };
@@ -31,8 +32,14 @@ const listServedInOrder: Check = function* ({ events, endedAt }) {
   if (next) yield `the entry of ${next.buyerId} fits, and was never served`;
 };
 
-/** A reference can come later, by an event of another kind. */
-const stateOf = (order: Order) => ({ ...order, reference: null });
+/** A reference can come later, by an event of another kind, and a postponement has no event of the order's own. */
+const stateOf = (order: Order) => ({
+  ...order,
+  reference: null,
+  expiresAt: order.postponedFrom ?? order.expiresAt,
+  postponedFrom: null,
+  events: null,
+});
 
 const successStaysTrue: Check = function* (sale) {
   const shown = sale.attempts.flatMap(({ result }) => (result && 'order' in result && result.order) || []);
@@ -112,8 +119,7 @@ function tally({ attempts, events }: Sale) {
   for (const { command, result } of attempts) {
     if (!result || (result.kind === 'refused' && result.code === 'outcome_unknown'))
       count(changeAskedBy(command), 'unknown');
-    else if (result.kind === 'done' || ('repeated' in result && !result.repeated))
-      count(changeAskedBy(command), 'succeeded');
+    else if ('repeated' in result && !result.repeated) count(changeAskedBy(command), 'succeeded');
   }
   return counts;
 }
@@ -131,7 +137,7 @@ function changeAskedBy(command: Command): string | undefined {
     case 'restock':
       return `restock ${command.delta}`;
     case 'update':
-      return `paused ${command.settings.paused}`;
+      return `paused ${command.terms.paused}`;
     case 'enter':
     case 'withdraw':
       return `${command.type} ${command.buyerId}`;

@@ -69,6 +69,7 @@ async function saleOf(
     ),
     orders: (await store.listOrders(productId, { after: 0, limit: 1000 })).orders,
     product: meta.product!,
+    variants: (await store.getParts(productId)).variants,
     endedAt,
   };
 }

@@ -21,7 +21,7 @@ const purchase = (productId: string, buyerId: string) => app.buy({ productId, bu
 
 /** Makes a product of ten units, with a held order of ann's. */
 async function sell(productId: string) {
-  await app.shop('PUT', `/products/${productId}`, { stock: 10, holdSeconds: 600 });
+  await app.shop('PUT', `/products/${productId}?reopen=true`, { stock: 10, holdSeconds: 600 });
   return (await purchase(productId, 'ann')).body.order;
 }
 
@@ -81,7 +81,8 @@ describe('damaged products', () => {
     for (const { body } of answers)
       expect(body).toMatchObject({ code: 'busy', detail: expect.stringMatching(/damaged/) });
     expect((await erase(id)).status).toBe(204);
-    expect(await redis.client.keys(keyOf(id, '*'))).toEqual([]);
+    expect(await redis.client.keys(keyOf(id, '*'))).toEqual([keyOf(id, 'product')]);
+    expect((await app.shop('PUT', path, { stock: 10 })).body.code).toBe('product_deleted');
     expect(states(await allPages(app, '/products'))[id]).toBeUndefined();
   });
 });
@@ -110,11 +111,11 @@ describe('corrupt data', () => {
     },
   );
 
-  test('in a lapsed hold still lets the product be deleted', async () => {
+  test('in a lapsed hold fails no other purchase, and still lets the product be deleted', async () => {
     await sell('stuck');
     await redis.client.hset(keyOf('stuck', 'orders'), 1, '{"no');
     await redis.client.zadd(keyOf('stuck', 'holds'), 1, 1);
-    expectInternalError(await purchase('stuck', 'bob'));
+    expect((await purchase('stuck', 'bob')).status).toBe(201);
     expect((await erase('stuck')).status).toBe(204);
   });
 

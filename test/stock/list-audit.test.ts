@@ -33,7 +33,7 @@ test('entries at their limit are passed over once, and are back in line when the
   await stock.createProduct('shoe', { variants, perBuyerLimit: 1, waitingList: true });
   await each((i) => stock.enter('shoe', { buyerId: `u${i}`, variantId: 'M' }));
   const bought = await each((i) => stock.purchase({ productId: 'shoe', buyerId: `u${i}`, variantId: 'L' }));
-  await stock.restock('shoe', { variantId: 'M', delta: count + 3 });
+  await stock.restock('shoe', { variantId: 'M', delta: count + 3, idempotencyKey: 'k' });
   await each((i) => stock.purchase({ productId: 'shoe', buyerId: `v${i}`, variantId: 'M' }));
   await stock.refund('shoe', bought[50]!.order.id);
   expect((await stock.getEntry('shoe', 'u50')).status).toBe('won');

@@ -77,7 +77,7 @@ test.each<[string, (draft: Draft) => void]>([
   ['an order takes no unit', ({ product }) => void (product!.available++, product!.sold--)],
   ['a sold unit is counted as held', ({ product }) => void (product!.held++, product!.sold--)],
   ["an order's number is given out again", ({ product }) => void product!.orderCount--],
-  ["a buyer's total is negative", ({ buyers }) => void buyers.set('bob', -1)],
+  ["a buyer's total is negative", ({ buyers }) => void buyers.set('bob', { units: -1 })],
 ])('a commit in which %s is never sent', async (productId, bug) => {
   await stock.createProduct(productId, { stock: 10 });
   breakRulesForBob(bug);

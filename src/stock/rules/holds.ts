@@ -1,7 +1,7 @@
 // When a hold that has reached its deadline expires, and when it is kept for longer.
 import type { Announce, Command } from './commands.js';
 import type { Draft } from './draft.js';
-import { hasLapsed, type Instant, type Order, type Product } from './model.js';
+import { hasLapsed, type Instant, type Order, type OrderItem, type Product } from './model.js';
 import { DONE, NOTHING_TO_DO, type Result } from './results.js';
 
 /** A receiver that never comes back must not keep the stock from everybody. */
@@ -58,11 +58,12 @@ function nextLook(deadline: Instant, now: Instant): Instant {
 
 /** A corrupt hold is left for the audit to name, since expiring it would fail everybody's batch. */
 export function isCounted(draft: Draft, product: Product, { quantity, items, buyerId }: Order): boolean {
-  return (
-    quantity <= product.held &&
-    (buyerId === null || quantity <= draft.buyer(buyerId).units) &&
-    (items
-      ? items.every((item) => item.quantity <= (draft.variant(item.variantId)?.held ?? 0))
-      : product.variantCount === undefined)
-  );
+  const buyer = buyerId === null ? undefined : draft.buyer(buyerId);
+  if (!(quantity <= product.held && quantity <= (buyer?.units ?? Infinity))) return false;
+  if (!Array.isArray(items)) return !items && product.variantCount === undefined;
+  // Until the backfill is done, a buyer's totals by variant may lack this order.
+  const totals = buyer && !product.backfill ? new Map(buyer.variants) : undefined;
+  const isHeld = ({ variantId, quantity }: OrderItem): boolean =>
+    quantity <= (draft.variant(variantId)?.held ?? 0) && (!totals || quantity <= totals.get(variantId)!);
+  return items.every(isHeld) && items.reduce((sum, item) => sum + item.quantity, 0) === quantity;
 }

@@ -1,5 +1,5 @@
 import { blocked, countUndo, levelsFor, outOfStock, overLimit } from './admission.js';
-import type { Cancel, Confirm, Extend, OrderCommand } from './commands.js';
+import { scopedKey, type Cancel, type Confirm, type Extend, type OrderCommand } from './commands.js';
 import type { Draft } from './draft.js';
 import { orderNumber, remaining, startOf, type Order, type Product } from './model.js';
 import { refund } from './refund.js';
@@ -17,8 +17,13 @@ const TOO_MANY_CHANGES = refuse(
 export function changeOrder(draft: Draft, product: Product, command: OrderCommand): Result {
   const order = draft.order(orderNumber(command.orderId));
   if (order?.id !== command.orderId) return UNKNOWN_ORDER;
-  const isRepeatable = command.type === 'extend' || (command.type === 'refund' && command.key !== undefined);
-  if (isRepeatable && (order.events?.length ?? 0) > MAX_ORDER_EVENTS) return TOO_MANY_CHANGES;
+  const addsEvent =
+    command.type === 'extend'
+      ? command.expiresAt !== order.expiresAt
+      : command.type === 'refund' &&
+        command.key !== undefined &&
+        draft.remembered(scopedKey(command)) === undefined;
+  if (addsEvent && (order.events?.length ?? 0) > MAX_ORDER_EVENTS) return TOO_MANY_CHANGES;
   const next = change(draft, product, order, command);
   return 'kind' in next
     ? next

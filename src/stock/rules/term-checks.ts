@@ -57,6 +57,10 @@ export function faultOfChange(
   );
   // Such a limit must count what buyers already have.
   if (limited && before.product.backfill) return STILL_INDEXING;
+  // Without this, a misspelt id would make a group, and leave the one that was meant as it is.
+  const inUse = new Set(after.variants.map(({ group }) => group));
+  const empty = after.groups.slice(before.groups.length).find(({ id }) => !inUse.has(id));
+  if (empty) return invalid(`There is no group ${quote(empty.id)}. To add it, add a variant of it too.`);
   return (
     faultOfTimes(before, after, now) ??
     faultOfPrices(before, after, command) ??
@@ -81,6 +85,8 @@ function faultOfTimes(
     return invalid(
       'That startsAt has passed, and a draw cannot be undone. To make it now, give the present time.',
     );
+  if (product.waitingList && !old.waitingList && hasEnded(product, now))
+    return invalid('The sale has ended, so a list would close at once, for good. Move endsAt too.');
   if (holdsUntil !== (old.holdsUntil ?? 0) && holdsUntil > now + MAX_HOLD_SECONDS * 1000)
     return invalid(`holdsUntil must be at most ${MAX_HOLD_SECONDS / 86_400} days ahead.`);
   return undefined;

@@ -44,6 +44,9 @@ export function capBinds({ available, variantsAvailable = 0 }: Product): boolean
 export function fittingQueues(draft: Draft, product: Product, variantId: string | null): EntryQueue[] {
   const queues = draft.listPart(variantId)?.queues;
   if (!queues || isListClosed(product, draft.now)) return [];
+  const group = draft.variant(variantId)?.group;
+  // Nothing of a lost group can be sold, and trying would fail everybody's batch.
+  if (group !== undefined && !draft.group(group)) return [];
   const levels = draft.levels(variantId);
   if (levels.some((level) => hasEnded(level, draft.now))) return [];
   const most = Math.min(remaining(product, draft.variant(variantId)), limitOf(levels));

@@ -1,6 +1,9 @@
 // Random sales for the property tests. Few buyers, keys and units make commands meet often.
 import fc from 'fast-check';
 import type { Command, Create } from '../../../src/stock/rules/commands.js';
+import type { Deliver } from './model/simple-sale.js';
+
+export type Step = Command | Deliver;
 
 const TICK_MS = 500;
 const oneOf = fc.constantFrom;
@@ -8,9 +11,9 @@ const tick = (max: number) => fc.integer({ min: 0, max }).map((n) => n * TICK_MS
 const orNull = <T>(value: fc.Arbitrary<T>) => fc.option(value, { freq: 2 });
 const rarely = <T>(value: fc.Arbitrary<T>) => fc.oneof({ weight: 4, arbitrary: oneOf(undefined) }, value);
 
-const kind = (weight: number, type: Command['type'], fields: Record<string, fc.Arbitrary<unknown>> = {}) => ({
+const kind = (weight: number, type: Step['type'], fields: Record<string, fc.Arbitrary<unknown>> = {}) => ({
   weight,
-  arbitrary: fc.record(fields).map((values) => ({ type, ...values }) as Command),
+  arbitrary: fc.record(fields).map((values) => ({ type, ...values }) as Step),
 });
 
 const terms = {
@@ -19,15 +22,25 @@ const terms = {
   startsAt: orNull(tick(2)),
   endsAt: orNull(tick(30)),
 };
+/** Some of a variant's or a group's terms. */
+const levelTerms = {
+  perBuyerLimit: rarely(orNull(oneOf(1, 2, 3))),
+  startsAt: rarely(orNull(tick(6))),
+  endsAt: rarely(orNull(tick(20).map((time) => time + 4 * TICK_MS))),
+  paused: rarely(oneOf(false, false, true)),
+  price: rarely(orNull(oneOf(500, 700))),
+};
+const SINGLE_TERMS = { holdsUntil: orNull(tick(16)), paused: fc.boolean(), price: oneOf(500, 990, 1200) };
 const requires = fc.record({ claim: oneOf('tier'), value: oneOf('gold'), until: orNull(tick(6)) });
 const applicant = {
-  byShop: oneOf(false, false, true),
+  actor: oneOf('buyer', 'buyer', 'shop'),
+  maxAmount: rarely(oneOf(700, 1000, 2400)),
   claims: oneOf(undefined, { tier: 'gold' }, { tier: ['new', 'gold'] }, { tier: 'golden' }),
 };
 const key = oneOf(undefined, 'k1', 'k2', 'k3');
 const orderId = fc.integer({ min: 1, max: 5 }).map((n) => `#${n}`);
 const quantity = oneOf(1, 1, 2, 3);
-const variantId = oneOf('S', 'S', 'S', 'M', 'M', 'M', 'L');
+const variantId = oneOf('S', 'S', 'S', 'M', 'M', 'M', 'XL', 'XL', 'L');
 const basket = fc.uniqueArray(fc.record({ variantId, quantity }), {
   minLength: 1,
   maxLength: 2,
@@ -39,23 +52,32 @@ export interface Features {
   list?: boolean;
 }
 
+/** S and M are in a group, and XL is not. L can be added later. */
 function creation({ variants, list }: Features) {
-  const variant = (id: string) => fc.record({ id: oneOf(id), stock: fc.nat(5), price: orNull(oneOf(700)) });
+  const variant = (id: string, group?: string) =>
+    fc.record({ id: oneOf(id), group: oneOf(group), stock: fc.nat(list ? 3 : 5), ...levelTerms });
   const definition = fc.record({
     stock: fc.nat(list ? 5 : 10),
     ...terms,
     requires: rarely(requires),
-    ...(variants && { variants: fc.tuple(variant('S'), variant('M')), capped: fc.boolean() }),
+    rehearsal: rarely(oneOf(true, undefined)),
+    ...(variants && {
+      variants: fc.tuple(variant('S', 'tee'), variant('M', 'tee'), variant('XL')),
+      groups: fc.tuple(fc.record({ id: oneOf('tee'), ...levelTerms })),
+      capped: fc.boolean(),
+    }),
     ...(list && { startsAt: tick(4), draw: oneOf(true, true, undefined) }),
-    price: oneOf(990),
+    price: oneOf(990, 990, 990, 990, 990, null),
     currency: oneOf('EUR'),
   });
-  return fc.tuple(definition, oneOf('seed1', 'seed2', 'seed3')).map(([made, seed]): Create => {
-    const stock =
-      made.variants && !made.capped ? made.variants[0].stock + made.variants[1].stock : made.stock;
-    const waitingList = list && !made.draw ? true : undefined;
-    return { type: 'create', definition: { ...made, stock, waitingList }, seed };
-  });
+  return fc
+    .tuple(definition, oneOf('seed1', 'seed2', 'seed3'), fc.boolean())
+    .map(([made, seed, reopen]): Create => {
+      const stock =
+        made.variants && !made.capped ? made.variants.reduce((sum, one) => sum + one.stock, 0) : made.stock;
+      const waitingList = list && !made.draw ? true : undefined;
+      return { type: 'create', definition: { ...made, stock, waitingList }, seed: made.draw && seed, reopen };
+    });
 }
 
 function commands(features: Features) {
@@ -66,12 +88,26 @@ function commands(features: Features) {
       { weight: variants ? 30 : 1, arbitrary: value },
       { weight: variants ? 1 : 8, arbitrary: oneOf(other) },
     );
-  const settings = {
-    ...terms,
-    paused: oneOf(false, false, true),
-    price: oneOf(990, 1200),
-    requires: orNull(requires),
-  };
+  const productTerms = fc.record(
+    {
+      ...terms,
+      paused: oneOf(false, false, true),
+      price: oneOf(990, 1200, 500, null),
+      currency: rarely(oneOf('EUR', 'JPY')),
+      requires: rarely(orNull(requires)),
+    },
+    { requiredKeys: [] },
+  );
+  const someOf = <T extends { id: string }>(part: fc.Arbitrary<T>) =>
+    fc.uniqueArray(part, { minLength: 1, maxLength: 2, selector: ({ id }) => id });
+  const variantChanges = someOf(
+    fc.record({ id: variantId, stock: rarely(oneOf(2)), group: rarely(oneOf('tee', 'new')), ...levelTerms }),
+  );
+  const groupChanges = someOf(fc.record({ id: oneOf('tee', 'tee', 'tee', 'new'), ...levelTerms }));
+  const expect = rarely(oneOf({ paused: false }, { price: 990 }, { sold: 0 }));
+  const override = rarely(oneOf(true, false));
+  const refund = { orderId, restock: oneOf(undefined, true, false), amount: rarely(oneOf(0, 400, 990)), key };
+  const total = fc.nat(6);
   return fc.oneof(
     { weight: 2, arbitrary: creation(features) },
     kind(list ? 10 : 20, 'buy', {
@@ -80,20 +116,54 @@ function commands(features: Features) {
       items: mostly(basket, undefined),
       key,
       nonce: oneOf('n'),
+      override,
+      formVariant: oneOf(undefined, {}),
       ...applicant,
     }),
-    kind(7, 'confirm', { orderId, reference: oneOf(null, 'pay-1', 'pay-2'), evenIfExpired: fc.boolean() }),
+    kind(7, 'confirm', {
+      orderId,
+      reference: oneOf(null, 'pay-1', 'pay-2'),
+      evenIfExpired: fc.boolean(),
+      override,
+      amount: rarely(oneOf(990)),
+    }),
     kind(4, 'cancel', { orderId, onlyFor: oneOf(undefined, undefined, 'ann') }),
     kind(2, 'extend', { orderId, expiresAt: tick(12) }),
-    kind(2, 'refund', { orderId, restock: oneOf(undefined, false) }),
-    kind(4, 'refund', { orderId, quantity, restock: oneOf(undefined, true, false), key }),
-    kind(variants ? 5 : 1, 'refund', { orderId, items: basket, restock: oneOf(undefined, true, false), key }),
+    kind(2, 'refund', {
+      orderId,
+      restock: oneOf(undefined, false),
+      expect: rarely(oneOf({ reference: null })),
+    }),
+    kind(2, 'refund', { ...refund, amount: oneOf(0, 400, 990) }),
+    kind(4, 'refund', { ...refund, quantity }),
+    kind(variants ? 5 : 1, 'refund', { ...refund, items: basket }),
     kind(4, 'restock', {
       delta: oneOf(-3, -1, 1, 2, 4),
       variantId: variants ? fc.option(variantId, { nil: undefined, freq: 3 }) : rarely(variantId),
       key,
     }),
-    kind(3, 'update', { settings: fc.record(settings, { requiredKeys: [] }) }),
+    kind(3, 'setStock', {
+      total: variants ? rarely(total) : total,
+      variants: mostly(someOf(fc.record({ id: variantId, total })), undefined),
+      sequence: oneOf(undefined, 0, 1, 2, 3, 4),
+    }),
+    kind(3, 'update', {
+      terms: productTerms,
+      expect,
+      waitingList: list ? rarely(fc.boolean()) : oneOf(undefined),
+    }),
+    kind(2, 'update', {
+      terms: fc.oneof(...Object.entries(SINGLE_TERMS).map(([name, value]) => fc.record({ [name]: value }))),
+    }),
+    kind(variants ? 5 : 1, 'update', {
+      terms: oneOf({}),
+      variants: variantChanges,
+      groups: rarely(groupChanges),
+    }),
+    kind(variants ? 2 : 0, 'update', { terms: oneOf({}), groups: groupChanges }),
+    kind(1, 'block', { buyerIds: fc.array(buyerId, { minLength: 1, maxLength: 2 }) }),
+    kind(2, 'unblock', { buyerId }),
+    kind(2, 'deliver'),
     kind(1, 'setVariant', { variantId, price: oneOf(undefined, null, 500) }),
     kind(list ? 16 : 1, 'enter', {
       buyerId,
@@ -101,8 +171,8 @@ function commands(features: Features) {
       quantity,
       ...applicant,
     }),
-    kind(list ? 3 : 1, 'withdraw', { buyerId }),
-    kind(1, 'erase', { force: oneOf(false, false, false, true) }),
+    kind(list ? 3 : 1, 'withdraw', { buyerId, byBuyer: fc.boolean() }),
+    kind(1, 'erase', { force: oneOf(false, false, true) }),
     kind(1, 'sweep'),
   );
 }
@@ -118,7 +188,7 @@ export function sales(features: Features) {
     .map(([first, batches]) => {
       let now = 0;
       return [
-        { now, commands: [first] as Command[] },
+        { now, commands: [first] as Step[] },
         ...batches.map(({ after, commands }) => ({ now: (now += after), commands })),
       ];
     });

@@ -1,17 +1,25 @@
 // The rules' commands, with defaults for all that a test does not care about.
 import { createHmac } from 'node:crypto';
 import { randomId } from '../../../src/stock/random-id.js';
-import type { Buy, Command, Enter, Refund } from '../../../src/stock/rules/commands.js';
-import type { Definition, Settings } from '../../../src/stock/rules/model.js';
+import type {
+  Buy,
+  Command,
+  Confirm,
+  Create,
+  Enter,
+  Refund,
+  Update,
+} from '../../../src/stock/rules/commands.js';
+import type { Definition } from '../../../src/stock/rules/model.js';
 
 const SEED = 'a seed';
-const NO_TERMS = { perBuyerLimit: null, holdSeconds: null, startsAt: null, endsAt: null };
 
-export const create = (stock: number, terms: Partial<Definition> = {}): Command => ({
+export const create = (stock: number, terms: Partial<Definition> = {}): Create => ({
   type: 'create',
-  definition: { stock, ...NO_TERMS, ...terms },
-  seed: SEED,
+  definition: { stock, ...terms },
+  seed: terms.draw ? SEED : undefined,
 });
+export const reopen = (command: Create): Create => ({ ...command, reopen: true });
 
 export const buy = (buyerId: string | null = null, more: Partial<Buy> = {}): Buy => ({
   type: 'buy',
@@ -25,7 +33,7 @@ export const confirm = (
   orderId: string,
   reference: string | null = null,
   evenIfExpired = false,
-): Command => ({
+): Confirm => ({
   type: 'confirm',
   orderId,
   reference,
@@ -43,13 +51,24 @@ export const extend = (orderId: string, expiresAt: number): Command => ({
   orderId,
   expiresAt,
 });
-export const update = (settings: Partial<Settings>): Command => ({ type: 'update', settings });
-export const restock = (delta: number, key?: string, variantId?: string): Command => ({
+export const update = (terms: Update['terms'], more: Partial<Update> = {}): Command => ({
+  type: 'update',
+  terms,
+  ...more,
+});
+export const restock = (delta: number, key = randomId(), variantId?: string): Command => ({
   type: 'restock',
   delta,
   key,
   variantId,
 });
+/** A number is the product's own total, and `{ S: 2 }` that of a variant. */
+export const setStock = (totals: number | Record<string, number>, sequence?: number): Command =>
+  typeof totals === 'number'
+    ? { type: 'setStock', total: totals, sequence }
+    : { type: 'setStock', variants: Object.entries(totals).map(([id, total]) => ({ id, total })), sequence };
+export const block = (...buyerIds: string[]): Command => ({ type: 'block', buyerIds });
+export const unblock = (buyerId: string): Command => ({ type: 'unblock', buyerId });
 export const ERASE: Command = { type: 'erase', force: true };
 export const SWEEP: Command = { type: 'sweep' };
 
@@ -66,9 +85,12 @@ export const withdraw = (buyerId: string): Command => ({ type: 'withdraw', buyer
 export const lines = (quantities: Record<string, number>) =>
   Object.entries(quantities).map(([variantId, quantity]) => ({ variantId, quantity }));
 
+export const basket = (buyerId: string, quantities: Record<string, number>, key?: string) =>
+  buy(buyerId, { items: lines(quantities), key });
+
 /** With a `stock` among the terms, the variants share that cap. */
 export function createWithVariants(stocks: Record<string, number>, terms: Partial<Definition> = {}) {
-  const variants = Object.entries(stocks).map(([id, stock]) => ({ id, stock, price: null }));
+  const variants = Object.entries(stocks).map(([id, stock]) => ({ id, stock }));
   const sum = variants.reduce((units, { stock }) => units + stock, 0);
   return create(sum, { variants, capped: terms.stock !== undefined, ...terms });
 }

@@ -1,22 +1,57 @@
+import { Auditor } from '../../../src/stock/audit/auditor.js';
 import type { Command } from '../../../src/stock/rules/commands.js';
-import type { Result } from '../../../src/stock/rules/results.js';
-import { decide } from '../../../src/stock/rules/decide.js';
+import { decide, type Decision } from '../../../src/stock/rules/decide.js';
 import { assertInvariants } from '../../../src/stock/rules/invariants.js';
-import { readSetOf, type WaitingQuery } from '../../../src/stock/rules/read-set.js';
+import { refundedAmountOf, type Counters } from '../../../src/stock/rules/model.js';
+import { readSetOf, type State, type Wants } from '../../../src/stock/rules/read-set.js';
+import type { Result } from '../../../src/stock/rules/results.js';
 import { MemoryProduct } from '../../../src/stores/memory/memory-product.js';
+import { MemoryStore } from '../../../src/stores/memory/memory-store.js';
 
 const MAX_TURNS = 100;
 
 /** Runs turns on one product of the memory store, at any time that a test names. */
 export class StoredProduct {
   stored = new MemoryProduct('product');
+  sendsWebhooks = false;
 
   get events() {
     return this.stored.log.flatMap((commit) => commit.events().map((event) => ({ ...event, at: commit.at })));
   }
 
-  state(commands: Command[], now: number, waiting?: WaitingQuery) {
-    return this.stored.state({ ...readSetOf('product', commands), waiting }, now);
+  state(commands: Command[], now: number, more?: Wants): State {
+    const { state } = this.stored.snapshot({ ...readSetOf('product', commands), ...more }, now);
+    return this.sendsWebhooks && !state.product?.rehearsal ? state : { ...state, delivered: undefined };
+  }
+
+  /** What the real audit finds. */
+  async problems() {
+    const store = Object.assign(new MemoryStore(), { products: new Map([['product', this.stored]]) });
+    return (await new Auditor(store).audit('product')).problems.map(({ detail }) => detail);
+  }
+
+  /** Does what the deliverer does once the shop has accepted every webhook so far. */
+  deliver(now: number) {
+    this.run([{ type: 'sweep' }], now);
+    if (!this.sendsWebhooks) return;
+    const { delivered, position } = this.stored;
+    const orderNumbers = this.events
+      .slice(delivered)
+      .flatMap((event) => (event.type === 'order.held' && event.order.entryNumber ? event.order.number : []));
+    if (orderNumbers.length > 0) this.run([{ type: 'announce', orderNumbers }], now);
+    this.stored.delivered = position.event;
+    if (this.stored.position !== position) this.deliver(now);
+  }
+
+  /** Does what the sweeper does after a block. */
+  cancelBlocked(now: number) {
+    const finished = [...this.stored.buyers].flatMap(([id, { block }]): [string, number][] =>
+      block?.pending ? [[id, block.at]] : [],
+    );
+    const orderNumbers = [...this.stored.holds.values()].flatMap(({ number, buyerId }) =>
+      finished.some(([id]) => id === buyerId) ? number : [],
+    );
+    if (finished.length > 0) this.run([{ type: 'cancelBlocked', orderNumbers, finished }], now);
   }
 
   /** A test cannot know an order's id, so it writes `#2` for the second order. */
@@ -34,15 +69,16 @@ export class StoredProduct {
     return results.map((result) => (result.kind === 'deferred' ? later.shift()! : result));
   }
 
-  decide(commands: Command[], now: number) {
-    const { wants } = decide(this.state(commands, now), commands, now);
-    const state = this.state(commands, now, wants);
-    return { state, ...decide(state, commands, now) };
+  decide(commands: Command[], now: number, more?: Wants): Decision & { state: State } {
+    const state = this.state(commands, now, more);
+    const decision = decide(state, commands, now);
+    if (decision.wants && !more?.waiting) return this.decide(commands, now, { ...more, ...decision.wants });
+    return { state, ...decision };
   }
 
   turn(commands: Command[], now: number) {
     const { state, results, changes } = this.decide(commands, now);
-    if (changes?.kind === 'erase') this.stored = new MemoryProduct('product');
+    if (changes?.kind === 'erase') this.stored = new MemoryProduct('product', changes.keepsName);
     if (changes?.kind === 'write') {
       assertInvariants(state, changes);
       this.stored.write(`commit${this.stored.log.length}`, now, changes);
@@ -52,21 +88,22 @@ export class StoredProduct {
 
   /** In the shape of the simple model's view. */
   view() {
-    const { product, orders, entries } = this.stored;
+    const { product, orders, entries, variants } = this.stored;
     if (!product) return undefined;
-    const countersOf = ({
+    const countersOf = ({ total, available, held, sold, shortfall = 0 }: Counters) => ({
       total,
       available,
       held,
       sold,
-    }: typeof product | NonNullable<typeof product.variants>[0]) => ({ total, available, held, sold });
-    const inLine = entries
-      .waiting()
+      shortfall,
+    });
+    const inLine = [...entries.values()]
+      .filter(({ orderNumber }) => orderNumber === null)
       .sort((a, b) => (a.rank < b.rank ? -1 : 1))
       .map(({ buyerId }) => buyerId);
     return {
       ...countersOf(product),
-      variants: (product.variants ?? []).map((variant) => ({ id: variant.id, ...countersOf(variant) })),
+      variants: [...variants.values()].map((variant) => ({ id: variant.id, ...countersOf(variant) })),
       orders: [...orders.values()].map((order) => ({
         buyerId: order.buyerId,
         status: order.status,
@@ -79,12 +116,12 @@ export class StoredProduct {
           }),
         ),
         amount: order.amount,
+        returned: refundedAmountOf(order),
+        override: order.override ?? false,
       })),
       waiting: product.waitingList?.draw?.made === false ? inLine.sort() : inLine,
       winners: Object.fromEntries(
-        [...entries.byBuyer].flatMap(([buyerId, { orderNumber }]) =>
-          orderNumber ? [[buyerId, orderNumber]] : [],
-        ),
+        [...entries].flatMap(([buyerId, { orderNumber }]) => (orderNumber ? [[buyerId, orderNumber]] : [])),
       ),
     };
   }
@@ -97,5 +134,6 @@ export function tell(result: Result): string {
   if (result.kind === 'order')
     return `${still}${result.order.status} #${result.order.number}, ${result.remaining} left`;
   if (result.kind === 'product') return `${still}${result.product.available} of ${result.product.total}`;
+  if (result.kind === 'block') return `${result.blocked} blocked`;
   return result.kind === 'entry' ? `${still}entered` : result.kind;
 }

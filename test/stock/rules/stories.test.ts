@@ -1,7 +1,7 @@
 import type { Command } from '../../../src/stock/rules/commands.js';
 import { decide } from '../../../src/stock/rules/decide.js';
 import { MAX_UNITS } from '../../../src/contract/terms.js';
-import { create as open, restock, update as change } from './commands.js';
+import { create as open, reopen, restock, update as change } from './commands.js';
 import { StoredProduct, tell } from './stored-product.js';
 import { testStories, type Line } from './story.js';
 
@@ -37,7 +37,7 @@ const stories: Record<string, Line[]> = {
     [100, buy('ann'), 'confirmed #1, 8 left'],
     [199, buy('ann'), 'confirmed #2, 7 left'],
     [200, buy('ann'), 'ended'],
-    [200, change({ endsAt: 50 }), 'invalid_request'],
+    [200, change({ startsAt: 200 }), 'invalid_request'],
     [200, change({ endsAt: null }), '7 of 9'],
     [200, buy('ann'), 'confirmed #3, 6 left'],
   ],
@@ -126,7 +126,7 @@ const stories: Record<string, Line[]> = {
     [0, erase(false), 'product_in_use'],
     [0, erase(true), 'done'],
     [0, buy('ann', 1, 'k'), 'unknown_product'],
-    [0, open(5), '5 of 5'],
+    [0, reopen(open(5)), '5 of 5'],
     [0, erase(false), 'done'],
   ],
 };

@@ -1,5 +1,6 @@
 import type { Command } from '../../../src/stock/rules/commands.js';
 import {
+  basket,
   buy,
   cancel,
   confirm,
@@ -11,10 +12,8 @@ import {
   update,
 } from './commands.js';
 import { StoredProduct } from './stored-product.js';
-import { testStories } from './story.js';
+import { amounts, testStories } from './story.js';
 
-const basket = (buyerId: string, quantities: Record<string, number>, key?: string) =>
-  buy(buyerId, { items: lines(quantities), key });
 const setVariant = (variantId: string, price?: number | null): Command => ({
   type: 'setVariant',
   variantId,
@@ -27,7 +26,6 @@ const sizes = (product: StoredProduct) =>
     .view()!
     .variants.map(({ id, available, total }) => `${id} ${available}/${total}`)
     .join(', ');
-const amounts = (product: StoredProduct) => product.view()!.orders.map(({ amount }) => amount);
 const lastEvent = ({ events }: StoredProduct) => events.at(-1)!.type;
 
 describe('variants', () => {
@@ -70,9 +68,10 @@ describe('variants', () => {
       [0, restock(1, 'k', 'S'), 'idempotency_key_reused'],
       [0, restock(-2, undefined, 'S'), 'insufficient_stock'],
     ],
-    'a product without variants ignores a basket': [
+    'a product without variants refuses a basket, and ignores the variantId of a form': [
       [0, create(2), '2 of 2'],
-      [0, basket('ann', { S: 5 }), 'confirmed #1, 1 left'],
+      [0, basket('ann', { S: 5 }), 'invalid_request'],
+      [0, { ...basket('ann', { S: 5 }), formVariant: {} }, 'confirmed #1, 1 left'],
     ],
   });
 
@@ -134,10 +133,10 @@ describe('after the purchase', () => {
       [0, sizes, 'S 2/2, M 3/3'],
       [0, update({}), 'still 4 of 4'],
     ],
-    'a late payment takes its units again, whatever the window, the pause and the limit': [
+    'a late payment takes its units again, whatever the window and the pause': [
       [0, create(2, { holdSeconds: 1, perBuyerLimit: 1, endsAt: 1500 }), '2 of 2'],
       [0, buy('ann'), 'held #1, 1 left'],
-      [1000, buy('ann'), 'held #2, 1 left'],
+      [1000, buy('bo'), 'held #2, 1 left'],
       [1500, update({ paused: true }), '1 of 2'],
       [1500, confirm('#1', 'pay'), 'order_expired'],
       [1500, confirm('#1', 'pay', true), 'confirmed #1, 0 left'],

@@ -14,15 +14,13 @@ import {
   withdraw,
 } from './commands.js';
 import { StoredProduct, tell } from './stored-product.js';
-import { testStories, type Line } from './story.js';
+import { buyers, testStories, waiting, type Line } from './story.js';
 
 const [FIRST, SECOND, THIRD] = inDrawOrder(['ann', 'bo', 'cy']) as [string, string, string];
 const DRAW = { draw: true, startsAt: 100 } as const;
 const LIST = { waitingList: true } as const;
 const ALL_ENTER = [THIRD, FIRST, SECOND].map((buyerId): Line => [0, enter(buyerId), 'entered']);
 
-const buyers = (product: StoredProduct) => product.view()!.orders.map(({ buyerId }) => buyerId);
-const waiting = (product: StoredProduct) => product.view()!.waiting;
 const draws = ({ events }: StoredProduct) => events.filter(({ type }) => type === 'product.drawn').length;
 
 describe('the draw', () => {
@@ -178,7 +176,7 @@ describe('the waiting list', () => {
 describe('a presale', () => {
   const requires = { claim: 'tier', value: 'gold', until: 100 };
   testStories({
-    'is for tokens whose claim is or contains the value, and for the shop, until its end': [
+    'is for tokens whose claim is or contains the value, and for an override, until its end': [
       [0, create(9, { ...LIST, requires }), '9 of 9'],
       [0, buy('ann'), 'not_eligible'],
       [0, buy('ann', { claims: { tier: 'golden' } }), 'not_eligible'],
@@ -187,7 +185,8 @@ describe('a presale', () => {
       [0, buy('ann', { key: 'k' }), 'still confirmed #1, 8 left'],
       [0, enter('bo', { claims: { tier: ['new', 'gold'] } }), 'entered'],
       [0, enter('bo'), 'still entered'],
-      [0, buy('cy', { byShop: true }), 'confirmed #3, 6 left'],
+      [0, buy('cy', { actor: 'shop' }), 'not_eligible'],
+      [0, buy('cy', { override: true }), 'confirmed #3, 6 left'],
       [99, buy('di'), 'not_eligible'],
       [100, buy('di'), 'confirmed #4, 5 left'],
       [100, update({ requires: { ...requires, until: null } }), '5 of 9'],

@@ -1,5 +1,5 @@
 import { positionAfter, START } from '../../../src/stock/store/store.js';
-import { buy, create, ERASE, restock } from '../../stock/rules/commands.js';
+import { buy, create, ERASE, reopen, restock } from '../../stock/rules/commands.js';
 import { ordersOf, times, writesOf, type StoreRig } from './store-rig.js';
 
 export function commitTests(rig: StoreRig) {
@@ -16,6 +16,7 @@ export function commitTests(rig: StoreRig) {
         delivered: 0,
         deliveryError: null,
         damaged: false,
+        deleted: false,
       });
     });
 
@@ -48,7 +49,7 @@ export function commitTests(rig: StoreRig) {
       expect(await rig.send(stale)).toBe('conflict');
       const { meta, state } = await rig.read('shoe', ...loser);
       expect(meta.position).toEqual(positionAfter(winner));
-      expect([state.keys.size, state.buyers.get('ann') ?? 0]).toEqual([0, 0]);
+      expect([state.keys.size, state.buyers.size]).toEqual([0, 0]);
       expect(await rig.orders('shoe')).toEqual(ordersOf(winner));
     });
 
@@ -124,7 +125,7 @@ export function commitTests(rig: StoreRig) {
       await rig.run('shoe', [ERASE]);
       expect(await rig.meta('shoe')).toMatchObject({ product: undefined, position: START, incarnation: '' });
 
-      const made = await rig.run('shoe', [create(5)]);
+      const made = await rig.run('shoe', [reopen(create(5))]);
       const { meta, state } = await rig.read('shoe', ...sale());
       expect(meta).toMatchObject({
         position: { event: 1 },
@@ -133,7 +134,7 @@ export function commitTests(rig: StoreRig) {
         damaged: false,
       });
       expect(meta.incarnation).not.toBe(incarnation);
-      expect([state.orders.size, state.keys.size, state.buyers.get('ann') ?? 0]).toEqual([0, 0, 0]);
+      expect([state.orders.size, state.keys.size, state.buyers.size]).toEqual([0, 0, 0]);
       expect(await rig.orders('shoe')).toEqual([]);
       expect((await rig.store.readEvents('shoe', 1, 10)).commits).toMatchObject([{ commitId: made.id }]);
     });

@@ -1,5 +1,5 @@
 import type { Entry } from '../../../src/stock/rules/model.js';
-import { readSetOf, type WaitingQuery } from '../../../src/stock/rules/read-set.js';
+import { readSetOf, type QueueQuery } from '../../../src/stock/rules/read-set.js';
 import type { AuditPage, Commit } from '../../../src/stock/store/store.js';
 import {
   buy,
@@ -22,12 +22,11 @@ const entriesOf = (commit: Commit) => [...writesOf(commit).entries.values()].map
 const buyersOf = (entries: Entry[]) => entries.map(({ buyerId }) => buyerId);
 
 export function entryTests(rig: StoreRig) {
-  const waiting = async (groups: WaitingQuery['groups'], afterRank = '') => {
-    const { state } = await rig.store.read([
-      { ...readSetOf('shoe', []), waiting: { afterRank, groups } },
-    ])[0]!;
-    expect(state.waiting!.query).toEqual({ afterRank, groups });
-    return { ...state, lists: state.waiting!.entries };
+  const waiting = async (queues: Omit<QueueQuery, 'from'>[], from = '') => {
+    const queries = queues.map((queue) => ({ ...queue, from }));
+    const { state } = await rig.store.read([{ ...readSetOf('shoe', []), waiting: queries }])[0]!;
+    expect(state.waiting).toMatchObject(queries);
+    return { ...state, lists: state.waiting!.map(({ entries }) => entries) };
   };
   const plain = (limit: number) => [{ variantId: null, quantity: 1, limit }];
   /** By buyer: how many wait ahead, or the number of the order that was won. */
@@ -76,14 +75,15 @@ export function entryTests(rig: StoreRig) {
         enter('late', one),
       ]);
       const inOrder = [...inDrawOrder(early), 'late'];
-      const groups = [
+      const queues = [
         { variantId: 'S', quantity: 1, limit: 20 },
         { variantId: 'M', quantity: 2, limit: 20 },
         { variantId: 'S', quantity: 2, limit: 20 },
       ];
-      const { lists } = await waiting(groups);
+      const { lists } = await waiting(queues);
       expect(lists.map(buyersOf)).toEqual([inOrder, [], ['pair']]);
-      const page = await waiting([{ ...groups[0]!, limit: 3 }], lists[0]![4]!.rank);
+      const page = await waiting([{ ...queues[0]!, limit: 3 }], lists[0]![5]!.rank);
+      expect(page.waiting![0]!.nextRank).toBe(lists[0]![8]!.rank);
       expect(page.lists.map(buyersOf)).toEqual([inOrder.slice(5, 8)]);
       expect(await standing(inOrder[0]!, inOrder[7]!, 'pair', 'late', 'other')).toEqual({
         [inOrder[0]!]: 0,
@@ -100,7 +100,10 @@ export function entryTests(rig: StoreRig) {
         buy('ann', { items: lines({ S: 2 }) }),
       ]);
       await rig.run('shoe', [enter('ann', { variantId: 'M' })]);
-      expect((await waiting([{ variantId: 'M', quantity: 1, limit: 5 }])).buyers.get('ann')).toBe(2);
+      expect((await waiting([{ variantId: 'M', quantity: 1, limit: 5 }])).buyers.get('ann')).toEqual({
+        units: 2,
+        variants: [['S', 2]],
+      });
     });
 
     test('leave the line when they win or are withdrawn, and a new entry joins its end', async () => {
@@ -114,8 +117,8 @@ export function entryTests(rig: StoreRig) {
       expect((await waiting(plain(9))).lists.map(buyersOf)).toEqual([['d', 'e', 'c']]);
 
       const [cancelled] = ordersOf(await rig.run('shoe', [cancel(won!.id)]));
-      expect((await rig.store.getEntries('shoe', ['a'])).entries).toMatchObject([
-        { entry: { orderNumber: 1 }, order: cancelled },
+      expect((await rig.store.getEntries('shoe', ['a'])).entries).toEqual([
+        { entry: expect.objectContaining({ orderNumber: 1 }), ahead: 0, order: cancelled },
       ]);
       expect(await standing('c', 'd', 'e')).toEqual({ d: 'won #2', e: 0, c: 1 });
       expect((await rig.meta('shoe')).damaged).toBe(false);

@@ -164,11 +164,11 @@ export function listTests(rig: StoreRig) {
     const ordersBy = (id: string) => orders.filter(({ buyerId }) => buyerId === id);
     const listed: { buyerId: string; number: number }[] = [];
     for (const page of pages) {
-      if (page.kind === 'buyersWithoutOrders') expect(page.buyerIds).toEqual([]);
+      if (page.kind === 'buyersWithoutOrders') expect(page.buyers.size).toBe(0);
       if (page.kind !== 'buyers') continue;
       for (const { buyerId } of [...listed.slice(-1), ...page.orders]) {
         const kept = ordersBy(buyerId).filter(({ status }) => status !== 'cancelled');
-        expect(page.totals.get(buyerId)).toBe(kept.length);
+        expect(page.totals.get(buyerId)?.units).toBe(kept.length);
       }
       listed.push(...page.orders);
     }

@@ -38,7 +38,11 @@ export function snapshotTests(rig: StoreRig) {
       expect(state.product).toEqual(meta.product);
       expect(Object.fromEntries(state.orders)).toEqual({ 1: ann, 2: bob });
       expect([...state.keys]).toEqual([[scopedKey(replay), 1]]);
-      expect(Object.fromEntries(state.buyers)).toEqual({ ann: 2, bob: 2, cy: 1 });
+      expect(Object.fromEntries(state.buyers)).toEqual({
+        ann: { units: 2 },
+        bob: { units: 2 },
+        cy: { units: 1 },
+      });
     });
 
     test("has a restock's key, whose value may be negative or large", async () => {
@@ -64,7 +68,7 @@ export function snapshotTests(rig: StoreRig) {
       const { state } = await rig.read('shoe', purchase, partial, restock(1, 'k', '👟'));
       expect([state.product, state.orders]).toEqual([writesOf(last).product, writesOf(last).orders]);
       expect(state.keys).toEqual(new Map([...writesOf(made).keys, ...writesOf(refunded).keys]));
-      expect([...state.buyers]).toEqual([['ann', 2]]);
+      expect([...state.buyers]).toEqual([['ann', writesOf(refunded).buyers.get('ann')]]);
       const { commits } = await rig.store.readEvents('shoe', 1, 10);
       expect(commits.map((commit) => commit.events())).toEqual(
         [made, refunded, last].map((commit) => writesOf(commit).events),
@@ -77,11 +81,11 @@ export function snapshotTests(rig: StoreRig) {
       const changes = [confirm(paid!.id), cancel(cancelled!.id), extend(extended!.id, Date.now() + HOUR_MS)];
       await rig.run('shoe', changes, HOUR_MS);
       const { state } = await rig.read('shoe');
-      expect([[...state.orders.values()], [...state.buyers]]).toEqual([[lapsed], [['b0', 1]]]);
+      expect([[...state.orders.values()], [...state.buyers]]).toEqual([[lapsed], [['b0', { units: 1 }]]]);
 
       await rig.run('shoe', [SWEEP]);
       const after = await rig.read('shoe', buy('b0'));
-      expect([after.state.orders.size, after.state.buyers.get('b0') ?? 0]).toEqual([0, 0]);
+      expect([after.state.orders.size, after.state.buyers.get('b0')?.units ?? 0]).toEqual([0, 0]);
     });
 
     test('has the holds that lapsed first, and says whether there are more', async () => {
@@ -127,7 +131,7 @@ export function snapshotTests(rig: StoreRig) {
             meta.position.event - 1,
             state.orders.size,
             state.keys.size,
-            state.buyers.get('ann') ?? 0,
+            state.buyers.get('ann')?.units ?? 0,
           ];
           expect(counts).toEqual([sold, sold, sold, sold]);
         }
@@ -144,7 +148,7 @@ export function snapshotTests(rig: StoreRig) {
       const asked = ['unknown', ...ids, ids[0]!];
       const snapshots = await Promise.all(rig.store.read(asked.map((id) => readSetOf(id, [buy('ann')]))));
       expect(idsOf(snapshots.map(({ meta }) => meta))).toEqual(asked);
-      expect(snapshots.map(({ state }) => state.buyers.get('ann'))).toEqual([
+      expect(snapshots.map(({ state }) => state.buyers.get('ann')?.units)).toEqual([
         undefined,
         ...times(200, (i) => i + 1),
         1,
@@ -160,7 +164,7 @@ export function snapshotTests(rig: StoreRig) {
         await rig.run(text, [confirm(held!.id, text)]);
         const { state } = await rig.read(text, purchase);
         expect(state.orders.get(1)).toMatchObject({ buyerId: text, reference: text });
-        expect([...state.buyers]).toEqual([[text, 1]]);
+        expect([...state.buyers]).toEqual([[text, { units: 1 }]]);
         const { orders } = await rig.store.listOrders(text, { after: 0, limit: 5, buyerId: text });
         expect(orders).toEqual([state.orders.get(1)]);
       }

@@ -1,9 +1,9 @@
 import { Logger } from '@nestjs/common';
 import { randomId } from '../../../src/stock/random-id.js';
 import type { Command } from '../../../src/stock/rules/commands.js';
-import { decide } from '../../../src/stock/rules/decide.js';
-import { readSetOf, type WaitingQuery } from '../../../src/stock/rules/read-set.js';
-import type { Commit, StockStore } from '../../../src/stock/store/store.js';
+import { decide, type Decision } from '../../../src/stock/rules/decide.js';
+import { readSetOf, type Wants } from '../../../src/stock/rules/read-set.js';
+import type { Commit, ProductMeta, StockStore } from '../../../src/stock/store/store.js';
 import { createStore } from '../../../src/stores/stores.js';
 import { until } from '../../support/until.js';
 
@@ -72,12 +72,14 @@ export class StoreRig {
 
   /** Reads and decides. With `agoMs`, it decides as of that long ago, so a test need not wait for a hold to lapse. */
   async prepare(productId: string, commands: Command[], agoMs = 0): Promise<Commit> {
-    const readAndDecide = async (waiting?: WaitingQuery) => {
-      const { meta, state } = await this.store.read([{ ...readSetOf(productId, commands), waiting }])[0]!;
-      return { meta, ...decide(state, commands, meta.now - agoMs) };
+    const readAndDecide = async (more?: Wants): Promise<Decision & { meta: ProductMeta }> => {
+      const { meta, state } = await this.store.read([{ ...readSetOf(productId, commands), ...more }])[0]!;
+      const decision = decide({ ...state, delivered: undefined }, commands, meta.now - agoMs);
+      return decision.wants && !more?.waiting
+        ? readAndDecide({ ...more, ...decision.wants })
+        : { meta, ...decision };
     };
-    const first = await readAndDecide();
-    const { meta, changes, results } = first.wants ? await readAndDecide(first.wants) : first;
+    const { meta, changes, results } = await readAndDecide();
     const now = meta.now - agoMs;
     if (!changes) throw new Error(`The commands change nothing: ${JSON.stringify(results)}`);
     return { id: randomId(), base: { ...meta, now }, changes, notAfter: meta.now + 30_000 };

@@ -1,122 +1,183 @@
 import { createHmac } from 'node:crypto';
-import type { Definition, Order, SaleEvent, Settings } from '../../../../src/stock/rules/model.js';
-import { sum, type Line } from './simple-books.js';
+import type { EntryRequest, Order, OrderEvent, SaleEvent } from '../../../../src/stock/rules/model.js';
+import { sum } from './simple-books.js';
+import { SimpleTerms, type TermChanges } from './simple-terms.js';
 
 export type LoggedEvent = SaleEvent & { at: number };
 
-type Waiting = Line & { buyerId: string };
-
 /**
- * Reads a product's events from the first, sharing no code with the rules. It reports each unit that is sold twice,
- * and each order that jumps the waiting list.
+ * Reads a product's events from the first, sharing no code with the rules. It reports each unit that is sold twice or
+ * against the terms, and each order that jumps the waiting list.
  */
 export class LogCheck {
   readonly oversold: string[] = [];
+  readonly againstTerms: string[] = [];
   readonly unfair: string[] = [];
-  private terms!: Definition & Partial<Settings>;
-  private readonly supplies: Line[] = [];
+  private terms = new SimpleTerms();
+  /** What the shop says it has, by variant. Null is the product's own stock or its cap, if it has either. */
+  private readonly stocks = new Map<string | null, number>();
   private readonly orders = new Map<string, Order>();
+  private readonly returned = new Map<string, number>();
   private readonly winners = new Set<string>();
-  private waiting: Waiting[] = [];
+  private readonly blocked = new Set<string | null>();
+  private waiting: EntryRequest[] = [];
   private listState: 'collecting' | 'serving' | 'closed' = 'serving';
 
   constructor(events: LoggedEvent[]) {
     for (const event of events) {
-      if ('order' in event) this.readOrder(event.order, event.at);
+      if ('order' in event) this.readOrder(event);
       else this.readChange(event);
-      for (const variantId of [null, ...this.supplies.map((line) => line.variantId)])
-        if (this.available(variantId) < 0)
-          this.oversold.push(`${-this.available(variantId)} too many of ${variantId ?? 'all'} are taken`);
     }
   }
 
-  available(variantId: string | null = null) {
-    const counts = (line: Line) => variantId === null || line.variantId === variantId;
-    const supplies = this.supplies.filter((line) =>
-      this.terms.capped ? line.variantId === variantId : counts(line),
-    );
-    const taken = [...this.orders.values()].flatMap((order) => linesOf(order).filter(counts));
-    return sum(supplies.map((line) => line.quantity)) - sum(taken.map((line) => line.kept + line.writtenOff));
+  /** It is negative where there is a shortfall. */
+  private free(variantId: string | null) {
+    return this.stocks.get(variantId)! - this.kept((_, id) => variantId === null || id === variantId);
   }
 
-  /** The entry that must be served before anything else is sold. */
-  nextInLine(now: number) {
-    const { paused, startsAt, endsAt } = this.terms;
-    if (this.listState === 'closed' || paused || now < (startsAt ?? 0) || now >= (endsAt ?? Infinity))
-      return undefined;
+  available(variantId: string | null = null): number {
+    return this.stocks.has(variantId) ? Math.max(0, this.free(variantId)) : this.ofVariants();
+  }
+
+  /** The entry that must be served before those variants, or any, are sold. All compete for a cap that binds. */
+  nextInLine(now: number, variantIds?: (string | null)[]) {
+    if (this.listState === 'closed') return undefined;
+    const allCompete = !variantIds || this.available() < this.ofVariants();
     return this.waiting.find(
-      ({ buyerId, variantId, quantity }) =>
-        quantity <= Math.min(this.available(), this.available(variantId), this.allowance(buyerId)),
+      ({ buyerId, variantId, quantity, maxAmount = Infinity }) =>
+        (allCompete || variantIds.includes(variantId)) &&
+        !this.terms.closed([variantId], now) &&
+        quantity <=
+          Math.min(this.available(), this.available(variantId), this.allowance(buyerId, variantId)) &&
+        (this.terms.price(variantId) ?? 0) * quantity <= maxAmount,
     );
   }
 
-  private readOrder(order: Order, at: number) {
-    const { id, buyerId, entryNumber } = order;
-    const isNew = !this.orders.has(id);
-    const next = isNew ? this.nextInLine(at) : undefined;
+  private readOrder({ type, order, refund, at }: OrderEvent & { at: number }) {
+    const { id, buyerId, amount = 0 } = order;
+    const before = this.orders.get(id);
+    const variantIds = linesOf(order).map(({ variantId }) => variantId);
+    const takesUnits = !before || (before.status === 'expired' && order.status === 'confirmed');
+    const next = takesUnits ? this.nextInLine(at, variantIds) : undefined;
     this.orders.set(id, order);
-    if (!isNew) return;
-    if (this.allowance(buyerId) < 0) this.oversold.push(`${buyerId} is over the limit`);
-    if (this.listState === 'collecting') this.unfair.push(`${id} was made before the draw`);
-    if (entryNumber === undefined) {
+
+    linesOf(order).forEach(({ variantId, writtenOff }, i) => {
+      const units = writtenOff - (before ? linesOf(before)[i]!.writtenOff : 0);
+      for (const level of new Set([null, variantId]))
+        if (this.stocks.has(level)) this.stocks.set(level, Math.max(0, this.stocks.get(level)! - units));
+    });
+    this.returned.set(id, (this.returned.get(id) ?? 0) + (refund?.amount ?? 0));
+    if (this.returned.get(id)! > amount) this.againstTerms.push(`more was returned than ${id} paid`);
+    if (type === 'order.expired' && at < (this.terms.product.holdsUntil ?? 0))
+      this.againstTerms.push(`${id} expired before holdsUntil`);
+    if (!takesUnits) return;
+
+    this.checkStock([null, ...variantIds]);
+    if (order.override) return;
+    if (this.blocked.has(buyerId)) this.againstTerms.push(`${buyerId} got ${id} while blocked`);
+    if (buyerId !== null && variantIds.some((variantId) => this.allowance(buyerId, variantId) < 0))
+      this.againstTerms.push(`${buyerId} is over a limit`);
+    if (before || order.entryNumber === undefined) {
       if (next) this.unfair.push(`${id} was sold while the entry of ${next.buyerId} could be served`);
-      return;
+    } else {
+      if (next?.buyerId !== buyerId || next.variantId !== variantIds[0] || next.quantity !== order.quantity)
+        this.unfair.push(`${buyerId} won ${id}, when it was the turn of ${next?.buyerId ?? 'nobody'}`);
+      this.winners.add(buyerId!);
+      this.waiting = this.waiting.filter((entry) => entry.buyerId !== buyerId);
     }
-    const { variantId, quantity } = linesOf(order)[0]!;
-    if (next?.buyerId !== buyerId || next.variantId !== variantId || next.quantity !== quantity)
-      this.unfair.push(`${buyerId} won ${id}, when it was the turn of ${next?.buyerId ?? 'nobody'}`);
-    this.winners.add(buyerId!);
-    this.waiting = this.waiting.filter((entry) => entry.buyerId !== buyerId);
+    if (before) return;
+
+    if (this.listState === 'collecting') this.unfair.push(`${id} was made before the draw`);
+    const closed = this.terms.closed(variantIds, at);
+    if (closed) this.againstTerms.push(`${id} was made while the sale was ${closed}`);
+    const price = sum(linesOf(order).map((line) => (this.terms.price(line.variantId) ?? 0) * line.quantity));
+    if (amount !== price) this.againstTerms.push(`${id} costs ${amount}, and not ${price}`);
   }
 
   private readChange(event: Exclude<SaleEvent, { order: Order }>) {
     switch (event.type) {
       case 'product.created': {
-        const { stock, variants, capped, draw } = (this.terms = event.changes);
-        if (capped || !variants) this.supplies.push({ variantId: null, quantity: stock });
-        for (const { id, stock } of variants ?? []) this.supplies.push({ variantId: id, quantity: stock });
+        const { stock, variants, capped, draw } = event.changes;
+        if (capped || !variants) this.stocks.set(null, stock);
         if (draw) this.listState = 'collecting';
-        break;
+        return this.changeTerms(event.changes);
       }
-      case 'product.updated':
-        this.terms = { ...this.terms, ...event.changes };
-        break;
-      case 'product.restocked':
-        this.supplies.push({ variantId: event.changes.variantId ?? null, quantity: event.changes.delta });
-        break;
+      case 'product.updated': {
+        const { variant } = event.changes;
+        return this.changeTerms(variant ? { variants: [variant] } : event.changes);
+      }
+      case 'product.restocked': {
+        const { variantId = null, delta } = event.changes;
+        this.stocks.set(variantId, this.stocks.get(variantId)! + delta);
+        return delta < 0 ? this.checkStock([variantId]) : undefined;
+      }
+      case 'product.stock_set':
+        if (event.changes.total !== undefined) this.stocks.set(null, event.changes.total);
+        return event.changes.variants?.forEach(({ id, total }) => this.stocks.set(id, total));
+      case 'product.buyers_blocked':
+        return event.changes.buyerIds.forEach((id) => this.blocked.add(id));
+      case 'product.buyer_unblocked':
+        return void this.blocked.delete(event.changes.buyerId);
       case 'product.drawn': {
         if (this.listState !== 'collecting') this.unfair.push('a second draw was made');
-        const numberOf = ({ buyerId }: Waiting) =>
+        const numberOf = ({ buyerId }: EntryRequest) =>
           createHmac('sha256', event.changes.seed).update(buyerId).digest();
         this.waiting.sort((a, b) => Buffer.compare(numberOf(a), numberOf(b)));
         this.listState = 'serving';
-        break;
+        return;
       }
       case 'product.waiting_list_closed':
         this.listState = 'closed';
-        break;
+        return;
       case 'entry.created': {
         const { buyerId } = event.entry;
         if (this.winners.has(buyerId) || this.waiting.some((entry) => entry.buyerId === buyerId))
           this.unfair.push(`${buyerId} entered twice`);
-        this.waiting.push(event.entry);
-        break;
+        return void this.waiting.push(event.entry);
       }
       case 'entry.withdrawn':
         this.waiting = this.waiting.filter(({ buyerId }) => buyerId !== event.entry.buyerId);
     }
   }
 
-  private allowance(buyerId: string | null) {
-    const own = [...this.orders.values()].filter((order) => order.buyerId === buyerId);
-    return (this.terms.perBuyerLimit ?? Infinity) - sum(own.flatMap(linesOf).map((line) => line.kept));
+  private changeTerms({ variants, groups, ...terms }: TermChanges['terms'] & Omit<TermChanges, 'terms'>) {
+    this.terms = this.terms.with({ terms, variants, groups });
+    for (const { id, stock = 0 } of variants ?? []) if (!this.stocks.has(id)) this.stocks.set(id, stock);
+  }
+
+  private checkStock(variantIds: (string | null)[]) {
+    for (const id of new Set(variantIds))
+      if (this.stocks.has(id) && this.free(id) < 0)
+        this.oversold.push(`${-this.free(id)} too many of ${id ?? 'all'} are taken`);
+  }
+
+  private ofVariants() {
+    return sum([...this.terms.variants.keys()].map((id) => this.available(id)));
+  }
+
+  private allowance(buyerId: string, variantId: string | null) {
+    const ofLevels = this.terms.levels(variantId).map((level) => {
+      if (level.perBuyerLimit === undefined) return Infinity;
+      return (
+        level.perBuyerLimit -
+        this.kept((order, id) => order.buyerId === buyerId && this.terms.levels(id).includes(level))
+      );
+    });
+    return Math.min(...ofLevels);
+  }
+
+  private kept(counts: (order: Order, variantId: string | null) => boolean) {
+    let units = 0;
+    for (const order of this.orders.values())
+      for (const { variantId, kept } of linesOf(order)) if (counts(order, variantId)) units += kept;
+    return units;
   }
 }
 
 function linesOf(order: Order) {
   const keeps = order.status === 'held' || order.status === 'confirmed';
-  return (order.items ?? [{ ...order, variantId: null }]).map((line) => ({
-    variantId: line.variantId,
+  return (order.items ?? [order]).map((line) => ({
+    variantId: 'variantId' in line ? line.variantId : null,
     quantity: line.quantity,
     kept: keeps ? line.quantity - (line.refundedQuantity ?? 0) : 0,
     writtenOff: line.writtenOffQuantity ?? 0,

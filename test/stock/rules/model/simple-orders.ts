@@ -1,5 +1,5 @@
 import type { OrderCommand, Refund } from '../../../../src/stock/rules/commands.js';
-import { sum, type Line, type Row, type SimpleBooks } from './simple-books.js';
+import { amountOf, sum, type Line, type Row, type SimpleBooks } from './simple-books.js';
 
 // prettier-ignore
 const LIFE: Record<string, Record<string, string>> = {
@@ -17,11 +17,22 @@ export const basketOf = (lines: Line[]) =>
     .join();
 
 /** What happens to an order after its purchase. The answer is `changed`, `same` or an error's code. */
-export function changeRow(books: SimpleBooks, row: Row, command: OrderCommand) {
-  const status = books.status(row);
+export function changeRow(books: SimpleBooks, row: Row, command: OrderCommand, mayPayLate: () => boolean) {
+  const status = row.state;
   if (command.type === 'refund') return refund(books, row, command);
-  const isLatePayment = command.type === 'confirm' && command.evenIfExpired && status === 'expired';
-  const next = isLatePayment && books.hasUnitsFor(row.lines) ? 'confirmed' : LIFE[status]![command.type];
+  let next = LIFE[status]![command.type];
+  if (command.type === 'confirm') {
+    const { amount = amountOf(row), evenIfExpired, override = false } = command;
+    if (amount !== amountOf(row)) return 'amount_mismatch';
+    if (
+      status === 'expired' &&
+      books.hasUnitsFor(row.lines) &&
+      (override || (evenIfExpired && mayPayLate()))
+    ) {
+      next = 'confirmed';
+      row.override ||= override;
+    }
+  }
   if (!next) return `order_${status}`;
   if (command.type === 'confirm' && command.reference !== null && command.reference !== row.payment) {
     if (row.payment) return 'order_confirmed';
@@ -38,22 +49,29 @@ export function changeRow(books: SimpleBooks, row: Row, command: OrderCommand) {
   return 'changed';
 }
 
-function refund(books: SimpleBooks, row: Row, { quantity, items, restock = true, key }: Refund) {
-  const status = books.status(row);
+function refund(
+  books: SimpleBooks,
+  row: Row,
+  { quantity, items, amount, restock = true, key, expect }: Refund,
+) {
   const units = items ? sum(items.map((line) => line.quantity)) : quantity;
   const ordered = sum(row.lines.map((line) => line.quantity));
-  const request = JSON.stringify([quantity, items && basketOf(items), restock]);
+  const request = JSON.stringify([quantity, items && basketOf(items), amount, restock]);
   const earlier = key === undefined ? undefined : row.refunds.get(key);
   if (earlier) return earlier === request ? 'same' : 'idempotency_key_reused';
-  if (status === 'refunded' && (units === undefined || (units === ordered && !key))) return 'same';
-  if (status !== 'confirmed') return `order_${status}`;
+  const isWhole = amount === undefined && (units === undefined || (units === ordered && !key));
+  // It is no repeat if none of the units went where this call wants them.
+  if (row.state === 'refunded' && isWhole) return row.restocks.includes(restock) ? 'same' : 'order_refunded';
+  if (expect && 'reference' in expect && expect.reference !== row.payment) return 'changed_meanwhile';
+  const isMoneyOnly = amount !== undefined && units === undefined;
+  if (row.state !== 'confirmed' && !(isMoneyOnly && row.state === 'refunded')) return `order_${row.state}`;
 
   const left = row.lines.map(({ variantId, quantity, refunded }) => ({
     variantId,
     quantity: quantity - refunded,
   }));
   const unitsLeft = sum(left.map((line) => line.quantity));
-  let lines: Line[] = items ?? left;
+  let lines: Line[] = items ?? (isMoneyOnly ? [] : left);
   if (quantity !== undefined && quantity !== unitsLeft) {
     // A number alone does not say which variant comes back.
     lines = left.filter((line) => line.quantity > 0).map(({ variantId }) => ({ variantId, quantity }));
@@ -61,13 +79,24 @@ function refund(books: SimpleBooks, row: Row, { quantity, items, restock = true,
   }
   const isLeft = (line: Line) =>
     left.some(({ variantId, quantity }) => variantId === line.variantId && quantity >= line.quantity);
-  if (!lines.every(isLeft) || ((units ?? ordered) < ordered && !key)) return 'invalid_request';
+  if (!lines.every(isLeft) || (!isWhole && !key)) return 'invalid_request';
+  const moneyLeft = (amountOf(row) ?? 0) - row.returned;
+  if (
+    amount !== undefined &&
+    (amountOf(row) === undefined || amount > moneyLeft || (isMoneyOnly && amount === 0))
+  )
+    return 'invalid_request';
 
+  let price = 0;
   for (const { variantId, quantity } of lines) {
     const line = row.lines.find((each) => each.variantId === variantId)!;
     line.refunded += quantity;
-    if (!restock) line.writtenOff += quantity;
+    price += (line.price ?? 0) * quantity;
+    row.restocks.push(restock);
+    for (const id of restock ? [] : new Set([null, variantId]))
+      books.supplies.push({ variantId: id, quantity: -quantity });
   }
+  row.returned += amount ?? Math.min(price, moneyLeft);
   if (key !== undefined) row.refunds.set(key, request);
   if (row.lines.every((line) => line.refunded === line.quantity)) row.state = 'refunded';
   return 'changed';
