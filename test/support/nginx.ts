@@ -1,4 +1,4 @@
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Child } from './child.js';
@@ -19,6 +19,8 @@ export class Nginx {
   static async start(firstPort: number, secondPort: number, { workers = false } = {}) {
     const port = await freePort();
     const folder = await mkdtemp(join(tmpdir(), 'seckill-nginx-'));
+    // Started by root, the workers run as nobody, and must reach the cache.
+    await chmod(folder, 0o755);
     const scratchPaths = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
       (name) => `${name}_temp_path ${name};`,
     );
