@@ -167,9 +167,15 @@ describe('the tables', () => {
         currency: 'EUR',
         refunded_quantity: 3,
         metadata,
+        written_off_quantity: 0,
+        refunded_amount: '1900',
+        net_amount: '0',
+        refunded_at: expect.any(Date),
+        override: false,
+        rehearsal: false,
       },
     ]);
-    const item = { product_id: 'shoe', order_id: id, order_number: '1' };
+    const item = { product_id: 'shoe', order_id: id, order_number: '1', written_off_quantity: 0 };
     expect(await query('SELECT * FROM order_items_v1 ORDER BY variant_id')).toEqual([
       { ...item, variant_id: 'M', quantity: 2, price: '700', refunded_quantity: 2 },
       { ...item, variant_id: 'S', quantity: 1, price: '500', refunded_quantity: 1 },
@@ -186,7 +192,7 @@ describe('the tables', () => {
       ids.map((id) => rig.prepare(id, [buy(null, { items: [{ variantId: 'S', quantity: 1 }] })])),
     );
     Object.assign(writesOf(commits[0]!).product, { available: -1, sold: 5 });
-    Object.assign(writesOf(commits[1]!).product.variants![0]!, { sold: 2 });
+    Object.assign(writesOf(commits[1]!).variants.get('S')!, { sold: 2 });
     expect(await Promise.allSettled(rig.store.commit(commits))).toMatchObject([
       { reason: { constraint: 'product_not_oversold' } },
       { reason: { constraint: 'variant_not_oversold' } },
@@ -232,6 +238,7 @@ describe('the tables', () => {
   test("lose a deleted product's rows in the background, whoever deleted it", async () => {
     await rig.run('kept', [create(5), buy('ann')]);
     await rig.run('large', [create(6000), ...times(5500, (i) => buy(`b${i}`, { key: 'k' }))]);
+    await query('UPDATE products SET delivered = event_count');
     // The deletion touches none of the orders, so it need not wait even for one that is locked.
     const end = await leaveOpen('SELECT FROM orders WHERE number = 9 FOR UPDATE');
     await rig.run('large', [ERASE]);
