@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
 import { DURABLE, RedisServer } from '../../test/support/redis-server.js';
+import { crowd } from '../../test/support/shop.js';
 import { until } from '../../test/support/until.js';
 import { figure, median, printTable, times } from '../measure/figures.js';
 import { fire, post } from '../measure/load.js';
@@ -49,7 +50,21 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
 
   const tenth = Math.ceil(orders / 10);
   const small = await fill(service, SMALL);
-  await weigh('its event, buyer and key', tenth, () => fill(service, tenth, { perBuyerLimit: 1 }));
+  const instant = await weigh('its event, buyer and key', tenth, () =>
+    fill(service, tenth, { perBuyerLimit: 1 }),
+  );
+  const { items } = await service.shop<{ items: { id: string }[] }>(
+    'GET',
+    `/products/${instant}/orders?limit=${SMALL}`,
+  );
+  await weigh('a late reference, in addition', SMALL, async () => {
+    await crowd(SMALL, 50, (i) =>
+      service.shop('POST', `/products/${instant}/orders/${items[i]!.id}/confirm`, {
+        reference: `pi_${items[i]!.id}`,
+      }),
+    );
+    return instant;
+  });
   const sellingSince = performance.now();
   const large = await weigh('a hold as well', orders, () => step('Selling', () => fill(service, orders)));
   const secondsPerOrder = (performance.now() - sellingSince) / 1000 / orders;
@@ -62,11 +77,11 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
   );
 
   // Each in a new process, since the kernel keeps one peak for a process's whole life.
-  const job = (name: string, work: (fresh: Service) => Promise<number>) =>
+  const job = (name: string, work: (fresh: Service) => Promise<number>, rows = orders + SAMPLES) =>
     withServers(async (keepFresh) => {
       const fresh = await keepFresh(Service.start(redis.url, 1));
       const start = performance.now();
-      assert.equal(await step(name, () => work(fresh)), orders + SAMPLES, `${name} missed orders`);
+      assert.equal(await step(name, () => work(fresh)), rows, `${name} missed orders`);
       const seconds = figure((performance.now() - start) / 1000);
       return [`${name}, in ${seconds} s: peak RSS`, `${figure(peakRssMb(fresh.pids[0]!))} MB`];
     });
@@ -75,7 +90,16 @@ export async function million({ orders }: Plan, keep: Keep): Promise<void> {
     await job('Audit', (fresh) => fresh.audit(large)),
   ];
   await step('Deletion', () => service.erase(large));
-  assert.deepEqual(await redis.client.keys(`seckill:{${large}}*`), [], 'Deletion left keys behind');
+  assert.deepEqual(
+    await redis.client.keys(`seckill:{${large}}*`),
+    [`seckill:{${large}}:product`],
+    'Deletion left more than the name',
+  );
+  const paid = await fill(service, orders, { price: 9900, currency: 'EUR' });
+  jobs.push(
+    await job('The ledger', (fresh) => exportedRows(fresh, paid, `/ledger.csv?productId=${paid}`), orders),
+  );
+  await service.erase(paid);
 
   // The holds must outlast their own sale, however slow the machine is.
   const holdSeconds = Math.ceil(2 * tenth * secondsPerOrder) + 2;
@@ -127,12 +151,16 @@ export async function compare(
       'GET',
       `${path}/orders?buyerId=${buyer}`,
     );
+    const order = `${path}/orders/${items[0]!.id}`;
+    await service.shop('POST', `${order}/confirm`, { reference: 'paid' });
     const { next } = await service.shop<{ next: string }>('GET', `${path}/events?limit=500`);
     sides.push({
       'A purchase': (n: number) => service.shop('POST', '/seckill', { productId: id, buyerId: `late${n}` }),
       'A page of 100 orders, from the middle': () =>
         service.shop('GET', `${path}/orders?limit=100&cursor=${items[0]!.id}`),
       "One buyer's orders": () => service.shop('GET', `${path}/orders?buyerId=${buyer}`),
+      'An order by its reference': () => service.shop('GET', `${path}/orders?reference=paid`),
+      "An order's history": () => service.shop('GET', `${order}/events`),
       'A page of 100 events': () => service.shop('GET', `${path}/events?limit=100&cursor=${next}`),
     });
   }
@@ -153,9 +181,13 @@ export async function compare(
   return rows;
 }
 
-export async function exportedRows(service: Service, id: string): Promise<number> {
+export async function exportedRows(
+  service: Service,
+  id: string,
+  path = `/products/${id}/orders.csv`,
+): Promise<number> {
   const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
-  const response = await fetch(`${service.urls[0]}/products/${id}/orders.csv`, { headers });
+  const response = await fetch(`${service.urls[0]}${path}`, { headers });
   let lines = 0;
   for await (const chunk of response.body as AsyncIterable<Uint8Array>) {
     for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;

@@ -8,6 +8,7 @@ import { importCommand } from './import/command.js';
 import { version } from './installation.js';
 import { loadCommand } from './load/command.js';
 import { lockCommand } from './lock/command.js';
+import { restoreCommand } from './restore/command.js';
 import { explain } from './shop-client.js';
 
 const program = new Command('seckill')
@@ -22,6 +23,7 @@ for (const command of [
   loadCommand,
   auditCommand,
   archiveCommand,
+  restoreCommand,
   doctorCommand,
   lockCommand,
 ]) {
