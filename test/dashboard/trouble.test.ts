@@ -34,13 +34,13 @@ test('a pause that fails in an outage says so until it is dismissed, and the war
     expect(await pause.boundingBox()).toEqual(place);
     await pause.tap();
     await operator.send();
-    await shows(operator.outcome, 'Not done.');
+    await shows(operator.outcome, /Not confirmed.*not available/s);
   } finally {
     await shop.store.server.revive();
     await Promise.all([shop.a.ready(), shop.b.ready()]);
   }
   await shows(operator.page.locator('header .badge'), 'live');
-  await shows(operator.outcome, 'Not done.');
+  await shows(operator.outcome, /Not confirmed.*not available/s);
   await operator.send();
   await shows(operator.outcome, 'is paused');
 });
@@ -149,7 +149,7 @@ onRedis(() => {
       await shows(operator.warnings, /The store is refused, so nothing is sold.*appendonly/);
       await press(operator.main, 'New product');
       await operator.send({ 'Product id': 'shoe', Stock: '1' });
-      await shows(operator.outcome, /Not done.*appendonly/s);
+      await shows(operator.outcome, /Not confirmed.*appendonly/s);
     } finally {
       await Promise.all([app.stop(), redis.stop()]);
     }

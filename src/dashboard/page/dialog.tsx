@@ -1,7 +1,7 @@
 // Every change goes through this dialog. It shows what will happen, sends that, and keeps the outcome on screen.
 import { render, type JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { SeckillError } from '../../client/index.js';
+import { SeckillError } from '../../client/index.js';
 import type { StaffView } from '../../contract/views.js';
 import { hasRole, refresh } from './api.js';
 import { FieldError, FormValues } from './form-values.js';
@@ -41,7 +41,7 @@ export interface Form {
 
 export const REASON: Field = { name: 'reason', label: 'Reason', placeholder: 'Kept in the history' };
 
-const UNKNOWN = 'No clear answer came, so this may have taken effect. Send it again: it will count once.';
+const UNKNOWN = 'Not confirmed, though it may have taken effect. Send it again: it will count once.';
 const CHANGED = 'This has changed since the dialog was opened. Close it and look again.';
 
 interface ActionProps {
@@ -107,10 +107,11 @@ function Dialog({ form, onClose }: { form: Form; onClose: () => void }): JSX.Ele
     } catch (thrown) {
       const error = thrown as SeckillError;
       // Only the sale's rules look at what an earlier try did.
-      const unknown = error.code === 'outcome_unknown' || (again && ![404, 409].includes(error.status));
+      const unknown = error.code === 'outcome_unknown' || (again && ![400, 404, 409].includes(error.status));
       if (!unknown) sent.current = undefined;
       const refusal = joined(' ', [form.kind !== 'read' && 'Not done.', inFormWords(error, fields)]);
-      setOutcome(unknown ? { step: 'unknown', text: UNKNOWN } : { step: 'failed', text: refusal });
+      const doubt = `${UNKNOWN}\n${explain(error.cause instanceof SeckillError ? error.cause : error)}`;
+      setOutcome(unknown ? { step: 'unknown', text: doubt } : { step: 'failed', text: refusal });
     }
     refresh();
   }

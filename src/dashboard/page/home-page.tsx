@@ -86,8 +86,8 @@ const INSTANCE_COLUMNS = {
   Name: ({ name, state }: InstanceView) => [name, ' ', <Badge state={state} />],
   'Orders / s': ifAlive(({ ordersPerSecond }) => figure(ordersPerSecond)),
   Queue: ifAlive(({ waiting }) => figure(waiting)),
-  'Lock wait (mean/max)': ifAlive(
+  'Lock wait': ifAlive(
     ({ meanLockWaitMs, longestLockWaitMs }) =>
-      `${figure(meanLockWaitMs ?? 0)} / ${figure(longestLockWaitMs)} ms`,
+      `${figure(meanLockWaitMs ?? 0)} ms, max ${figure(longestLockWaitMs)}`,
   ),
 };

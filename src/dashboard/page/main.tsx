@@ -54,7 +54,7 @@ function Dashboard(): JSX.Element {
     location.hash = addressOf({ search: text });
     if (text === search) refresh();
   };
-  const hint = 'Buyer, payment reference or order id';
+  const hint = 'Buyer, reference or order id';
 
   let page = <HomePage state={state} filter={filter} onFilter={setFilter} />;
   if (search) page = <SearchPage text={search} />;

@@ -146,12 +146,10 @@ function expected(level: TermChanges, changes: TermChanges): Record<string, unkn
 function planUpdate({ id, currency }: ProductView, input: UpdateProductInput, effects: unknown[]): Plan {
   // An amount means something else in another currency.
   const expect = { ...input.expect, ...(!input.paused && { currency: currency ?? null }) };
-  // A pause is urgent and safe to repeat, so it is tried again while the instances are busy.
-  const call = input.paused ? { maxTries: Infinity, timeoutMs: 5000 } : {};
   return {
     effects,
     async send({ reason }) {
-      const { state } = await client.updateProduct(id, { ...input, expect, reason }, call);
+      const { state } = await client.updateProduct(id, { ...input, expect, reason });
       return `Saved. ${id} is ${state.replace('_', ' ')}.`;
     },
   };
