@@ -26,14 +26,6 @@ import { PROCESS_WARNINGS, warnOnce, type WarningLogger } from './warnings.js';
 
 const PING_MS = 1000;
 const QUESTION_MS = 2000;
-/** Calls that start while shutdown waits for earlier ones are waited for too, but steady traffic never ends. */
-const SHUTDOWN_ROUNDS = 3;
-
-/** The calls with a callback that started in one span of time, and have not ended. */
-interface Calls {
-  count: number;
-  onEnded?: () => void;
-}
 
 /**
  * Locks that exclude other processes as well as other callers in this one.
@@ -44,17 +36,13 @@ export class LockService {
   // These fields use #, so that logging the service does not show the connection's password.
   readonly #table: LockTable;
   readonly #defaults: CallTerms;
-  readonly #shutdown = new AbortController();
-  /** What is left of `shutdownWaitMs`. */
-  #shutdownWaitMs: number;
-  #calls: Calls = { count: 0 };
   #closing: Promise<void> | undefined;
 
   private constructor(driver: LockDriver, options: LockModuleOptions, warn: (message: string) => void) {
     const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
-    this.#table = new LockTable(driver, options.keyPrefix ?? '', warn);
+    const shutdownWaitMs = checkDuration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
+    this.#table = new LockTable(driver, options.keyPrefix ?? '', shutdownWaitMs, warn);
     this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
-    this.#shutdownWaitMs = checkDuration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
     driver.check?.(this.#defaults);
   }
 
@@ -79,7 +67,7 @@ export class LockService {
 
   /** Aborts when shutdown begins. Work that would hold a lock for ever, such as a leader's, should end on it. */
   get shutdownSignal(): AbortSignal {
-    return this.#shutdown.signal;
+    return this.#table.shutdown.signal;
   }
 
   /** Runs `work` as the holder of `key`. A call that a holder of that key awaits re-enters. */
@@ -238,30 +226,13 @@ export class LockService {
    * The first step of shutdown: aborts `shutdownSignal`, and waits for the callbacks that are running or waiting. It
    * refuses nobody, since requests and shutdown hooks may still need locks. LockModule calls it before any other hook.
    */
-  async finishCalls(): Promise<void> {
-    if (this.#shutdown.signal.aborted) return;
-    this.#shutdown.abort(shutdownError());
-    const deadline = performance.now() + this.#shutdownWaitMs;
-    for (
-      let round = 0;
-      round < SHUTDOWN_ROUNDS && this.#calls.count > 0 && this.#shutdownWaitMs > 0;
-      round++
-    ) {
-      const calls = this.#calls;
-      this.#calls = { count: 0 };
-      await withTimeout(this.#shutdownWaitMs, new Promise<void>((ended) => (calls.onEnded = ended)), () =>
-        this.#table.warn(
-          'A locked call outlasted shutdownWaitMs. End long work when locks.shutdownSignal aborts',
-        ),
-      );
-      this.#shutdownWaitMs = calls.count > 0 ? 0 : Math.max(deadline - performance.now(), 0);
-    }
+  finishCalls(): Promise<void> {
+    return this.#table.finishCalls();
   }
 
   /** Refuses waiters, lets holders finish and closes the connections. Nest calls it at shutdown. */
   close(): Promise<void> {
-    this.#shutdown.abort(shutdownError());
-    return (this.#closing ??= this.#table.close(this.#shutdownWaitMs));
+    return (this.#closing ??= this.#table.close());
   }
 
   /** Nest's lifecycle hook. Its interface is not imported, because this class must load without Nest. */
@@ -275,7 +246,7 @@ export class LockService {
     terms: CallTerms,
     insideLock = this.current() !== undefined,
   ): Promise<Result> {
-    const calls = this.#calls;
+    const { calls } = this.#table;
     calls.count++;
     try {
       const holder = this.#holderOf(keys, terms);

@@ -25,6 +25,11 @@ test('every callback form re-enters with the same token, and acquire never does'
   expect(await isFree('a')).toBe(true);
 });
 
+test('a call re-enters the first of a thousand keys that are held together', async () => {
+  const keys = Array.from({ length: 1000 }, (_, n) => `key:${n}`);
+  expect(await locks.withLocks(keys, () => locks.withLock('key:0', () => 'in', { waitMs: 0 }))).toBe('in');
+});
+
 test('current names the leases of this call chain and of no other', async () => {
   const inside = gate();
   const checked = gate();

@@ -7,6 +7,7 @@ import { Locked, LockModule, LockService } from 'nest-seckill/lock';
 @Injectable()
 class Counter {
   value = 0;
+  closed = false;
 
   constructor(readonly locks: LockService) {}
 
@@ -15,21 +16,29 @@ class Counter {
     const before = this.value;
     await sleep(2);
     this.value = before + 1;
+    if (this.closed) throw new Error('A module closed before a holder had finished');
     return this.locks.current(`lock:${name}`)?.token;
+  }
+
+  onModuleDestroy() {
+    this.closed = true;
   }
 }
 
-@Module({ imports: [LockModule.forRoot({ url: process.argv[2]! })], providers: [Counter] })
+@Module({ providers: [Counter] })
+class CounterModule {}
+
+@Module({ imports: [CounterModule, LockModule.forRoot({ url: process.argv[2]! })] })
 class AppModule {}
 
 async function main() {
   const app = await NestFactory.createApplicationContext(AppModule, { logger: false, abortOnError: false });
   const counter = app.get(Counter);
-  const tokens = await Promise.all(Array.from({ length: 10 }, () => counter.add('visits')));
   // @ts-expect-error A token is a number. If the package had no types, this line would compile.
   await counter.locks.withLock('typed', (lease): Promise<string> => Promise.resolve(lease.token));
+  const nested = () => counter.locks.withLock('lock:visits', () => counter.add('visits'));
+  const [tokens] = await Promise.all([Promise.all(Array.from({ length: 10 }, nested)), app.close()]);
   console.log(JSON.stringify({ value: counter.value, tokens: new Set(tokens).size }));
-  await app.close();
 }
 
 main().catch((error: Error) => {

@@ -41,6 +41,9 @@ import { Waiter } from './waiter.js';
 /** How long a caller waits for the server to confirm a release. */
 const RELEASE_WAIT_MS = 1000;
 const RELEASE_RETRY_MS = 200;
+/** Calls that start while shutdown waits for earlier ones are waited for too, but steady traffic never ends. */
+const SHUTDOWN_ROUNDS = 3;
+const OUTLASTED = 'A locked call outlasted shutdownWaitMs. End long work when locks.shutdownSignal aborts';
 
 export const shutdownError = (): Error => new LockUnavailableError('The application is shutting down');
 
@@ -48,6 +51,9 @@ export const shutdownError = (): Error => new LockUnavailableError('The applicat
 export class LockTable implements QueueTable {
   readonly chain = new CallChain<HeldLease>();
   readonly watcher: KeyWatcher | undefined;
+  readonly shutdown = new AbortController();
+  /** The calls with a callback that are running or waiting, but for those that shutdown already waits for. */
+  calls: { count: number; onEnded?: () => void } = { count: 0 };
   state: 'open' | 'draining' | 'closed' = 'open';
   private readonly queues = new Map<string, KeyQueue>();
   private releasesInFlight = 0;
@@ -56,6 +62,8 @@ export class LockTable implements QueueTable {
   constructor(
     readonly driver: LockDriver,
     readonly keyPrefix: string,
+    /** What is left of it. */
+    private shutdownWaitMs: number,
     readonly warn: (message: string) => void,
   ) {
     this.watcher = driver.areFree && new KeyWatcher(driver.areFree.bind(driver));
@@ -105,11 +113,25 @@ export class LockTable implements QueueTable {
     });
   }
 
-  /** Refuses the waiters, gives the holders `waitMs` to finish, and closes the driver. */
-  async close(waitMs: number): Promise<void> {
+  async finishCalls(): Promise<void> {
+    if (this.shutdown.signal.aborted) return;
+    this.shutdown.abort(shutdownError());
+    const deadline = performance.now() + this.shutdownWaitMs;
+    for (let round = 0; round < SHUTDOWN_ROUNDS && this.calls.count > 0 && this.shutdownWaitMs > 0; round++) {
+      const { calls } = this;
+      this.calls = { count: 0 };
+      const ended = new Promise<void>((resolve) => (calls.onEnded = resolve));
+      await withTimeout(this.shutdownWaitMs, ended, () => this.warn(OUTLASTED));
+      this.shutdownWaitMs = calls.count > 0 ? 0 : deadline - performance.now();
+    }
+  }
+
+  /** Refuses the waiters, gives the holders time to finish, and closes the driver. */
+  async close(): Promise<void> {
+    this.shutdown.abort(shutdownError());
     this.state = 'draining';
     this.refuseWaiters();
-    await this.waitUntilIdle(waitMs);
+    await this.waitUntilIdle(this.shutdownWaitMs);
     this.state = 'closed';
     this.refuseWaiters();
     for (const queue of this.queues.values()) queue.grants.forEach((grant) => grant.lose('shutdown'));

@@ -12,7 +12,8 @@ import type { Frame } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
 import type { LockTable } from './lock-table.js';
 
-const MAX_STACK_DEPTH = 1000;
+/** Each of the 1,000 keys that `withLocks` may take adds about six frames. */
+const MAX_STACK_DEPTH = 20_000;
 const MAX_PAUSE_MS = 250;
 const NAME_PREFIX = 'lock holder ';
 const WARN_AFTER_MS = 10_000;

@@ -8,8 +8,9 @@ local lock, _, lapses, readers = unpack(KEYS)
 local time = redis.call('TIME')
 local nowMs = time[1] * 1000 + math.floor(time[2] / 1000)
 local waiters, holders = 0, {}
-for _, lapsesAt in ipairs(redis.call('HVALS', lapses)) do
-  if tonumber(lapsesAt) > nowMs then waiters = waiters + 1 end
+local places = redis.call('HGETALL', lapses)
+for i = 2, #places, 2 do
+  if tonumber(places[i]) > nowMs then waiters = waiters + 1 end
 end
 
 local keyType = redis.call('TYPE', lock).ok

@@ -54,15 +54,11 @@ export class RedlockDriver implements LockDriver {
   /** Lists the owners that have a majority, or that may have one with the nodes that did not answer. */
   async inspect(key: string): Promise<KeyReport> {
     const keys = lockKeys(key, this.keyPrefix, '').slice(0, 4);
-    const asked = this.nodes.map((node) =>
-      withTimeout(
-        LOOK_MS,
-        node.connected().then(() => INSPECT.run(node.client, keys)),
-      ),
-    );
-    await vote(asked.map((reply) => reply.then(() => true)));
-    const replies = (await Promise.allSettled(asked)).flatMap((reply) =>
-      'value' in reply ? [reply.value] : [],
+    const asked = this.nodes.map((node) => node.connected().then(() => INSPECT.run(node.client, keys)));
+    const answers = asked.map((reply) => withTimeout(LOOK_MS, reply));
+    await vote(answers.map((reply) => reply.then(() => true)));
+    const replies = (await Promise.allSettled(answers)).flatMap((each) =>
+      'value' in each ? [each.value] : [],
     );
     for (const [type] of replies) refuseDataKey(key, type);
     const release = async (owner: string): Promise<boolean> =>
@@ -84,9 +80,8 @@ export class RedlockDriver implements LockDriver {
   /** It is only a hint, so the first node to answer decides. */
   async areFree(keys: string[]): Promise<boolean[]> {
     const locks = keys.map((key) => lockKeys(key, this.keyPrefix, '')[0]);
-    return (await Promise.any(this.nodes.map(({ client }) => client.mget(locks)))).map(
-      (value) => value === null,
-    );
+    const values = await Promise.any(this.nodes.map(({ client }) => client.mget(locks)));
+    return values.map((value) => value === null);
   }
 
   close(): Promise<void> {
