@@ -62,6 +62,9 @@ async function story(sale: Sale) {
   await note(sale.listOrders(ID, { reference: 'a&b' }));
   await note(sale.refund(ID, id));
   await note(all(sale.exportOrders(ID, { status: 'refunded' })).then((pieces) => pieces.join('')));
+  await note(sale.findOrders({ reference: 'a&b' }));
+  await note(sale.listOrderEvents(ID, id));
+  await note(all(sale.exportLedger({ productId: ID, from: new Date(0) })).then((pieces) => pieces.join('')));
   await note(sale.getEntry(ID, 'b/o'));
   await note(sale.listEntries(ID, { status: 'waiting' }));
   for (let i = 0; i < 2; i++) await note(sale.withdraw(ID, 'b/o'));

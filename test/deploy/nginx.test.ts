@@ -148,13 +148,13 @@ describe('the cache', () => {
   );
 
   test('keeps no answer to a token, gives none to one, and serves each origin its own', async () => {
-    await instances[0].shop('PUT', '/products/secret', { stock: 1, metadata: { cost: '12' } });
-    const read = (headers = {}) => fetch(`${nginx.url}/availability?ids=secret`, { headers });
+    await instances[0].shop('PUT', '/products/secret', { variants: [{ id: 'S', stock: 1, metadata: { cost: '12' } }] });
+    const read = (headers = {}) => fetch(`${nginx.url}/products/secret/variants`, { headers });
     for (const headers of [AS_SHOP, {}, AS_SHOP, {}])
       expect((await (await read(headers)).text()).includes('cost')).toBe(headers === AS_SHOP);
     for (const origin of ORIGINS)
       expect((await read({ origin })).headers.get('access-control-allow-origin')).toBe(origin);
-    await buy({ productId: 'secret' }, AS_SHOP);
+    await buy({ productId: 'secret', variantId: 'S' }, AS_SHOP);
     await until('the sale to show', async () => (await (await read()).json()).items[0].sold === 1);
   });
 });
