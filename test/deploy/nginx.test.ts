@@ -148,7 +148,9 @@ describe('the cache', () => {
   );
 
   test('keeps no answer to a token, gives none to one, and serves each origin its own', async () => {
-    await instances[0].shop('PUT', '/products/secret', { variants: [{ id: 'S', stock: 1, metadata: { cost: '12' } }] });
+    await instances[0].shop('PUT', '/products/secret', {
+      variants: [{ id: 'S', stock: 1, metadata: { cost: '12' } }],
+    });
     const read = (headers = {}) => fetch(`${nginx.url}/products/secret/variants`, { headers });
     for (const headers of [AS_SHOP, {}, AS_SHOP, {}])
       expect((await (await read(headers)).text()).includes('cost')).toBe(headers === AS_SHOP);
