@@ -47,3 +47,12 @@ export class Coalescer<Item, Reply> {
     this.waiting.delete(group);
   }
 }
+
+/** Callers who ask for the same at once share one `call`, which begins after they came. */
+export function shared<Reply>(call: (key: string) => Promise<Reply>): (key?: string) => Promise<Reply> {
+  const calls = new Coalescer<void, Reply>(async (callers, key) => {
+    const reply = await call(key);
+    return callers.map(() => reply);
+  });
+  return (key) => calls.add(undefined, key);
+}

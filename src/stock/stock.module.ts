@@ -1,21 +1,7 @@
-import {
-  ConfigurableModuleBuilder,
-  Module,
-  type DynamicModule,
-  type OnModuleInit,
-  type Provider,
-} from '@nestjs/common';
+import { ConfigurableModuleBuilder, Module } from '@nestjs/common';
+import type { DynamicModule, OnModuleInit, Provider } from '@nestjs/common';
 import { LockModule, type LockModuleOptions } from '../lock/index.js';
-import { Auditor } from './audit/auditor.js';
 import { StockSettings, type StockModuleOptions } from './options.js';
-import { BlockedBuyers } from './queries/blocked-buyers.js';
-import { EntryQueries } from './queries/entry-queries.js';
-import { EventFeed } from './queries/event-feed.js';
-import { LedgerCsv } from './queries/ledger-csv.js';
-import { OrderCsv } from './queries/order-csv.js';
-import { OrderQueries } from './queries/order-queries.js';
-import { OrderSearch } from './queries/order-search.js';
-import { ProductQueries } from './queries/product-queries.js';
 import { StartupService } from './startup.service.js';
 import { StockService } from './stock.service.js';
 import { StockStore } from './store/store.js';
@@ -24,6 +10,7 @@ import { Sweeper } from './sweeper.js';
 import { TurnEvents } from './turn/turn-events.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { Turn } from './turn/turn.js';
+import { QUERY_PROVIDERS } from './queries/queries.js';
 
 /** What the sale needs of its LockModule. */
 export function lockOptionsOf(settings: StockSettings): LockModuleOptions {
@@ -52,15 +39,7 @@ const CORE_PROVIDERS: Provider[] = [
         onReplicaWait: (ms) => events.emit('replicaWait', ms),
       }),
   },
-  Auditor,
-  BlockedBuyers,
-  EntryQueries,
-  EventFeed,
-  LedgerCsv,
-  OrderCsv,
-  OrderQueries,
-  OrderSearch,
-  ProductQueries,
+  ...QUERY_PROVIDERS,
   StartupService,
   StockService,
   Sweeper,

@@ -2,46 +2,18 @@ import { Injectable } from '@nestjs/common';
 import type * as Input from '../contract/inputs.js';
 import { SeckillError } from '../contract/errors.js';
 import type { EventPage, EventView } from '../contract/events.js';
-import type {
-  AuditReport,
-  AvailabilityView,
-  BlockedBuyerView,
-  BlockView,
-  EntryView,
-  OrderView,
-  Page,
-  ProductView,
-  PurchaseView,
-  Replayable,
-  VariantView,
-} from '../contract/views.js';
+import type * as View from '../contract/views.js';
 import { Locked } from '../lock/index.js';
 import { readDto, readId, readIdempotencyKey, readNewId } from './input/read-dto.js';
-import { Auditor } from './audit/auditor.js';
 import * as Dto from './input/inputs.js';
-import { BlockedBuyers } from './queries/blocked-buyers.js';
-import { EntryQueries } from './queries/entry-queries.js';
-import { EventFeed } from './queries/event-feed.js';
-import { LedgerCsv } from './queries/ledger-csv.js';
-import { OrderCsv } from './queries/order-csv.js';
-import { OrderQueries } from './queries/order-queries.js';
-import { OrderSearch } from './queries/order-search.js';
-import { ProductQueries } from './queries/product-queries.js';
 import type { Command, OrderCommand, ProductCommand } from './rules/commands.js';
 import type { Refusal, SuccessOf } from './rules/results.js';
-import {
-  buyCommand,
-  createCommand,
-  enterCommand,
-  readPurchase,
-  refundCommand,
-  stockCommand,
-  updateCommand,
-} from './input/to-command.js';
+import * as To from './input/to-command.js';
 import type { CommandQueue } from './turn/command-queue.js';
 import { LOCKED, Turn, type TurnMode } from './turn/turn.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf, orderView, productView } from './views.js';
+import { Queries } from './queries/queries.js';
 
 /**
  * The sale, with one method for each route of the HTTP API. Every method checks its input, and rejects with a
@@ -54,41 +26,17 @@ export class StockService {
   // These are truly private, since a logged provider would otherwise show the store's password.
   readonly #turns: TurnRunner;
   readonly #turn: Turn;
-  readonly #products: ProductQueries;
-  readonly #orders: OrderQueries;
-  readonly #entries: EntryQueries;
-  readonly #csv: OrderCsv;
-  readonly #feed: EventFeed;
-  readonly #auditor: Auditor;
-  readonly #blocked: BlockedBuyers;
-  readonly #search: OrderSearch;
-  readonly #ledger: LedgerCsv;
+  readonly #read: Queries;
 
   /** @internal */
   constructor(
     turns: TurnRunner,
     turn: Turn,
-    products: ProductQueries,
-    orders: OrderQueries,
-    entries: EntryQueries,
-    csv: OrderCsv,
-    feed: EventFeed,
-    auditor: Auditor,
-    blocked: BlockedBuyers,
-    search: OrderSearch,
-    ledger: LedgerCsv,
+    queries: Queries,
   ) {
     this.#turns = turns;
     this.#turn = turn;
-    this.#products = products;
-    this.#orders = orders;
-    this.#entries = entries;
-    this.#csv = csv;
-    this.#feed = feed;
-    this.#auditor = auditor;
-    this.#blocked = blocked;
-    this.#search = search;
-    this.#ledger = ledger;
+    this.#read = queries;
     turns.lockedTurn = (productId, queue) => this.lockedTurn(productId, queue);
   }
 
@@ -112,52 +60,52 @@ export class StockService {
     return await this.#turn.run(productId, queue, LOCKED);
   }
 
-  async purchase(input: Input.PurchaseInput): Promise<Replayable<PurchaseView>> {
+  async purchase(input: Input.PurchaseInput): Promise<View.Replayable<View.PurchaseView>> {
     const [fields, key] = splitKey(input);
-    const purchase = readPurchase(fields);
-    const { order, remaining, repeated } = await this.#run(purchase.productId, buyCommand(purchase, {}, key));
+    const purchase = To.readPurchase(fields);
+    const { order, remaining, repeated } = await this.#run(purchase.productId, To.buyCommand(purchase, {}, key));
     return { order: orderView(purchase.productId, order), remaining, replayed: repeated };
   }
 
   /** Repeating it with the same fields changes nothing. */
-  async createProduct(productId: string, input: Input.CreateProductInput): Promise<Replayable<ProductView>> {
+  async createProduct(productId: string, input: Input.CreateProductInput): Promise<View.Replayable<View.ProductView>> {
     const { reopen, ...fields } = input ?? {};
-    const command = createCommand(
+    const command = To.createCommand(
       readDto(Dto.CreateProductDto, fields),
       readDto(Dto.ReopenQuery, { reopen }).reopen,
     );
     return await this.#replayable(readNewId('productId', productId), command);
   }
 
-  async getProduct(productId: string): Promise<ProductView> {
-    return await this.#products.find(readId('productId', productId));
+  async getProduct(productId: string): Promise<View.ProductView> {
+    return await this.#read.products.find(readId('productId', productId));
   }
 
   /** Up to 200 products as anyone may see them, in the order asked for. Unknown ids are left out. */
-  async getAvailability(productIds: string[]): Promise<AvailabilityView> {
-    return { items: await this.#products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids) };
+  async getAvailability(productIds: string[]): Promise<View.AvailabilityView> {
+    return { items: await this.#read.products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids) };
   }
 
-  async listProducts(page: Input.PageInput = {}): Promise<Page<ProductView>> {
-    return await this.#products.page(readDto(Dto.PageQuery, page));
+  async listProducts(page: Input.PageInput = {}): Promise<View.Page<View.ProductView>> {
+    return await this.#read.products.page(readDto(Dto.PageQuery, page));
   }
 
-  async listVariants(productId: string, search: Input.VariantsInput = {}): Promise<Page<VariantView>> {
-    return await this.#products.variants(readId('productId', productId), readDto(Dto.VariantsQuery, search));
+  async listVariants(productId: string, search: Input.VariantsInput = {}): Promise<View.Page<View.VariantView>> {
+    return await this.#read.products.variants(readId('productId', productId), readDto(Dto.VariantsQuery, search));
   }
 
-  async updateProduct(productId: string, input: Input.UpdateProductInput): Promise<ProductView> {
-    return await this.#changeProduct(productId, updateCommand(readDto(Dto.UpdateProductDto, input)));
+  async updateProduct(productId: string, input: Input.UpdateProductInput): Promise<View.ProductView> {
+    return await this.#changeProduct(productId, To.updateCommand(readDto(Dto.UpdateProductDto, input)));
   }
 
-  async restock(productId: string, input: Input.RestockInput): Promise<Replayable<ProductView>> {
+  async restock(productId: string, input: Input.RestockInput): Promise<View.Replayable<View.ProductView>> {
     const [fields, key] = splitKey(input);
     return await this.#replayable(productId, { type: 'restock', ...readDto(Dto.RestockDto, fields), key });
   }
 
   /** Sets totals as a warehouse counts them. Repeating it changes nothing. */
-  async setStock(productId: string, input: Input.StockInput): Promise<ProductView> {
-    return await this.#changeProduct(productId, stockCommand(readDto(Dto.StockDto, input)));
+  async setStock(productId: string, input: Input.StockInput): Promise<View.ProductView> {
+    return await this.#changeProduct(productId, To.stockCommand(readDto(Dto.StockDto, input)));
   }
 
   /** Adds a variant with no units, or changes its price. */
@@ -165,7 +113,7 @@ export class StockService {
     productId: string,
     variantId: string,
     input: Input.VariantInput = {},
-  ): Promise<ProductView> {
+  ): Promise<View.ProductView> {
     const fields = readDto(Dto.SetVariantDto, input);
     return await this.#changeProduct(productId, {
       type: 'setVariant',
@@ -181,18 +129,18 @@ export class StockService {
     await this.#run(productId, { type: 'erase', ...query });
   }
 
-  async getOrder(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<OrderView> {
+  async getOrder(productId: string, orderId: string, owner: Input.OwnerInput = {}): Promise<View.OrderView> {
     const { buyerId } = readDto(Dto.OwnerDto, owner);
-    return await this.#orders.find(readId('productId', productId), readId('orderId', orderId), buyerId);
+    return await this.#read.orders.find(readId('productId', productId), readId('orderId', orderId), buyerId);
   }
 
-  async listOrders(productId: string, search: Input.OrdersInput = {}): Promise<Page<OrderView>> {
-    return await this.#orders.page(readId('productId', productId), readDto(Dto.OrdersQuery, search));
+  async listOrders(productId: string, search: Input.OrdersInput = {}): Promise<View.Page<View.OrderView>> {
+    return await this.#read.orders.page(readId('productId', productId), readDto(Dto.OrdersQuery, search));
   }
 
   /** In all products. A page looks at 200 of them, so it can be short or empty before the end. */
-  async findOrders(search: Input.FindOrdersInput): Promise<Page<OrderView>> {
-    return await this.#search.page(readDto(Dto.FindOrdersQuery, search));
+  async findOrders(search: Input.FindOrdersInput): Promise<View.Page<View.OrderView>> {
+    return await this.#read.search.page(readDto(Dto.FindOrdersQuery, search));
   }
 
   /** What happened to an order, oldest first. */
@@ -200,8 +148,8 @@ export class StockService {
     productId: string,
     orderId: string,
     page: Input.PageInput = {},
-  ): Promise<Page<EventView>> {
-    return await this.#orders.events(
+  ): Promise<View.Page<EventView>> {
+    return await this.#read.orders.events(
       readId('productId', productId),
       readId('orderId', orderId),
       readDto(Dto.PageQuery, page),
@@ -210,15 +158,15 @@ export class StockService {
 
   /** Every payment and refund as CSV, in pieces. */
   async *exportLedger(input: Input.LedgerInput = {}): AsyncGenerator<string> {
-    yield* this.#ledger.chunks(readDto(Dto.LedgerQuery, input));
+    yield* this.#read.ledger.chunks(readDto(Dto.LedgerQuery, input));
   }
 
   /** The orders as CSV, in pieces. A refusal comes before the first piece. */
   async *exportOrders(productId: string, input: Input.ExportInput = {}): AsyncGenerator<string> {
-    yield* this.#csv.chunks(readId('productId', productId), readDto(Dto.ExportQuery, input));
+    yield* this.#read.csv.chunks(readId('productId', productId), readDto(Dto.ExportQuery, input));
   }
 
-  async confirm(productId: string, orderId: string, input: Input.ConfirmInput = {}): Promise<OrderView> {
+  async confirm(productId: string, orderId: string, input: Input.ConfirmInput = {}): Promise<View.OrderView> {
     const { reference = null, ...fields } = readDto(Dto.ConfirmDto, input);
     return await this.#changeOrder(productId, { type: 'confirm', orderId, reference, ...fields });
   }
@@ -227,12 +175,12 @@ export class StockService {
     productId: string,
     orderId: string,
     input: Input.OwnerInput & Input.Attribution = {},
-  ): Promise<OrderView> {
+  ): Promise<View.OrderView> {
     const { buyerId: onlyFor, actor = onlyFor && 'buyer', reason } = readDto(Dto.OwnerDto, input);
     return await this.#changeOrder(productId, { type: 'cancel', orderId, onlyFor, actor, reason });
   }
 
-  async extend(productId: string, orderId: string, input: Input.ExtendInput): Promise<OrderView> {
+  async extend(productId: string, orderId: string, input: Input.ExtendInput): Promise<View.OrderView> {
     const { expiresAt, ...by } = readDto(Dto.ExtendDto, input);
     return await this.#changeOrder(productId, {
       type: 'extend',
@@ -242,22 +190,22 @@ export class StockService {
     });
   }
 
-  async refund(productId: string, orderId: string, input: Input.RefundInput = {}): Promise<OrderView> {
+  async refund(productId: string, orderId: string, input: Input.RefundInput = {}): Promise<View.OrderView> {
     const [fields, key] = splitKey(input);
-    return await this.#changeOrder(productId, refundCommand(orderId, readDto(Dto.RefundDto, fields), key));
+    return await this.#changeOrder(productId, To.refundCommand(orderId, readDto(Dto.RefundDto, fields), key));
   }
 
   /** Enters the draw or the waiting list. Repeating it with the same fields changes nothing. */
-  async enter(productId: string, input: Input.EntryInput): Promise<Replayable<EntryView>> {
-    const result = await this.#run(productId, enterCommand(readDto(Dto.EntryDto, input)));
+  async enter(productId: string, input: Input.EntryInput): Promise<View.Replayable<View.EntryView>> {
+    const result = await this.#run(productId, To.enterCommand(readDto(Dto.EntryDto, input)));
     return {
-      ...(await this.#entries.viewOf(readId('productId', productId), result)),
+      ...(await this.#read.entries.viewOf(readId('productId', productId), result)),
       replayed: result.repeated,
     };
   }
 
-  async getEntry(productId: string, buyerId: string): Promise<EntryView> {
-    return await this.#entries.find(readId('productId', productId), readId('buyerId', buyerId));
+  async getEntry(productId: string, buyerId: string): Promise<View.EntryView> {
+    return await this.#read.entries.find(readId('productId', productId), readId('buyerId', buyerId));
   }
 
   async withdraw(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
@@ -269,20 +217,20 @@ export class StockService {
   }
 
   /** Oldest first. */
-  async listEntries(productId: string, search: Input.EntriesInput = {}): Promise<Page<EntryView>> {
-    return await this.#entries.page(readId('productId', productId), readDto(Dto.EntriesQuery, search));
+  async listEntries(productId: string, search: Input.EntriesInput = {}): Promise<View.Page<View.EntryView>> {
+    return await this.#read.entries.page(readId('productId', productId), readDto(Dto.EntriesQuery, search));
   }
 
   /** They can no longer buy or enter. Their entries are withdrawn and their holds cancelled. It is safe to repeat. */
-  async blockBuyers(productId: string, input: Input.BlockInput): Promise<BlockView> {
+  async blockBuyers(productId: string, input: Input.BlockInput): Promise<View.BlockView> {
     const { blocked } = await this.#run(productId, { type: 'block', ...readDto(Dto.BlockDto, input) });
     // The block is in force whatever becomes of this, and the sweeper cancels any holds that are left.
-    await this.#blocked.cancelHolds(readId('productId', productId)).catch(() => undefined);
+    await this.#read.blocked.cancelHolds(readId('productId', productId)).catch(() => undefined);
     return { blocked };
   }
 
-  async listBlockedBuyers(productId: string, page: Input.PageInput = {}): Promise<Page<BlockedBuyerView>> {
-    return await this.#blocked.page(readId('productId', productId), readDto(Dto.PageQuery, page));
+  async listBlockedBuyers(productId: string, page: Input.PageInput = {}): Promise<View.Page<View.BlockedBuyerView>> {
+    return await this.#read.blocked.page(readId('productId', productId), readDto(Dto.PageQuery, page));
   }
 
   async unblockBuyer(productId: string, buyerId: string, by: Input.Attribution = {}): Promise<void> {
@@ -295,24 +243,24 @@ export class StockService {
 
   /** In commit order. `next` is always the place to resume from. */
   async listEvents(productId: string, page: Input.PageInput = {}): Promise<EventPage> {
-    return await this.#feed.page(readId('productId', productId), readDto(Dto.PageQuery, page));
+    return await this.#read.feed.page(readId('productId', productId), readDto(Dto.PageQuery, page));
   }
 
-  async audit(productId: string): Promise<AuditReport> {
-    return await this.#auditor.audit(readId('productId', productId));
+  async audit(productId: string): Promise<View.AuditReport> {
+    return await this.#read.auditor.audit(readId('productId', productId));
   }
 
-  async #changeProduct(productId: string, command: ProductCommand): Promise<ProductView> {
+  async #changeProduct(productId: string, command: ProductCommand): Promise<View.ProductView> {
     const result = await this.#run(productId, command);
     return productView(readId('productId', productId), result, result.now);
   }
 
-  async #replayable(productId: string, command: ProductCommand): Promise<Replayable<ProductView>> {
+  async #replayable(productId: string, command: ProductCommand): Promise<View.Replayable<View.ProductView>> {
     const result = await this.#run(productId, command);
     return { ...productView(readId('productId', productId), result, result.now), replayed: result.repeated };
   }
 
-  async #changeOrder(productId: string, command: OrderCommand): Promise<OrderView> {
+  async #changeOrder(productId: string, command: OrderCommand): Promise<View.OrderView> {
     const { order } = await this.#run(productId, { ...command, orderId: readId('orderId', command.orderId) });
     return orderView(readId('productId', productId), order);
   }

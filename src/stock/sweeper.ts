@@ -1,19 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { Coalescer } from '../backends/coalescer.js';
+import { shared } from '../backends/coalescer.js';
 import { ThrottledLogger } from '../backends/throttled-logger.js';
 import { withTimeout } from '../backends/timeout.js';
-import { pollDueWork } from './due-work.js';
 import { BlockedBuyers } from './queries/blocked-buyers.js';
 import type { BackfillOrders } from './rules/commands.js';
 import { orderNumber, type Backfill } from './rules/model.js';
-import type { Done, Refusal } from './rules/results.js';
-import { StockStore, type LoggedCommit, type ProductMeta } from './store/store.js';
+import { StockStore, type DueWork, type LoggedCommit, type ProductMeta } from './store/store.js';
 import { TurnRunner } from './turn/turn-runner.js';
 import { errorOf } from './views.js';
 
 /** How long a read waits for what time has brought to be committed. It then shows what is stored. */
 const CATCH_UP_MS = 1000;
 const BACKFILL_EVENTS = 1000;
+const PRODUCTS_PER_POLL = 250;
+const POLL_MS = 250;
 
 /** Does the work that no request asks for: it expires holds, serves lists, and finishes blocks and upgrades. */
 @Injectable()
@@ -22,10 +23,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly stop = new AbortController();
   private readonly logger = new ThrottledLogger('Sweeper');
   /** All who wait for one product share a sweep, so they take one place in its queue. */
-  private readonly sweeps = new Coalescer<void, Done | Refusal>(async (waiting, productId) => {
-    const result = await this.turns.submit(productId, { type: 'sweep' }, () => this.stop.signal.aborted);
-    return waiting.map(() => result);
-  });
+  private readonly sweep = shared((id) => this.turns.submit(id, { type: 'sweep' }, () => this.stop.signal.aborted));
 
   constructor(
     @Inject(StockStore) private readonly store: StockStore,
@@ -44,14 +42,14 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** For a read that has met a lapsed hold, or a list that is due. */
   async catchUp(productId: string): Promise<void> {
-    await withTimeout<unknown>(CATCH_UP_MS, this.sweeps.add(undefined, productId), () => undefined);
+    await withTimeout<unknown>(CATCH_UP_MS, this.sweep(productId), () => undefined);
   }
 
   private async visit({ productId, product }: ProductMeta): Promise<void> {
     if (this.visiting.has(productId)) return;
     this.visiting.add(productId);
     try {
-      const result = await this.sweeps.add(undefined, productId);
+      const result = await this.sweep(productId);
       if (result.kind === 'refused' && result.code !== 'unknown_product') throw errorOf(productId, result);
       if (product?.pendingBlocks) await this.blockedBuyers.cancelHolds(productId);
       if (product?.backfill) await this.backfill(productId, product.backfill);
@@ -73,6 +71,21 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
       if (result.kind === 'refused') throw errorOf(productId, result);
       if (result.repeated) return;
     }
+  }
+}
+
+/** Calls `visit` for each product that has such work, again and again, until `signal` aborts. */
+export async function pollDueWork(
+  store: StockStore,
+  kind: DueWork,
+  signal: AbortSignal,
+  visit: (meta: ProductMeta) => void,
+): Promise<void> {
+  while (!signal.aborted) {
+    // The store logs its own failures, and the next poll tries again.
+    const due = await store.dueWork(kind, PRODUCTS_PER_POLL).catch(() => []);
+    if (!signal.aborted) due.forEach(visit);
+    await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
   }
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import { Webhook } from 'standardwebhooks';
 import type { EventView } from '../../src/contract/events.js';
-import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/message.js';
+import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/webhook-sender.js';
 import { Retries } from '../../src/server/webhooks/retries.js';
 import { Instance } from '../support/instance.js';
 import { PostgresServer } from '../support/postgres-server.js';

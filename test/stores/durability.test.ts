@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
-import { postgresProgram } from '../../src/cli/demo/postgres-programs.js';
+import { postgresProgram } from '../../src/cli/demo/own-postgres.js';
 import { StockModule, StockService, type StockModuleOptions } from '../../src/stock/index.js';
 import { StockStore } from '../../src/stock/store/store.js';
 import { NEWEST_FORMAT } from '../../src/stores/redis/format.js';

@@ -1,7 +1,7 @@
 // What is particular to the store on PostgreSQL. The contract and the sale's tests cover the rest.
 import { execFileSync } from 'node:child_process';
 import pg from 'pg';
-import { postgresProgram } from '../../src/cli/demo/postgres-programs.js';
+import { postgresProgram } from '../../src/cli/demo/own-postgres.js';
 import { Auditor } from '../../src/stock/audit/auditor.js';
 import { readSetOf } from '../../src/stock/rules/read-set.js';
 import { NewerFormatError } from '../../src/stock/store/errors.js';

@@ -1,7 +1,7 @@
 import { chmod, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { postgresAccount } from '../../src/cli/demo/postgres-programs.js';
+import { postgresAccount } from '../../src/cli/demo/own-postgres.js';
 import { Child } from './child.js';
 import { freePort } from './ports.js';
 import type { PostgresServer } from './postgres-server.js';

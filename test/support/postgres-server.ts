@@ -3,7 +3,7 @@ import { chown, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
-import { postgresAccount, postgresProgram } from '../../src/cli/demo/postgres-programs.js';
+import { postgresAccount, postgresProgram } from '../../src/cli/demo/own-postgres.js';
 import { Child } from './child.js';
 import { freePort } from './ports.js';
 import { until } from './until.js';

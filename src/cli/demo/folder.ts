@@ -66,16 +66,8 @@ export function releaseFolder(): void {
   rmSync(RECORD, { force: true });
 }
 
-/** The same token on every run, so that lines in the shell's history keep working. */
-export function savedToken(): string {
-  return savedSecret('token');
-}
-
-export function savedPassword(): string {
-  return savedSecret('postgres-password');
-}
-
-function savedSecret(name: string): string {
+/** The same on every run, so that lines in the shell's history keep working. */
+export function savedSecret(name: 'token' | 'postgres-password'): string {
   const file = join(FOLDER, name);
   const secret = read(file).trim() || randomBytes(16).toString('hex');
   writeFileSync(file, `${secret}\n`, OWNER_ONLY);

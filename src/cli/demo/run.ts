@@ -5,14 +5,15 @@ import { Variables } from '../../server/config/variables.js';
 import { commandLine } from '../installation.js';
 import { watchForInterruption } from '../interruption.js';
 import { localUrl, ShopClient } from '../shop-client.js';
-import { announce, claimFolder, releaseFolder, savedToken } from './folder.js';
-import { DemoInstance } from './instance.js';
+import { announce, claimFolder, releaseFolder, savedSecret } from './folder.js';
+import { anyFreePort, DemoInstance, requireFreePorts } from './instance.js';
 import { OWN_POSTGRES } from './own-postgres.js';
 import { OWN_REDIS } from './own-redis.js';
 import { OwnStore, type StoreProgram } from './own-store.js';
-import { anyFreePort, requireFreePorts } from './ports.js';
-import { readProduct, remakeProduct } from './product.js';
 import { welcome } from './welcome.js';
+import type { ProductView } from '../../client/index.js';
+import { DEMO_PRODUCT } from '../../contract/demo.js';
+import { counted, figure } from '../wording.js';
 
 const STORE_PROGRAMS = { redis: OWN_REDIS, postgres: OWN_POSTGRES };
 /** Through these, the demo would change something that is not its own. */
@@ -78,7 +79,7 @@ class Demo {
   ) {}
 
   async start({ stock, reset, ports }: DemoOptions): Promise<void> {
-    this.token = this.env.ADMIN_TOKEN ?? savedToken();
+    this.token = this.env.ADMIN_TOKEN ?? savedSecret('token');
     const { program } = this;
     const storePort = await anyFreePort();
     const env = {
@@ -155,4 +156,25 @@ class Demo {
   private announce(): void {
     announce({ urls: this.instances.map(({ url }) => url), token: this.token, storeUrl: this.store?.url });
   }
+}
+
+/** The reset for a store that is not the demo's own, where everything else must stay. */
+async function remakeProduct(shop: ShopClient, stock: number): Promise<void> {
+  await shop.deleteProduct(DEMO_PRODUCT, { force: true });
+  await shop.createProduct(DEMO_PRODUCT, { stock });
+}
+
+/** Fails if an earlier run left it with another stock than the one asked for. */
+export async function readProduct(
+  shop: ShopClient,
+  askedStock: number | undefined,
+  demoArgs: string[],
+): Promise<ProductView> {
+  const product = await shop.getProduct(DEMO_PRODUCT);
+  if (askedStock === undefined || askedStock === product.total) return product;
+  throw new Error(
+    `${DEMO_PRODUCT} is here from an earlier run, with ${counted(product.total, 'unit')} ` +
+      `(${figure(product.sold)} sold). Leave out --stock to carry on with it, or erase it and start afresh: ` +
+      commandLine('demo', ...demoArgs, '--reset', '--stock', `${askedStock}`),
+  );
 }

@@ -48,7 +48,7 @@ Send a crowd of 1,000:
 See the stock:
   ${curl} ${last}/products/${product.id}
 Restock:
-  ${curl} ${first}/products/${product.id}/restock ${asShop} ${json({ delta: 100 })}
+  ${curl} ${first}/products/${product.id}/restock ${asShop} -H "Idempotency-Key: $(date +%s)" ${json({ delta: 100 })}
 Watch the lock let one slow request in and turn the others away:
   curl -w '\\n' --parallel --parallel-immediate --no-progress-meter ${onEach('/deduct-stock?workMs=1000')}
 Run a load test that checks every order:

@@ -19,12 +19,9 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
     );
   }
   // Loaded here, so that the other commands start without Nest and the store's client.
-  const { examineOnce } = await import('../../server/monitoring/examine-once.js');
-  const { configFindings } = await import('../../server/config/config.js');
+  const { examineConfig, examineServers } = await import('./run.js');
   if (demoUrl) env.STORE_URL = demoUrl;
-  const servers = await examineOnce(env);
-  const faults = configFindings(env);
-  if (faults.length > 0) servers.push({ server: 'configuration', seen: {}, findings: faults });
+  const servers = [...(await examineServers(env)), ...examineConfig(env)];
 
   const findings = servers.flatMap(({ findings }) => findings);
   const count = findings.filter(isOpen).length;

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { checkLockUrl } from '../../lock/index.js';
 import {
@@ -8,10 +7,9 @@ import {
   OPTION_RANGES,
   StockSettings,
 } from '../../stock/options.js';
-import type { Diagnosis } from '../../stock/store/services.js';
 import type { StoreOptions } from '../../stock/store/store.js';
 import { checkStoreUrl } from '../../stores/stores.js';
-import { jwtSecret, shopToken, staffTokens, webhookSecret, type StaffToken } from './secrets.js';
+import { jwtSecret, shopToken, staffTokens, webhookSecret } from './secrets.js';
 import { httpUrl, keysUrl, origins, proxies } from './addresses.js';
 import { Variables, type Environment } from './variables.js';
 
@@ -20,65 +18,18 @@ const HEADER_TEXT = /^[ -~]{1,512}$/;
 /** Kubernetes sets such variables for each service, and one may be named `buyer`. */
 const SERVICE_LINK = /_(SERVICE_HOST|PORT)(_|$)/;
 
-/** The validated environment. docs/configuration.md explains each variable. */
-export abstract class Config {
-  abstract readonly PORT: number;
-  abstract readonly HOST: string;
-  abstract readonly STORE_URL: string;
-  /** The default of STORE_URL. */
-  abstract readonly REDIS_URL?: string;
-  abstract readonly LOCK_URL: string;
-  abstract readonly KEY_PREFIX: string;
-  abstract readonly ADMIN_TOKEN: string;
-  abstract readonly ADMIN_TOKEN_PREVIOUS?: string;
-  abstract readonly READ_TOKEN?: string;
-  abstract readonly READ_TOKEN_PREVIOUS?: string;
-  abstract readonly STAFF_TOKENS: StaffToken[];
-  abstract readonly STAFF_TOKENS_PREVIOUS: StaffToken[];
-  abstract readonly BUYER_JWT_SECRET?: string;
-  abstract readonly BUYER_JWT_SECRET_PREVIOUS?: string;
-  abstract readonly BUYER_JWKS_URL?: URL;
-  /** This and the audience may be `*`, for any. */
-  abstract readonly BUYER_JWT_ISSUER?: string;
-  abstract readonly BUYER_JWT_AUDIENCE?: string;
-  abstract readonly BUYER_JWT_ALLOW_ANONYMOUS: boolean;
-  /** Undefined leaves it to the server. */
-  abstract readonly LOCK_LEASE_MS?: number;
-  abstract readonly LOCK_WAIT_MS: number;
-  abstract readonly QUEUE_LIMIT: number;
-  /** Undefined is every replica. */
-  abstract readonly REDIS_MIN_REPLICAS?: number;
-  abstract readonly SKIP_DURABILITY_CHECK: boolean;
-  /** 0 is off. */
-  abstract readonly RATE_LIMIT_PER_MINUTE: number;
-  /** It may hold a user name and a password, so keep it out of logs. */
-  abstract readonly WEBHOOK_URL?: URL;
-  abstract readonly WEBHOOK_SECRET?: string;
-  abstract readonly WEBHOOK_SECRET_PREVIOUS?: string;
-  abstract readonly WEBHOOK_BATCH_SIZE: number;
-  abstract readonly CORS_ORIGINS: string[];
-  abstract readonly TRUST_PROXY: boolean | number | string;
-  abstract readonly SHUTDOWN_DELAY_MS: number;
-  abstract readonly LOG_LEVEL: (typeof LOG_LEVELS)[number];
-  abstract readonly LOG_FORMAT: 'json' | 'pretty';
-  /** If it is not set, the warm-up runs unless a monitoring agent would report it. */
-  abstract readonly WARM_UP?: boolean;
-  /** It has no effect while buyer tokens are on. */
-  abstract readonly OPEN_SALE: boolean;
-  abstract readonly DEMO: boolean;
-  abstract readonly DEMO_STOCK: number;
-  abstract readonly INSTANCE_NAME: string;
-}
+/** The validated environment. It is a class only so that Nest can inject it. */
+export abstract class Config extends (Object as unknown as new () => Readonly<ReturnType<typeof readConfig>>) {}
 
-/** Throws a ConfigError that names every bad variable. */
-export function loadConfig(environment: Environment): Config {
-  const read = new Variables(environment);
+/** docs/configuration.md explains each variable. */
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- Config is inferred from it.
+function readConfig(read: Variables) {
   const PORT = read.integer('PORT', 1, 65535) ?? 8888;
   const store = readStore(read);
   const LOCK_URL = read.parsed('LOCK_URL', passing(checkLockUrl)) ?? store.STORE_URL;
   const DEMO = read.flag('DEMO') ?? false;
   const token = (name: string): string | undefined => read.parsed(name, (text) => shopToken(text, DEMO));
-  const config: Config = {
+  return {
     PORT,
     HOST: read.text('HOST') ?? '127.0.0.1',
     ...store,
@@ -92,14 +43,18 @@ export function loadConfig(environment: Environment): Config {
     BUYER_JWT_SECRET: read.parsed('BUYER_JWT_SECRET', jwtSecret),
     BUYER_JWT_SECRET_PREVIOUS: read.parsed('BUYER_JWT_SECRET_PREVIOUS', jwtSecret),
     BUYER_JWKS_URL: read.parsed('BUYER_JWKS_URL', keysUrl),
+    /** This and the audience may be `*`, for any. */
     BUYER_JWT_ISSUER: read.parsed('BUYER_JWT_ISSUER', String),
     BUYER_JWT_AUDIENCE: read.parsed('BUYER_JWT_AUDIENCE', String),
     BUYER_JWT_ALLOW_ANONYMOUS: read.flag('BUYER_JWT_ALLOW_ANONYMOUS') ?? false,
+    /** Undefined leaves it to the server. */
     LOCK_LEASE_MS: read.integer('LOCK_LEASE_MS', ...OPTION_RANGES.lockLeaseMs) ?? defaultLeaseMs(LOCK_URL),
     LOCK_WAIT_MS: read.integer('LOCK_WAIT_MS', ...OPTION_RANGES.lockWaitMs) ?? DEFAULT_OPTIONS.lockWaitMs,
     QUEUE_LIMIT: read.integer('QUEUE_LIMIT', ...OPTION_RANGES.queueLimit) ?? DEFAULT_OPTIONS.queueLimit,
+    /** 0 is off. */
     RATE_LIMIT_PER_MINUTE:
       read.text('RATE_LIMIT_PER_MINUTE') === 'off' ? 0 : (read.integer('RATE_LIMIT_PER_MINUTE', 0, 1e9) ?? 0),
+    /** It may hold a user name and a password, so keep it out of logs. */
     WEBHOOK_URL: read.parsed('WEBHOOK_URL', httpUrl),
     WEBHOOK_SECRET: read.parsed('WEBHOOK_SECRET', webhookSecret),
     WEBHOOK_SECRET_PREVIOUS: read.parsed('WEBHOOK_SECRET_PREVIOUS', webhookSecret),
@@ -108,8 +63,10 @@ export function loadConfig(environment: Environment): Config {
     TRUST_PROXY: read.parsed('TRUST_PROXY', proxies) ?? false,
     SHUTDOWN_DELAY_MS: read.integer('SHUTDOWN_DELAY_MS', 0, 600_000) ?? 1000,
     LOG_LEVEL: read.oneOf('LOG_LEVEL', LOG_LEVELS) ?? 'info',
-    LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty']) ?? 'json',
+    LOG_FORMAT: read.oneOf('LOG_FORMAT', ['json', 'pretty'] as const) ?? 'json',
+    /** If it is not set, the warm-up runs unless a monitoring agent would report it. */
     WARM_UP: read.flag('WARM_UP'),
+    /** It has no effect while buyer tokens are on. */
     OPEN_SALE: read.flag('OPEN_SALE') ?? DEMO,
     DEMO,
     DEMO_STOCK: read.integer('DEMO_STOCK', 0, 1e9) ?? 100,
@@ -117,6 +74,12 @@ export function loadConfig(environment: Environment): Config {
       read.matching('INSTANCE_NAME', HEADER_TEXT, 'goes in a header, so it must be ASCII') ??
       `${encodeURIComponent(hostname())}:${PORT}`,
   };
+}
+
+/** Throws a ConfigError that names every bad variable. */
+export function loadConfig(environment: Environment): Config {
+  const read = new Variables(environment);
+  const config = readConfig(read);
   checkTogether(read, config);
   checkTokensDiffer(read, config);
   checkBuyerTokens(read);
@@ -127,22 +90,6 @@ export function loadConfig(environment: Environment): Config {
   }
   read.throwFaults();
   return config;
-}
-
-/** What would stop an instance, for `seckill doctor`. The doctor may be run with no admin token. */
-export function configFindings(environment: Environment): Diagnosis[] {
-  try {
-    loadConfig({ ADMIN_TOKEN: randomUUID(), ...environment });
-    return [];
-  } catch (error) {
-    const [risk, fix] = [
-      'An instance with these settings does not start.',
-      'Change the environment or .env.',
-    ];
-    return (error as Error).message
-      .split('\n')
-      .map((found) => ({ check: 'configuration', found, risk, fix }));
-  }
 }
 
 export function stockSettingsOf(config: Config): StockSettings {
@@ -177,14 +124,15 @@ export function loadStoreOptions(environment: Environment): StoreOptions {
   };
 }
 
-function readStore(
-  read: Variables,
-): Pick<Config, 'STORE_URL' | 'REDIS_URL' | 'KEY_PREFIX' | 'REDIS_MIN_REPLICAS' | 'SKIP_DURABILITY_CHECK'> {
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- Config is inferred from it.
+function readStore(read: Variables) {
   const variable = read.text('STORE_URL') ? 'STORE_URL' : 'REDIS_URL';
   return {
     STORE_URL: read.parsed(variable, passing(checkStoreUrl)) ?? '',
+    /** The default of STORE_URL. */
     REDIS_URL: read.text('REDIS_URL'),
     KEY_PREFIX: read.matching('KEY_PREFIX', KEY_PREFIX.pattern, KEY_PREFIX.rule) ?? DEFAULT_OPTIONS.keyPrefix,
+    /** Undefined is every replica. */
     REDIS_MIN_REPLICAS: read.integer('REDIS_MIN_REPLICAS', ...OPTION_RANGES.minReplicas),
     SKIP_DURABILITY_CHECK: read.flag('SKIP_DURABILITY_CHECK') ?? false,
   };

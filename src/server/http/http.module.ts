@@ -2,11 +2,10 @@ import { Global, Module } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, APP_PIPE, HttpAdapterHost } from '@nestjs/core';
 import { AccessGuard } from './access.js';
 import { BuyerTokens } from './buyer-tokens.js';
-import { DtoPipe } from './dto.pipe.js';
+import { DtoPipe, StrayFieldsGuard } from './request-fields.js';
 import { ProblemFilter } from './problem.filter.js';
 import { PublicAnswers } from './public-answers.js';
 import type { ServiceAdapter } from './service-adapter.js';
-import { StrayFieldsGuard } from './stray-fields.js';
 import { WhoamiController } from './whoami.controller.js';
 
 @Global()

@@ -1,11 +1,5 @@
 import { subscribe } from 'node:diagnostics_channel';
-import {
-  LOCK_CHANNELS,
-  type LockAcquiredEvent,
-  type LockLostEvent,
-  type LockReleasedEvent,
-  type LockTimedOutEvent,
-} from '../../lock/index.js';
+import * as Lock from '../../lock/index.js';
 import { PROBE_LOCK_PREFIX } from '../../stock/lock-probe.js';
 import { randomId } from '../../stock/random-id.js';
 
@@ -15,10 +9,10 @@ export const WARM_UP_PREFIX = `warm-up-${randomId()}-`;
 const UNCOUNTED = [PROBE_LOCK_PREFIX, `lock:${WARM_UP_PREFIX}`];
 
 interface LockEvents {
-  acquired: LockAcquiredEvent;
-  released: LockReleasedEvent;
-  timedOut: LockTimedOutEvent;
-  lost: LockLostEvent;
+  acquired: Lock.LockAcquiredEvent;
+  released: Lock.LockReleasedEvent;
+  timedOut: Lock.LockTimedOutEvent;
+  lost: Lock.LockLostEvent;
 }
 
 /** Listens to the products' locks alone: the webhook deliverer holds its own for days. */
@@ -26,7 +20,7 @@ export function onProductLock<Name extends keyof LockEvents>(
   name: Name,
   listener: (event: LockEvents[Name]) => void,
 ): void {
-  subscribe(LOCK_CHANNELS[name], (message) => {
+  subscribe(Lock.LOCK_CHANNELS[name], (message) => {
     const event = message as LockEvents[Name];
     if (event.key.startsWith('lock:') && !UNCOUNTED.some((prefix) => event.key.startsWith(prefix)))
       listener(event);

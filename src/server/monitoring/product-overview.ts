@@ -1,9 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pMap from 'p-map';
-import { Coalescer } from '../../backends/coalescer.js';
+import { shared } from '../../backends/coalescer.js';
 import type { ProductView, SaleState } from '../../contract/views.js';
-import { StockStore, type ProductMeta } from '../../stock/store/store.js';
-import { eventId } from '../../stock/store/store.js';
+import { eventId, StockStore, type ProductMeta } from '../../stock/store/store.js';
 import { listedProductView } from '../../stock/views.js';
 import { BacklogService } from '../webhooks/backlog.service.js';
 
@@ -35,20 +34,16 @@ export interface Overview {
 @Injectable()
 export class ProductOverview {
   private kept?: { overview: Overview; until: number };
-  private readonly reads = new Coalescer<void, Overview>(async (readers) => {
+  readonly read = shared(async () => {
     const overview = await this.readNow();
     this.kept = { overview, until: performance.now() + overview.products.length * KEEP_MS_PER_PRODUCT };
-    return readers.map(() => overview);
+    return overview;
   });
 
   constructor(
     private readonly backlogs: BacklogService,
     @Inject(StockStore) private readonly store: StockStore,
   ) {}
-
-  read(): Promise<Overview> {
-    return this.reads.add();
-  }
 
   /** For pages that poll. With many products it may be some seconds old. */
   async recent(): Promise<Overview> {

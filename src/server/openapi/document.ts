@@ -3,7 +3,7 @@ import type { INestApplication, Type } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { ApiExcludeEndpoint, DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swagger';
 import { OpenTo, type Audience } from '../http/access.js';
-import { DESCRIPTION, type Description } from '../http/describe.js';
+import { DESCRIPTION, PROBLEMS, type Description } from '../http/describe.js';
 import { kindsOf } from '../../stock/input/fields.js';
 import type { Schema } from '../../stock/input/schema.js';
 import { ABOUT_EXAMPLES } from './examples.js';
@@ -87,6 +87,7 @@ function describedRoutes(app: INestApplication): Map<string, Route> {
       routes.set(operationIdOf(controller.name, name), {
         ...description,
         audience: (Reflect.getMetadata(OpenTo.KEY, prototype[name]!) as Audience | undefined) ?? 'shop',
+        problems: Reflect.getMetadata(PROBLEMS, prototype[name]!) as Route['problems'],
         dto: parameters.find((type) => kindsOf(type)),
       });
     }

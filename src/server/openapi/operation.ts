@@ -15,6 +15,7 @@ type Parameter = Exclude<NonNullable<Operation['parameters']>[number], { $ref: s
 
 export interface Route extends Description {
   audience: Audience;
+  problems: ErrorCode[] | undefined;
   /** The DTO of its `@Body` or `@Query`. */
   dto: Type | undefined;
 }

@@ -1,4 +1,4 @@
-import { Body, Controller, Delete, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Param, Post, Query } from '@nestjs/common';
 import type { BlockedBuyerView, BlockView, Page } from '../../contract/views.js';
 import { AttributionDto, BlockDto, PageQuery } from '../../stock/input/inputs.js';
 import { COUNT, pageOf, shape, TEXT, TIME } from '../../stock/input/schema.js';
@@ -23,7 +23,6 @@ export class BlocksController {
   @Post()
   @OpenTo(TRAITS.block.openTo)
   @Describe('Block buyers, withdraw their entries and cancel their holds', { 200: BLOCK })
-  @HttpCode(200)
   block(@Param('id') id: string, @Body() body: BlockDto, @CalledBy() caller: Caller): Promise<BlockView> {
     return this.stock.blockBuyers(id, asActor(caller, body));
   }
@@ -38,7 +37,6 @@ export class BlocksController {
   @Delete(':buyerId')
   @OpenTo(TRAITS.unblock.openTo)
   @Describe('Lift a block', { 204: null })
-  @HttpCode(204)
   unblock(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,

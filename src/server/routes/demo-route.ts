@@ -10,6 +10,8 @@ import { DAMAGED } from '../../stock/rules/results.js';
 import type { StockService } from '../../stock/stock.service.js';
 import { IsOneOf, IsWhole } from '../../stock/input/fields.js';
 
+export const DEMO_ROUTE = { methods: ['get', 'post'] };
+
 export class DeductStockQuery {
   @IsOneOf([DEMO_PRODUCT])
   productId: string = DEMO_PRODUCT;

@@ -1,9 +1,9 @@
-import { Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
+import { Controller, Delete, Get, Param, Post, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import type { Attribution } from '../../contract/inputs.js';
 import type { EntryView, Page } from '../../contract/views.js';
 import { buyerFor, CalledBy, callerOf, OpenTo, shownTo, type Caller } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { sendProblem } from '../http/problem.filter.js';
 import { AttributionDto, EntriesQuery, EntryDto } from '../../stock/input/inputs.js';
 import { EntryQueries } from '../../stock/queries/entry-queries.js';
@@ -13,7 +13,7 @@ import { errorOf } from '../../stock/views.js';
 import { pageOf } from '../../stock/input/schema.js';
 import { AttributionOf, EntryOf } from './purchase-request.js';
 import { RateLimit, type Attempt } from './rate-limit.js';
-import { ENTRY, ENTRY_REFUSALS } from './schemas.js';
+import { ENTRY } from './schemas.js';
 
 @Controller('products/:id/entries')
 export class EntriesController {
@@ -29,8 +29,10 @@ export class EntriesController {
   @Describe(
     'Enter the draw or the waiting list',
     { 201: ENTRY, 200: ENTRY },
-    { fields: EntryDto, problems: ENTRY_REFUSALS },
+    { fields: EntryDto,  },
   )
+  @Problems('no_waiting_list', 'unknown_variant', 'not_started', 'ended', 'rate_limited')
+  @Problems('already_entered', 'waiting_list_full', 'limit_reached', 'not_eligible')
   async enter(
     @Param('id') id: string,
     @EntryOf() attempt: Attempt<Enter>,
@@ -49,15 +51,16 @@ export class EntriesController {
   @Describe(
     'List entries, oldest first',
     { 200: pageOf(ENTRY) },
-    { problems: ['no_waiting_list', 'cursor_invalid'] },
   )
+  @Problems('no_waiting_list', 'cursor_invalid')
   list(@Param('id') id: string, @Query() query: EntriesQuery): Promise<Page<EntryView>> {
     return this.stock.listEntries(id, query);
   }
 
   @Get(':buyerId')
   @OpenTo('entrants')
-  @Describe("Read a buyer's entry", { 200: ENTRY }, { problems: ['no_waiting_list', 'unknown_entry'] })
+  @Describe("Read a buyer's entry", { 200: ENTRY })
+  @Problems('no_waiting_list', 'unknown_entry')
   async find(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,
@@ -71,12 +74,11 @@ export class EntriesController {
   @Describe(
     'Withdraw a waiting entry',
     { 204: null },
-    {
-      query: AttributionDto,
-      problems: ['no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached'],
+    { query: AttributionDto,
+      
     },
   )
-  @HttpCode(204)
+  @Problems('no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached')
   async withdraw(
     @Param('id') id: string,
     @Param('buyerId') buyerId: string,

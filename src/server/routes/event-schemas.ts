@@ -1,17 +1,8 @@
 import { ENTRY_EVENT_TYPES, ORDER_EVENT_TYPES } from '../../contract/events.js';
 import type { ChangesByType, EventPage, RefundFacts } from '../../contract/events.js';
 import { LEVEL_TERMS, TERMS } from '../../contract/terms.js';
-import {
-  COUNT,
-  listOf,
-  oneOf,
-  orNull,
-  shape,
-  TEXT,
-  TIME,
-  type Fields,
-  type Schema,
-} from '../../stock/input/schema.js';
+import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME } from '../../stock/input/schema.js';
+import type { Fields, Schema } from '../../stock/input/schema.js';
 import { AMOUNT, ENTRY_REQUEST, FLAG, ORDER, termSchemas } from './schemas.js';
 
 function eventOf(

@@ -1,20 +1,12 @@
-import { Body, Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@nestjs/common';
+import { Body, Controller, Get, Param, Post, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { asActor, buyerFor, CalledBy, OpenTo, type Caller } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
 import type { EventView } from '../../contract/events.js';
 import type { Attribution, OwnerInput } from '../../contract/inputs.js';
 import type { OrderView, Page } from '../../contract/views.js';
-import {
-  AttributionDto,
-  ConfirmDto,
-  ExportQuery,
-  ExtendDto,
-  OrdersQuery,
-  PageQuery,
-  RefundDto,
-} from '../../stock/input/inputs.js';
+import * as Dto from '../../stock/input/inputs.js';
 import { isPartial } from '../../stock/input/to-command.js';
 import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
@@ -30,10 +22,11 @@ export class OrdersController {
 
   @Get('orders')
   @OpenTo('buyers')
-  @Describe('List orders, oldest first', { 200: pageOf(ORDER) }, { problems: ['cursor_invalid'] })
+  @Describe('List orders, oldest first', { 200: pageOf(ORDER) })
+  @Problems('cursor_invalid')
   list(
     @Param('id') id: string,
-    @Query() query: OrdersQuery,
+    @Query() query: Dto.OrdersQuery,
     @CalledBy() caller: Caller,
   ): Promise<Page<OrderView>> {
     query.buyerId = buyerFor(caller, query.buyerId);
@@ -43,7 +36,7 @@ export class OrdersController {
   @Get('orders.csv')
   @OpenTo('shop')
   @Describe('Download the orders', { 200: 'text/csv' })
-  export(@Param('id') id: string, @Query() query: ExportQuery, @Res() response: Response): Promise<void> {
+  export(@Param('id') id: string, @Query() query: Dto.ExportQuery, @Res() response: Response): Promise<void> {
     return sendCsv(response, `${id}-orders.csv`, this.stock.exportOrders(id, query));
   }
 
@@ -66,7 +59,7 @@ export class OrdersController {
   events(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
-    @Query() query: PageQuery,
+    @Query() query: Dto.PageQuery,
   ): Promise<Page<EventView>> {
     return this.stock.listOrderEvents(id, orderId, query);
   }
@@ -76,13 +69,12 @@ export class OrdersController {
   @Describe(
     'Confirm a held order, once it is paid',
     { 200: ORDER },
-    { problems: [...unless('held'), 'amount_mismatch'] },
   )
-  @HttpCode(200)
+  @Problems(...unless('held'), 'amount_mismatch')
   confirm(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
-    @Body() body: ConfirmDto,
+    @Body() body: Dto.ConfirmDto,
     @CalledBy() caller: Caller,
   ): Promise<OrderView> {
     return this.stock.confirm(id, orderId, asActor(caller, body));
@@ -93,9 +85,9 @@ export class OrdersController {
   @Describe(
     'Cancel a held order',
     { 200: ORDER },
-    { fields: AttributionDto, problems: [...unless('held', 'cancelled', 'expired'), 'limit_reached'] },
+    { fields: Dto.AttributionDto,  },
   )
-  @HttpCode(200)
+  @Problems(...unless('held', 'cancelled', 'expired'), 'limit_reached')
   cancel(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
@@ -110,13 +102,12 @@ export class OrdersController {
   @Describe(
     "Put off a held order's deadline",
     { 200: ORDER },
-    { problems: [...unless('held'), 'limit_reached'] },
   )
-  @HttpCode(200)
+  @Problems(...unless('held'), 'limit_reached')
   extend(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
-    @Body() body: ExtendDto,
+    @Body() body: Dto.ExtendDto,
     @CalledBy() caller: Caller,
   ): Promise<OrderView> {
     return this.stock.extend(id, orderId, asActor(caller, body));
@@ -127,13 +118,13 @@ export class OrdersController {
   @Describe(
     'Refund a confirmed order, or part of it',
     { 200: ORDER },
-    { keyed: true, problems: [...unless('confirmed'), 'changed_meanwhile', 'limit_reached'] },
+    { keyed: true,  },
   )
-  @HttpCode(200)
+  @Problems(...unless('confirmed'), 'changed_meanwhile', 'limit_reached')
   refund(
     @Param('id') id: string,
     @Param('orderId') orderId: string,
-    @Body() body: RefundDto,
+    @Body() body: Dto.RefundDto,
     @CalledBy() caller: Caller,
     @Req() request: Request,
   ): Promise<OrderView> {

@@ -1,36 +1,13 @@
-import {
-  Body,
-  Controller,
-  Delete,
-  Get,
-  HttpCode,
-  Param,
-  Patch,
-  Post,
-  Put,
-  Query,
-  Req,
-  Res,
-} from '@nestjs/common';
+import { Body, Controller, Delete, Get, Param, Patch, Post, Put, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { asActor, CalledBy, isStaff, OpenTo, type Caller } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { callersKeyOf } from '../http/idempotency-key.js';
 import { PublicAnswers } from '../http/public-answers.js';
 import type { EventPage } from '../../contract/events.js';
 import type { CreateProductInput } from '../../contract/inputs.js';
 import type { AuditReport, Page, ProductView } from '../../contract/views.js';
-import {
-  CreateProductDto,
-  DeleteProductQuery,
-  PageQuery,
-  ReopenQuery,
-  RestockDto,
-  SetVariantDto,
-  StockDto,
-  UpdateProductDto,
-  VariantsQuery,
-} from '../../stock/input/inputs.js';
+import * as Dto from '../../stock/input/inputs.js';
 import { ProductQueries } from '../../stock/queries/product-queries.js';
 import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
@@ -50,7 +27,7 @@ export class ProductsController {
   @Get()
   @OpenTo('shop')
   @Describe('List products, by id', { 200: pageOf(PRODUCT) })
-  list(@Query() query: PageQuery): Promise<Page<ProductView>> {
+  list(@Query() query: Dto.PageQuery): Promise<Page<ProductView>> {
     return this.stock.listProducts(query);
   }
 
@@ -69,7 +46,7 @@ export class ProductsController {
   @Describe("List a product's variants, each with its state and price", { 200: pageOf(VARIANT) })
   variants(
     @Param('id') id: string,
-    @Query() query: VariantsQuery,
+    @Query() query: Dto.VariantsQuery,
     @CalledBy() caller: Caller,
     @Res() response: Response,
   ): Promise<void> {
@@ -81,11 +58,12 @@ export class ProductsController {
   @Describe(
     'Create a product, once',
     { 201: PRODUCT, 200: PRODUCT },
-    { query: ReopenQuery, problems: ['product_exists', 'product_deleted'] },
+    { query: Dto.ReopenQuery,  },
   )
+  @Problems('product_exists', 'product_deleted')
   async create(
     @Param('id') id: string,
-    @Body() body: CreateProductDto,
+    @Body() body: Dto.CreateProductDto,
     @Req() request: Request,
     @CalledBy() caller: Caller,
     @Res({ passthrough: true }) response: Response,
@@ -101,11 +79,11 @@ export class ProductsController {
   @Describe(
     'Change terms, and add or change variants and groups; null clears a term',
     { 200: PRODUCT },
-    { problems: ['unknown_variant', 'changed_meanwhile'] },
   )
+  @Problems('unknown_variant', 'changed_meanwhile')
   update(
     @Param('id') id: string,
-    @Body() body: UpdateProductDto,
+    @Body() body: Dto.UpdateProductDto,
     @CalledBy() caller: Caller,
   ): Promise<ProductView> {
     return this.stock.updateProduct(id, asActor(caller, body));
@@ -116,12 +94,12 @@ export class ProductsController {
   @Describe(
     'Add or take away units; it needs an Idempotency-Key',
     { 200: PRODUCT },
-    { keyed: true, problems: ['insufficient_stock', 'unknown_variant'] },
+    { keyed: true,  },
   )
-  @HttpCode(200)
+  @Problems('insufficient_stock', 'unknown_variant')
   async restock(
     @Param('id') id: string,
-    @Body() body: RestockDto,
+    @Body() body: Dto.RestockDto,
     @Req() request: Request,
     @CalledBy() caller: Caller,
     @Res({ passthrough: true }) response: Response,
@@ -137,11 +115,11 @@ export class ProductsController {
   @Describe(
     'Set totals as the warehouse counts them, all or none',
     { 200: PRODUCT },
-    { problems: ['unknown_product', 'unknown_variant', 'changed_meanwhile'] },
   )
+  @Problems('unknown_product', 'unknown_variant', 'changed_meanwhile')
   setStock(
     @Param('id') id: string,
-    @Body() body: StockDto,
+    @Body() body: Dto.StockDto,
     @CalledBy() caller: Caller,
   ): Promise<ProductView> {
     return this.stock.setStock(id, asActor(caller, body));
@@ -152,12 +130,12 @@ export class ProductsController {
   @Describe(
     'Add a variant with no units, or change its price',
     { 200: PRODUCT },
-    { problems: ['unknown_product'] },
   )
+  @Problems('unknown_product')
   setVariant(
     @Param('id') id: string,
     @Param('variantId') variantId: string,
-    @Body() body: SetVariantDto,
+    @Body() body: Dto.SetVariantDto,
     @CalledBy() caller: Caller,
   ): Promise<ProductView> {
     return this.stock.setVariant(id, variantId, asActor(caller, body));
@@ -168,17 +146,17 @@ export class ProductsController {
   @Describe(
     'Erase a product; with force, its orders too',
     { 204: null },
-    { problems: ['product_in_use', 'webhooks_pending', 'changed_meanwhile'] },
   )
-  @HttpCode(204)
-  erase(@Param('id') id: string, @Query() query: DeleteProductQuery): Promise<void> {
+  @Problems('product_in_use', 'webhooks_pending', 'changed_meanwhile')
+  erase(@Param('id') id: string, @Query() query: Dto.DeleteProductQuery): Promise<void> {
     return this.stock.deleteProduct(id, query);
   }
 
   @Get(':id/events')
   @OpenTo('shop')
-  @Describe('Read events in commit order', { 200: EVENT_PAGE }, { problems: ['cursor_invalid'] })
-  events(@Param('id') id: string, @Query() query: PageQuery): Promise<EventPage> {
+  @Describe('Read events in commit order', { 200: EVENT_PAGE })
+  @Problems('cursor_invalid')
+  events(@Param('id') id: string, @Query() query: Dto.PageQuery): Promise<EventPage> {
     return this.stock.listEvents(id, query);
   }
 

@@ -7,15 +7,14 @@ import { HealthController } from './health.controller.js';
 import { OrdersController } from './orders.controller.js';
 import { ProductsController } from './products.controller.js';
 import { RateLimit } from './rate-limit.js';
-import { ReadinessService } from './readiness.service.js';
 import { StockController } from './stock.controller.js';
 import { SupportController } from './support.controller.js';
 
 /** Express tries routes in order, so the purchase comes first. */
 @Module({
   controllers: [
-    BlocksController,
     StockController,
+    BlocksController,
     SupportController,
     EntriesController,
     AvailabilityController,
@@ -24,6 +23,6 @@ import { SupportController } from './support.controller.js';
     HealthController,
     ClientController,
   ],
-  providers: [RateLimit, ReadinessService],
+  providers: [RateLimit],
 })
 export class RoutesModule {}

@@ -1,26 +1,6 @@
 import type { ErrorCode } from '../../contract/errors.js';
 import { LEVEL_TERMS, TERMS, type TermName } from '../../contract/terms.js';
-import {
-  ALWAYS_SHOWN,
-  ENTRY_STATUSES,
-  FINDING_CODES,
-  ORDER_STATUSES,
-  SALE_STATES,
-} from '../../contract/views.js';
-import type {
-  AuditFinding,
-  AuditReport,
-  AvailabilityView,
-  EntryView,
-  GroupView,
-} from '../../contract/views.js';
-import type {
-  OrderItemView,
-  OrderStatus,
-  OrderView,
-  ProductView,
-  VariantView,
-} from '../../contract/views.js';
+import * as View from '../../contract/views.js';
 import { schemaOf } from '../../stock/input/fields.js';
 import { ProductDto } from '../../stock/input/inputs.js';
 import { COUNT, listOf, oneOf, orNull, shape, TEXT, TIME, type Schema } from '../../stock/input/schema.js';
@@ -43,20 +23,20 @@ export function termSchemas<Name extends TermName>(
   >;
 }
 
-const ORDER_ITEM = shape<OrderItemView>(
+const ORDER_ITEM = shape<View.OrderItemView>(
   'OrderItem',
   { variantId: TEXT, quantity: COUNT },
   { price: AMOUNT, refundedQuantity: COUNT },
 );
 
-export const ORDER = shape<OrderView>(
+export const ORDER = shape<View.OrderView>(
   'Order',
   {
     id: TEXT,
     productId: TEXT,
     buyerId: orNull(TEXT),
     quantity: COUNT,
-    status: oneOf(ORDER_STATUSES),
+    status: oneOf(View.ORDER_STATUSES),
     createdAt: TIME,
     expiresAt: { ...orNull(TIME), description: "A hold's deadline." },
   },
@@ -91,11 +71,11 @@ const SHORTFALL = {
   description: "How many more units are held or sold than the warehouse's last count.",
 };
 const REMAINING = { ...COUNT, description: 'What could be bought now, given the cap.' };
-const STATE = { ...oneOf(SALE_STATES), description: 'The first of these that fits.' };
+const STATE = { ...oneOf(View.SALE_STATES), description: 'The first of these that fits.' };
 const WAITING = { ...COUNT, description: 'How many entries wait.' };
 const { price: OWN_PRICE, ...UNPRICED_TERMS } = termSchemas(LEVEL_TERMS);
 
-export const VARIANT = shape<VariantView>(
+export const VARIANT = shape<View.VariantView>(
   'Variant',
   {
     id: TEXT,
@@ -115,13 +95,13 @@ export const VARIANT = shape<VariantView>(
   },
 );
 
-export const PRODUCT = shape<ProductView>(
+export const PRODUCT = shape<View.ProductView>(
   'Product',
   {
     id: TEXT,
     state: STATE,
     ...COUNTERS,
-    ...termSchemas(ALWAYS_SHOWN, true),
+    ...termSchemas(View.ALWAYS_SHOWN, true),
     serverTime: { ...TIME, description: "The store's clock, which opens and ends the sale." },
   },
   {
@@ -134,7 +114,7 @@ export const PRODUCT = shape<ProductView>(
       ...listOf(VARIANT),
       description: 'A list of products leaves them out where there are over 200.',
     },
-    groups: listOf(shape<GroupView>('Group', { id: TEXT }, termSchemas(LEVEL_TERMS))),
+    groups: listOf(shape<View.GroupView>('Group', { id: TEXT }, termSchemas(LEVEL_TERMS))),
     capped: { ...FLAG, description: "Whether the product's counters are a cap that its variants share." },
     remaining: REMAINING,
     waiting: WAITING,
@@ -147,15 +127,15 @@ export const PRODUCT = shape<ProductView>(
   },
 );
 
-export const AVAILABILITY = shape<AvailabilityView>('Availability', { items: listOf(PRODUCT) });
+export const AVAILABILITY = shape<View.AvailabilityView>('Availability', { items: listOf(PRODUCT) });
 
 export const ENTRY_REQUEST = { buyerId: TEXT, variantId: orNull(TEXT), quantity: COUNT };
 
-export const ENTRY = shape<EntryView>(
+export const ENTRY = shape<View.EntryView>(
   'Entry',
   {
     ...ENTRY_REQUEST,
-    status: oneOf(ENTRY_STATUSES),
+    status: oneOf(View.ENTRY_STATUSES),
     position: {
       ...orNull(COUNT),
       description: 'From 1, among those who wait for the same variant. Null before the draw.',
@@ -166,58 +146,19 @@ export const ENTRY = shape<EntryView>(
   { rank: { ...TEXT, description: 'Compare it with `servedTo`.' }, maxAmount: AMOUNT },
 );
 
-export const AUDIT = shape<AuditReport>(
+export const AUDIT = shape<View.AuditReport>(
   'Audit',
   {
     ok: { type: 'boolean' },
-    problems: listOf(shape<AuditFinding>(undefined, { code: oneOf(FINDING_CODES), detail: TEXT })),
+    problems: listOf(shape<View.AuditFinding>(undefined, { code: oneOf(View.FINDING_CODES), detail: TEXT })),
     problemCount: { ...COUNT, description: 'Of all problems. Only the first hundred are listed.' },
-    checked: shape<AuditReport['checked']>(undefined, { orders: COUNT, events: COUNT, buyers: COUNT }),
+    checked: shape<View.AuditReport['checked']>(undefined, { orders: COUNT, events: COUNT, buyers: COUNT }),
   },
   { overrides: { ...COUNT, description: 'How many orders were made or confirmed with `override`.' } },
 );
 
 /** The refusals of a change that is open only to orders in `statuses`. */
-export function unless(...statuses: OrderStatus[]): ErrorCode[] {
-  const others = ORDER_STATUSES.filter((status) => !statuses.includes(status));
+export function unless(...statuses: View.OrderStatus[]): ErrorCode[] {
+  const others = View.ORDER_STATUSES.filter((status) => !statuses.includes(status));
   return others.map((status) => `order_${status}` as const);
 }
-
-export const PURCHASE_REFUSALS: ErrorCode[] = [
-  'unknown_product',
-  'ended',
-  'paused',
-  'not_started',
-  'limit_reached',
-  'sold_out',
-  'insufficient_stock',
-  'unknown_variant',
-  'not_eligible',
-  'rate_limited',
-  'price_changed',
-  ...unless('held', 'confirmed'),
-];
-
-export const ENTRY_REFUSALS: ErrorCode[] = [
-  'no_waiting_list',
-  'unknown_variant',
-  'already_entered',
-  'ended',
-  'not_started',
-  'not_eligible',
-  'limit_reached',
-  'waiting_list_full',
-  'rate_limited',
-];
-
-export const DEMO_ROUTE = {
-  methods: ['get', 'post'],
-  problems: [
-    'not_found',
-    'unknown_product',
-    'ended',
-    'paused',
-    'not_started',
-    'outcome_unknown',
-  ] as ErrorCode[],
-};

@@ -1,20 +1,9 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  All,
-  Controller,
-  Header,
-  HttpCode,
-  Post,
-  Query,
-  Req,
-  Res,
-  UseFilters,
-  UseGuards,
-} from '@nestjs/common';
+import { All, Controller, Header, Post, Query, Req, Res, UseFilters, UseGuards } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { callerOf, OpenTo, shownTo } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { methodNotAllowed, sendProblem } from '../http/problem.filter.js';
 import { Locked } from '../../lock/index.js';
 import { FullPurchaseDto } from '../../stock/input/inputs.js';
@@ -23,10 +12,10 @@ import { TRAITS } from '../../stock/rules/commands.js';
 import { StockService } from '../../stock/stock.service.js';
 import { TurnRunner } from '../../stock/turn/turn-runner.js';
 import { errorOf, orderView } from '../../stock/views.js';
-import { DeductStockQuery, DemoGuard, LockErrorFilter } from './demo-route.js';
+import { DeductStockQuery, DEMO_ROUTE, DemoGuard, LockErrorFilter } from './demo-route.js';
 import { PurchaseOf, workingCall, type Purchase } from './purchase-request.js';
 import { RateLimit } from './rate-limit.js';
-import { DEMO_ROUTE, PURCHASE, PURCHASE_REFUSALS } from './schemas.js';
+import { PURCHASE, unless } from './schemas.js';
 
 @Controller()
 export class StockController {
@@ -40,7 +29,10 @@ export class StockController {
   // the next garbage collection, and rethrows a thrown refusal in each of its layers.
   @Post('seckill')
   @OpenTo(TRAITS.buy.openTo)
-  @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true, problems: PURCHASE_REFUSALS })
+  @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true,  })
+  @Problems('unknown_product', 'unknown_variant', 'not_started', 'paused', 'ended', 'rate_limited')
+  @Problems('sold_out', 'insufficient_stock', 'limit_reached', 'not_eligible', 'price_changed')
+  @Problems(...unless('held', 'confirmed'))
   async seckill(@PurchaseOf() purchase: Purchase, @Res() response: Response): Promise<void> {
     const { productId, command, isGone } = purchase;
     // The purchase joins the product's next batch, which StockService runs under @Locked('lock:<productId>').
@@ -61,9 +53,9 @@ export class StockController {
   @All('deduct-stock')
   @OpenTo('anyone')
   @Describe('Sell one product001 slowly, under the lock, if DEMO is on', { 200: 'text/plain' }, DEMO_ROUTE)
+  @Problems('not_found', 'unknown_product', 'ended', 'paused', 'not_started', 'outcome_unknown')
   @UseGuards(DemoGuard)
   @UseFilters(LockErrorFilter)
-  @HttpCode(200)
   @Header('Content-Type', 'text/plain; charset=utf-8')
   @Locked('lock:<productId>', { waitMs: 0, onTimeout: () => 'error' })
   async deductStock(@Query() query: DeductStockQuery): Promise<string> {

@@ -5,7 +5,7 @@ import { FindOrdersQuery, LedgerQuery } from '../../stock/input/inputs.js';
 import { pageOf } from '../../stock/input/schema.js';
 import { StockService } from '../../stock/stock.service.js';
 import { OpenTo } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { sendCsv } from './csv-download.js';
 import { ORDER } from './schemas.js';
 
@@ -19,15 +19,16 @@ export class SupportController {
   @Describe(
     'Find orders in all products, by buyer, reference or id',
     { 200: pageOf(ORDER) },
-    { problems: ['cursor_invalid'] },
   )
+  @Problems('cursor_invalid')
   findOrders(@Query() query: FindOrdersQuery): Promise<Page<OrderView>> {
     return this.stock.findOrders(query);
   }
 
   @Get('ledger.csv')
   @OpenTo('shop')
-  @Describe('Download every payment and refund', { 200: 'text/csv' }, { problems: ['unknown_product'] })
+  @Describe('Download every payment and refund', { 200: 'text/csv' })
+  @Problems('unknown_product')
   ledger(@Query() query: LedgerQuery, @Res() response: Response): Promise<void> {
     return sendCsv(response, 'ledger.csv', this.stock.exportLedger(query));
   }

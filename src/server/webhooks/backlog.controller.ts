@@ -1,8 +1,8 @@
-import { Body, Controller, Get, HttpCode, Param, Post, Put, Query } from '@nestjs/common';
+import { Body, Controller, Get, Param, Post, Put, Query } from '@nestjs/common';
 import type { Page } from '../../contract/views.js';
 import type { BacklogView, WebhookCursorInput } from '../../contract/webhooks.js';
 import { OpenTo } from '../http/access.js';
-import { Describe } from '../http/describe.js';
+import { Describe, Problems } from '../http/describe.js';
 import { PageQuery } from '../../stock/input/inputs.js';
 import { IsId } from '../../stock/input/fields.js';
 import { COUNT, orNull, pageOf, shape, TEXT } from '../../stock/input/schema.js';
@@ -40,8 +40,8 @@ export class BacklogController {
   @Describe(
     'Skip or repeat webhooks: go on after this event, or from the start if it is null',
     { 200: BACKLOG },
-    { problems: ['unknown_product', 'cursor_invalid'] },
   )
+  @Problems('unknown_product', 'cursor_invalid')
   setCursor(@Param('id') id: string, @Body() { after }: WebhookCursorDto): Promise<BacklogView> {
     return this.service.setCursor(id, after);
   }
@@ -49,7 +49,6 @@ export class BacklogController {
   @Post('products/:id/webhook-retry')
   @OpenTo('shop')
   @Describe('Try the next webhook now, also after a 410', { 200: BACKLOG })
-  @HttpCode(200)
   retry(@Param('id') id: string): Promise<BacklogView> {
     return this.service.retry(id);
   }

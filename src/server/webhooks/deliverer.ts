@@ -20,7 +20,7 @@ const CHECK_KEY_EVERY_MS = 5000;
 @Injectable()
 export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
   private stopped = false;
-  private term: AbortController | undefined;
+  private delivering: AbortController | undefined;
   private loop: Promise<void> | undefined;
   private readonly logger = new ThrottledLogger('Webhooks');
 
@@ -40,7 +40,7 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
 
   async onModuleDestroy(): Promise<void> {
     this.stopped = true;
-    this.term?.abort();
+    this.delivering?.abort();
     await this.loop;
   }
 
@@ -70,15 +70,15 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async deliver(key: string, lease: Lease, sender: WebhookSender): Promise<void> {
     if (this.stopped || lease.signal.aborted) return;
-    const term = (this.term = new AbortController());
-    lease.signal.addEventListener('abort', () => term.abort());
+    const delivering = (this.delivering = new AbortController());
+    lease.signal.addEventListener('abort', () => delivering.abort());
     // A store that has lost its data has a new id, and another instance would take the new key.
     const checkKey = async (): Promise<void> => {
-      if ((await this.lockKey().catch(() => key)) !== key) term.abort();
+      if ((await this.lockKey().catch(() => key)) !== key) delivering.abort();
     };
     const timer = setInterval(() => void checkKey(), CHECK_KEY_EVERY_MS);
     const { stock, feed, store, config } = this;
-    const delivery = new ProductDelivery(stock, feed, store, sender, config.WEBHOOK_BATCH_SIZE, term.signal);
-    await new Dispatcher(store, delivery, term.signal).run().finally(() => clearInterval(timer));
+    const delivery = new ProductDelivery(stock, feed, store, sender, config.WEBHOOK_BATCH_SIZE, delivering.signal);
+    await new Dispatcher(store, delivery, delivering.signal).run().finally(() => clearInterval(timer));
   }
 }

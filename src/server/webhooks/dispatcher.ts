@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pollDueWork } from '../../stock/due-work.js';
+import { pollDueWork } from '../../stock/sweeper.js';
 import { isLive } from '../../stock/rules/model.js';
 import type { ProductMeta, StockStore } from '../../stock/store/store.js';
 import type { ProductDelivery } from './product-delivery.js';

@@ -1,17 +1,12 @@
 import { isSentAsWebhook, type EventView } from '../../contract/events.js';
 import { describeCause, ThrottledLogger } from '../../backends/throttled-logger.js';
 import type { EventFeed } from '../../stock/queries/event-feed.js';
-import {
-  positionOf,
-  START,
-  type Position,
-  type ProductMeta,
-  type StockStore,
-} from '../../stock/store/store.js';
+import { positionOf, START } from '../../stock/store/store.js';
+import type { Position, ProductMeta, StockStore } from '../../stock/store/store.js';
 import { orderNumber } from '../../stock/rules/model.js';
 import type { StockService } from '../../stock/stock.service.js';
 import { errorOf } from '../../stock/views.js';
-import { batchMessage, singleMessage, type Message } from './message.js';
+import { batchMessage, singleMessage, type Message } from './webhook-sender.js';
 import { Retries, type Failure } from './retries.js';
 import { RejectedError, type WebhookSender } from './webhook-sender.js';
 
@@ -111,13 +106,7 @@ export class ProductDelivery {
   private backOff(meta: ProductMeta, error: unknown, failure: Failure): void {
     if (this.stop.aborted) return;
     const retryInMs = this.retries.recordFailure(meta, failure);
-    this.logger.warn(
-      retryInMs === Infinity ? 'Webhooks have stopped' : 'A webhook failed and will be sent again',
-      error,
-      {
-        productId: meta.productId,
-        retryInMs,
-      },
-    );
+    const msg = retryInMs === Infinity ? 'Webhooks have stopped' : 'A webhook failed and will be sent again';
+    this.logger.warn(msg, error, { productId: meta.productId, retryInMs });
   }
 }

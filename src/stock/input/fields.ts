@@ -26,14 +26,12 @@ export interface Presence {
   about?: string;
 }
 
-const kindsByDto = new WeakMap<object, Map<string, Kind & Presence>>();
+type Kinds = Map<string, Kind & Presence>;
+
+const kindsByDto = new WeakMap<object, Kinds>();
 
 /** The fields that a DTO class declares or inherits. */
-export function kindsOf({
-  prototype,
-}: {
-  prototype: object | null;
-}): Map<string, Kind & Presence> | undefined {
+export function kindsOf({ prototype }: { prototype: object | null }): Kinds | undefined {
   if (!prototype) return undefined;
   return kindsByDto.get(prototype) ?? kindsOf({ prototype: Object.getPrototypeOf(prototype) as object });
 }
@@ -54,16 +52,15 @@ export function schemaOf(dto: Type): Schema & { properties: Record<string, Schem
   };
 }
 
-export function Field(kind: Kind, presence: Presence): PropertyDecorator {
+export function Field(presence: Presence, kind: Omit<Kind, 'read'> & Partial<Kind>): PropertyDecorator {
   const { optional, nullable } = presence;
   // Free text is left alone, since "null" is as good an id as any.
   const takesWord = nullable && !kind.isValid('null');
-  const read = (raw: unknown): unknown => (takesWord && raw === 'null' ? null : kind.read(raw));
+  const { read: readValue = (raw) => raw } = kind;
+  const read = (raw: unknown): unknown => (takesWord && raw === 'null' ? null : readValue(raw));
   return (prototype, name) => {
-    kindsByDto.set(
-      prototype,
-      new Map(kindsOf({ prototype })).set(name as string, { ...kind, ...presence, read }),
-    );
+    const inherited = new Map(kindsOf({ prototype }));
+    kindsByDto.set(prototype, inherited.set(name as string, { ...kind, ...presence, read }));
     ValidateBy({
       name: 'field',
       validator: {
@@ -101,116 +98,84 @@ function idRule(value: unknown): string {
 }
 
 export function IsId(presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) => (typeof raw === 'number' ? (asId(raw) ?? raw) : raw),
       isValid: (value) => typeof value === 'string' && ID.test(value),
       rule: idRule,
       schema: ID_SCHEMA,
-    },
-    presence,
-  );
+});
 }
 
 export function IsText(maxLength: number, presence: Presence): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+  return Field(presence, {
       isValid: (value) => isStorableText(value) && (value as string).length <= maxLength,
       rule: () => `must be text of at most ${maxLength} characters`,
       schema: { ...TEXT, maxLength },
-    },
-    presence,
-  );
+});
 }
 
 export function IsWhole(min: number, max: number, presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) => (typeof raw === 'string' && /^\s*[+-]?\d+\s*$/.test(raw) ? Number(raw) : raw),
       isValid: (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
       rule: () => `must be a whole number from ${min} to ${max}`,
       schema: { type: 'integer', minimum: min, maximum: max },
-    },
-    presence,
-  );
+});
 }
 
 export function IsFlag(presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) =>
         typeof raw === 'string' && /^(true|false)$/i.test(raw) ? raw.toLowerCase() === 'true' : raw,
       isValid: (value) => typeof value === 'boolean',
       rule: () => 'must be true or false',
       schema: { type: 'boolean' },
-    },
-    presence,
-  );
+});
 }
 
 export function IsOneOf(choices: readonly string[], presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+  return Field(presence, {
       isValid: (value) => choices.includes(value as string),
       rule: () => `must be one of ${choices.join(', ')}`,
       schema: oneOf(choices),
-    },
-    presence,
-  );
+});
 }
 
 /** ISO 4217 has these too, though class-validator's list may not. */
 const NEWER_CURRENCIES: unknown[] = ['SLE', 'VED', 'XAD', 'XCG', 'ZWG'];
 
 export function IsCurrency(presence: Presence): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) => (typeof raw === 'string' ? raw.trim().toUpperCase() : raw),
       isValid: (value) => isISO4217CurrencyCode(value) || NEWER_CURRENCIES.includes(value),
       rule: () => 'must be an ISO 4217 code, such as EUR',
       schema: { ...TEXT, pattern: '^[A-Za-z]{3}$' },
-    },
-    presence,
-  );
+});
 }
 
 export function IsTimeZone(presence: Presence): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+  return Field(presence, {
       isValid: (value) => typeof value === 'string' && isTimeZone(value),
       rule: () => 'must name a time zone, such as Europe/Berlin',
       schema: { ...TEXT, description: 'Such as Europe/Berlin.' },
-    },
-    presence,
-  );
+});
 }
 
-export function IsClaimValue(): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+export function IsClaimValue(presence: Presence = {}): PropertyDecorator {
+  return Field(presence, {
       isValid: (value) => typeof value === 'boolean' || Number.isFinite(value) || asId(value) !== undefined,
       rule: () => 'must be true, false, a number or up to 128 printable characters',
       schema: CLAIM_VALUE,
-    },
-    {},
-  );
+});
 }
 
 /** Opaque text that this service gave out. */
-export function IsCursor(): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+export function IsCursor(presence: Presence): PropertyDecorator {
+  return Field(presence, {
       isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
       rule: () => 'must be the `next` of an earlier page',
       schema: { ...TEXT, description: 'The `next` of the previous page.' },
-    },
-    { optional: true },
-  );
+});
 }
 
 const LOCAL_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?/i;
@@ -231,8 +196,7 @@ function readTime(raw: unknown): unknown {
 
 /** ISO 8601 with an offset, read as a Date. */
 export function IsTime(presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: readTime,
       isValid: (value) => value instanceof Date && !Number.isNaN(value.getTime()),
       rule: (value) =>
@@ -240,7 +204,5 @@ export function IsTime(presence: Presence = {}): PropertyDecorator {
           ? 'has no offset, so it could mean any time zone: end it with Z or an offset such as +08:00'
           : 'must be a real time in ISO 8601 with an offset, such as 2027-01-01T20:00:00+08:00',
       schema: TIME,
-    },
-    presence,
-  );
+});
 }

@@ -259,7 +259,7 @@ export class BlockDto extends AttributionDto {
 }
 
 export class PageQuery {
-  @IsCursor()
+  @IsCursor(OPTIONAL)
   cursor?: string;
 
   @IsWhole(1, MAX_PAGE)

@@ -8,27 +8,20 @@ import { listOf, TEXT } from './schema.js';
 const MAX_METADATA_BYTES = 1024;
 
 export function IsObjectOf(name: string, dto: Type<object>, presence: Presence): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) => (isObject(raw) ? readPart(name, dto, raw) : raw),
       isValid: isObject,
       rule: () => 'must be an object, which only a JSON body can carry',
       schema: schemaOf(dto),
-    },
-    presence,
-  );
+});
 }
 
 export function IsAnyObject(presence: Presence): PropertyDecorator {
-  return Field(
-    {
-      read: (raw) => raw,
+  return Field(presence, {
       isValid: isObject,
       rule: () => 'must be an object, which only a JSON body can carry',
       schema: { type: 'object', additionalProperties: true },
-    },
-    presence,
-  );
+});
 }
 
 export function IsListOf(
@@ -45,36 +38,29 @@ export function IsListOf(
     const kept = [...raw.entries()].filter(([, item]) => !isLeftOut?.(item));
     return fits(kept) ? kept.map(([i, item]) => readPart(`${name}[${i}]`, dto, item)) : kept;
   };
-  return Field(
-    {
+  return Field(presence, {
       isList: true,
       read,
       isValid: fits,
       rule: () =>
         `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
       schema: { ...listOf(schemaOf(dto)), minItems, maxItems },
-    },
-    presence,
-  );
+});
 }
 
 /** A list, or a field that is repeated in a query string or a form. */
 export function IsIds(name: string, maxItems: number, presence: Presence = {}): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       isList: true,
       read: (raw) => (raw === null ? raw : [raw].flat().map((id) => readId(`Each of ${name}`, id))),
       isValid: (value) => Array.isArray(value) && value.length <= maxItems,
       rule: () => `must be at most ${maxItems} ids`,
       schema: { ...listOf(ID_SCHEMA), maxItems },
-    },
-    presence,
-  );
+});
 }
 
 export function IsMetadata(presence: Presence): PropertyDecorator {
-  return Field(
-    {
+  return Field(presence, {
       read: (raw) => (isObject(raw) ? { ...raw } : raw),
       isValid: (value) =>
         isObject(value) &&
@@ -86,9 +72,7 @@ export function IsMetadata(presence: Presence): PropertyDecorator {
         additionalProperties: TEXT,
         description: `At most ${MAX_METADATA_BYTES} bytes as JSON.`,
       },
-    },
-    presence,
-  );
+});
 }
 
 function readPart(name: string, dto: Type<object>, fields: unknown): object {

@@ -4,9 +4,7 @@ import { invalidRequest } from '../../contract/errors.js';
 import type { Attribution } from '../../contract/inputs.js';
 import { mapTerms } from '../../contract/terms.js';
 import { readDto, readId, readNewId } from './read-dto.js';
-import { BasketDto, FullPurchaseDto, PurchaseDto } from './inputs.js';
-import type { CreateProductDto, EntryDto, ItemDto, ProductDto, RefundDto, StockDto } from './inputs.js';
-import type { UpdateProductDto, VariantDto } from './inputs.js';
+import * as Dto from './inputs.js';
 import { randomId } from '../random-id.js';
 import type { Applicant, Buy, Create, Enter, Line, Refund, SetStock, Update } from '../rules/commands.js';
 
@@ -14,12 +12,12 @@ const SEED_BYTES = 32;
 const QUANTITY_WITH_ITEMS = 'With items, leave quantity out: it is their sum.';
 const PLAIN_FIELDS = ['productId', 'quantity', 'buyerId'];
 
-export type CheckedPurchase = Omit<FullPurchaseDto, 'variantId'>;
+export type CheckedPurchase = Omit<Dto.FullPurchaseDto, 'variantId'>;
 
 /** Each field of a DTO costs time, so a purchase is checked only for the optional parts that it has. */
 export function readPurchase(fields: Record<string, unknown>): CheckedPurchase {
-  if (Object.keys(fields).every((name) => PLAIN_FIELDS.includes(name))) return readDto(PurchaseDto, fields);
-  const { variantId, items, ...purchase } = readDto(FullPurchaseDto, fields);
+  if (Object.keys(fields).every((name) => PLAIN_FIELDS.includes(name))) return readDto(Dto.PurchaseDto, fields);
+  const { variantId, items, ...purchase } = readDto(Dto.FullPurchaseDto, fields);
   return { ...purchase, items: readBasket({ variantId, items }, purchase.quantity) };
 }
 
@@ -31,7 +29,7 @@ export function readBasket(
   if (items === undefined)
     return variantId === undefined ? undefined : [{ variantId: readId('variantId', variantId), quantity }];
   if (variantId !== undefined) throw invalidRequest('Give variantId or items, not both.');
-  const lines = linesOf(readDto(BasketDto, { items }).items);
+  const lines = linesOf(readDto(Dto.BasketDto, { items }).items);
   if (quantity !== 1 && quantity !== sumOf(lines)) throw invalidRequest(QUANTITY_WITH_ITEMS);
   return lines;
 }
@@ -61,7 +59,7 @@ export function buyCommand(
   };
 }
 
-export function enterCommand({ buyerId, variantId, ...fields }: EntryDto, applicant: Applicant = {}): Enter {
+export function enterCommand({ buyerId, variantId, ...fields }: Dto.EntryDto, applicant: Applicant = {}): Enter {
   if (buyerId === undefined) throw invalidRequest('buyerId is required.');
   const { actor = fields.actor ?? 'shop', claims = fields.claims, withoutToken } = applicant;
   const entrant = { buyerId: readNewId('buyerId', buyerId), actor, claims, withoutToken };
@@ -69,13 +67,13 @@ export function enterCommand({ buyerId, variantId, ...fields }: EntryDto, applic
 }
 
 /** Only a refund that names units or an amount needs its key. Any other is safe to repeat without one. */
-export function isPartial({ quantity, items, amount }: RefundDto): boolean {
+export function isPartial({ quantity, items, amount }: Dto.RefundDto): boolean {
   return (quantity ?? items ?? amount) !== undefined;
 }
 
 export function refundCommand(
   orderId: string,
-  body: RefundDto,
+  body: Dto.RefundDto,
   key: string | undefined,
 ): Refund & Attribution {
   const { quantity, items } = body;
@@ -84,7 +82,7 @@ export function refundCommand(
   return { type: 'refund', orderId, ...body, ...units, key: isPartial(body) ? key : undefined };
 }
 
-export function createCommand(body: CreateProductDto, reopen?: boolean): Create & Attribution {
+export function createCommand(body: Dto.CreateProductDto, reopen?: boolean): Create & Attribution {
   const { stock, draw, waitingList, rehearsal, actor, reason } = body;
   const { terms, variants, groups } = changesOf(body);
   if (stock === undefined && !variants) throw invalidRequest('stock is required.');
@@ -106,22 +104,22 @@ export function createCommand(body: CreateProductDto, reopen?: boolean): Create 
   return { type: 'create', definition, seed, reopen, actor, reason };
 }
 
-export function updateCommand(body: UpdateProductDto): Update & Attribution {
+export function updateCommand(body: Dto.UpdateProductDto): Update & Attribution {
   const { waitingList, expect, actor, reason } = body;
   return { type: 'update', ...changesOf(body), waitingList, expect, actor, reason };
 }
 
-export function stockCommand(body: StockDto): SetStock & Attribution {
+export function stockCommand(body: Dto.StockDto): SetStock & Attribution {
   if (body.total === undefined && !body.variants?.length)
     throw invalidRequest('total or variants is required.');
   return { type: 'setStock', ...body, variants: body.variants && eachOnce('variants', body.variants) };
 }
 
 /** Undefined leaves a term as it is, and null clears it. */
-function changesOf(body: ProductDto): Pick<Update, 'terms' | 'variants' | 'groups'> {
-  const termsOf = (level: ProductDto): Update['terms'] =>
+function changesOf(body: Dto.ProductDto): Pick<Update, 'terms' | 'variants' | 'groups'> {
+  const termsOf = (level: Dto.ProductDto): Update['terms'] =>
     mapTerms(level.paused === null ? { ...level, paused: false } : level, (time) => time.getTime());
-  const partsOf = (name: string, parts: VariantDto[] | undefined): Update['variants'] =>
+  const partsOf = (name: string, parts: Dto.VariantDto[] | undefined): Update['variants'] =>
     parts &&
     eachOnce(name, parts).map((part) => {
       const { id, stock, group } = part;
@@ -146,13 +144,13 @@ function eachOnce<Part extends { id: string }>(name: string, parts: Part[]): Par
 }
 
 /** Lines that name the same variant become one. */
-function linesOf(items: ItemDto[]): Line[] {
+function linesOf(items: Dto.ItemDto[]): Line[] {
   const quantities = new Map<string, number>();
   for (const { variantId, quantity } of items)
     quantities.set(variantId, (quantities.get(variantId) ?? 0) + quantity);
   return [...quantities].map(([variantId, quantity]) => ({ variantId, quantity }));
 }
 
-function sumOf(items: ItemDto[]): number {
+function sumOf(items: Dto.ItemDto[]): number {
   return items.reduce((sum, { quantity }) => sum + quantity, 0);
 }

@@ -2,13 +2,8 @@ import { Inject, Injectable } from '@nestjs/common';
 import { invalidRequest } from '../../contract/errors.js';
 import type { Attribution } from '../../contract/inputs.js';
 import { MAX_PAGE, type LedgerQuery } from '../input/inputs.js';
-import {
-  refundedAmountOf,
-  refundedUnits,
-  type Instant,
-  type Order,
-  type OrderEvent,
-} from '../rules/model.js';
+import { refundedAmountOf, refundedUnits } from '../rules/model.js';
+import type { Instant, Order, OrderEvent } from '../rules/model.js';
 import { eventId, StockStore, type Position, type ProductMeta } from '../store/store.js';
 import { iso } from '../views.js';
 import { cursorInvalid, JobLimit, requireDurable, requireProduct } from './checks.js';
@@ -16,17 +11,8 @@ import { CsvWriter } from './csv.js';
 import { OrderQueries } from './order-queries.js';
 
 const COLUMNS = [
-  ...[
-    'at',
-    'type',
-    'productId',
-    'orderId',
-    'buyerId',
-    'quantity',
-    'writtenOffQuantity',
-    'amount',
-    'currency',
-  ],
+  ...['at', 'type', 'productId', 'orderId', 'buyerId'],
+  ...['quantity', 'writtenOffQuantity', 'amount', 'currency'],
   ...['reference', 'refundReference', 'actor', 'reason', 'eventId'],
 ];
 const PRODUCTS_PER_READ = 100;

@@ -9,17 +9,8 @@ import { OrderQueries } from './order-queries.js';
 const COLUMNS = ['id', 'productId', 'buyerId', 'quantity', 'status', 'createdAt', 'expiresAt', 'reference'];
 /** These follow only for a product that has use for them, so that a plain one's file keeps its shape. */
 const DETAIL_COLUMNS = [
-  ...[
-    'items',
-    'currency',
-    'amount',
-    'refundedAmount',
-    'netAmount',
-    'refundedQuantity',
-    'confirmedAt',
-    'metadata',
-  ],
-  ...['writtenOffQuantity', 'refundedAt', 'override'],
+  ...['items', 'currency', 'amount', 'refundedAmount', 'netAmount', 'refundedQuantity'],
+  ...['confirmedAt', 'metadata', 'writtenOffQuantity', 'refundedAt', 'override'],
 ];
 
 /** Streams a product's orders as they stand. */

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pMap from 'p-map';
-import { Coalescer } from '../../backends/coalescer.js';
+import { Coalescer, shared } from '../../backends/coalescer.js';
 import type { Page, ProductView, VariantView } from '../../contract/views.js';
 import { MAX_AVAILABILITY_IDS, type PageQuery, type VariantsQuery } from '../input/inputs.js';
 import type { Group } from '../rules/model.js';
@@ -24,8 +24,8 @@ export class ProductQueries {
     MAX_AVAILABILITY_IDS,
   );
   /** Every storefront polls the same product, so they share reads. */
-  private readonly metas = sharedRead((productId) => this.storeReads.add(productId));
-  private readonly wholes = sharedRead(async (productId): Promise<Read> => {
+  private readonly metas = shared((productId) => this.storeReads.add(productId));
+  private readonly wholes = shared(async (productId): Promise<Read> => {
     const { meta, variants, groups } = await this.store.getParts(productId);
     const parts = { variants: meta.unsavedVariants ?? inOrder(variants), groups: inOrder(groups) };
     return { meta, view: listedProductView(meta, parts) };
@@ -98,16 +98,6 @@ export class ProductQueries {
       return { meta, view: listedProductView(meta) };
     return await this.wholes(meta.productId);
   }
-}
-
-function sharedRead<Reply>(
-  read: (productId: string) => Promise<Reply>,
-): (productId: string) => Promise<Reply> {
-  const reads = new Coalescer<void, Reply>(async (readers, productId) => {
-    const reply = await read(productId);
-    return readers.map(() => reply);
-  });
-  return (productId) => reads.add(undefined, productId);
 }
 
 function inOrder<Part extends Group>(parts: Part[]): Part[] {

@@ -1,12 +1,8 @@
 import type { Writes } from '../../stock/rules/decide.js';
 import { hasLapsed } from '../../stock/rules/model.js';
 import type { Buyer, Entry, Group, Instant, Order, Product, Variant } from '../../stock/rules/model.js';
-import {
-  LAPSED_PER_TURN,
-  type QueueHead,
-  type QueueQuery,
-  type ReadSet,
-} from '../../stock/rules/read-set.js';
+import { LAPSED_PER_TURN } from '../../stock/rules/read-set.js';
+import type { QueueHead, QueueQuery, ReadSet } from '../../stock/rules/read-set.js';
 import { snapshotOf, START } from '../../stock/store/store.js';
 import type {
   AuditPage,
@@ -82,12 +78,8 @@ export class MemoryProduct {
     const named = [...[...orders.values()].flatMap(({ items }) => items ?? []), ...entries.values()];
     const variantIds = readSet.variantIds.concat(named.flatMap(({ variantId }) => variantId ?? []));
     const variants = [...pick(this.variants, variantIds).values()];
-    const groups = [
-      ...pick(
-        this.groups,
-        variants.flatMap(({ group }) => group ?? []),
-      ).values(),
-    ];
+    const groupIds = variants.flatMap(({ group }) => group ?? []);
+    const groups = [...pick(this.groups, groupIds).values()];
     const [allVariants, moreLapsed] = [!!readSet.allVariants, lapsed.length > LAPSED_PER_TURN];
     return snapshotOf(
       this.meta(now),

@@ -1,12 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import type { Instant } from '../../stock/rules/model.js';
-import {
-  RATE_WINDOW_MS,
-  type Diagnosis,
-  type RateCounter,
-  type StoreMonitor,
-} from '../../stock/store/services.js';
+import { RATE_WINDOW_MS } from '../../stock/store/services.js';
+import type { Diagnosis, RateCounter, StoreMonitor } from '../../stock/store/services.js';
 
 const NOT_DURABLE: Diagnosis = {
   check: 'persistence',

@@ -2,24 +2,12 @@
 import { isLive } from '../../stock/rules/model.js';
 import type { ReadSet } from '../../stock/rules/read-set.js';
 import { workDueAt } from '../../stock/rules/waiting-list.js';
-import type {
-  AuditPage,
-  Commit,
-  DeliveryUpdate,
-  DueWork,
-  IndexRange,
-  OrderRange,
-  ProductList,
-  ProductMeta,
-  Snapshot,
-  StockStore,
-  Verdict,
-} from '../../stock/store/store.js';
+import type * as Store from '../../stock/store/store.js';
 import { MemoryProduct } from './memory-product.js';
 import { memoryMonitor, memoryRateCounter } from './memory-services.js';
 
 /** A store inside one process, for tests. Its lists look at every product. */
-export class MemoryStore implements StockStore {
+export class MemoryStore implements Store.StockStore {
   readonly name = 'The memory store';
   readonly waitsForReplicas = false;
   readonly rateCounter = memoryRateCounter();
@@ -32,13 +20,11 @@ export class MemoryStore implements StockStore {
   async check(): Promise<void> {}
   async close(): Promise<void> {}
 
-  read(readSets: ReadSet[]): Promise<Snapshot>[] {
-    return readSets.map(async (readSet) => {
-      return this.find(readSet.productId).snapshot(readSet, Date.now());
-    });
+  read(readSets: ReadSet[]): Promise<Store.Snapshot>[] {
+    return readSets.map(async (readSet) => this.find(readSet.productId).snapshot(readSet, Date.now()));
   }
 
-  commit(commits: Commit[]): Promise<Verdict>[] {
+  commit(commits: Store.Commit[]): Promise<Store.Verdict>[] {
     return commits.map(async ({ id, base, changes, notAfter }) => {
       const stored = this.find(base.productId);
       if (changes.kind === 'erase' && stored.incarnation !== base.incarnation) return 'applied';
@@ -62,16 +48,16 @@ export class MemoryStore implements StockStore {
     return true;
   }
 
-  getProducts(productIds: string[]): Promise<ProductMeta>[] {
+  getProducts(productIds: string[]): Promise<Store.ProductMeta>[] {
     return productIds.map(async (productId) => this.find(productId).meta(Date.now()));
   }
 
-  async getParts(productId: string): ReturnType<StockStore['getParts']> {
+  async getParts(productId: string): ReturnType<Store.StockStore['getParts']> {
     const stored = this.find(productId);
     return { meta: stored.meta(Date.now()), ...stored.parts() };
   }
 
-  async listProducts(afterId: string | null, limit: number): Promise<ProductList> {
+  async listProducts(afterId: string | null, limit: number): Promise<Store.ProductList> {
     const ids = [...this.products.keys()]
       .filter((id) => compareBytes(id, afterId ?? '') > 0)
       .sort(compareBytes);
@@ -79,14 +65,14 @@ export class MemoryStore implements StockStore {
     return { items, next: ids.length > limit ? ids[limit - 1]! : null };
   }
 
-  async listLiveProducts(limit: number): Promise<ProductMeta[]> {
+  async listLiveProducts(limit: number): Promise<Store.ProductMeta[]> {
     return this.filter((stored, now) => isLive(stored.product!, now)).slice(0, limit);
   }
 
   async listOrders(
     productId: string,
-    { after, limit, buyerId }: OrderRange,
-  ): ReturnType<StockStore['listOrders']> {
+    { after, limit, buyerId }: Store.OrderRange,
+  ): ReturnType<Store.StockStore['listOrders']> {
     const stored = this.find(productId);
     const numbers =
       buyerId === undefined
@@ -98,8 +84,8 @@ export class MemoryStore implements StockStore {
 
   async listIndex(
     productId: string,
-    { prefix, after, limit }: IndexRange,
-  ): ReturnType<StockStore['listIndex']> {
+    { prefix, after, limit }: Store.IndexRange,
+  ): ReturnType<Store.StockStore['listIndex']> {
     const stored = this.find(productId);
     const all = [...stored.index].flatMap((member) =>
       member.startsWith(prefix) ? member.slice(prefix.length) : [],
@@ -108,7 +94,7 @@ export class MemoryStore implements StockStore {
     return { meta: stored.meta(Date.now()), found: found.slice(0, limit) };
   }
 
-  async getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+  async getEntries(productId: string, buyerIds: string[]): ReturnType<Store.StockStore['getEntries']> {
     const stored = this.find(productId);
     const entries = buyerIds
       .flatMap((buyerId) => stored.entries.get(buyerId) ?? [])
@@ -120,17 +106,17 @@ export class MemoryStore implements StockStore {
     return { meta: stored.meta(Date.now()), entries };
   }
 
-  async readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+  async readEvents(productId: string, first: number, last: number): ReturnType<Store.StockStore['readEvents']> {
     const stored = this.find(productId);
     const commits = stored.log.slice(Math.max(0, stored.indexOfEvent(first)), stored.indexOfEvent(last) + 1);
     return { meta: stored.meta(Date.now()), commits };
   }
 
-  async *auditPages(productId: string): AsyncIterable<AuditPage> {
+  async *auditPages(productId: string): AsyncIterable<Store.AuditPage> {
     yield* this.find(productId).auditPages(Date.now());
   }
 
-  async dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+  async dueWork(kind: Store.DueWork, limit: number): Promise<Store.ProductMeta[]> {
     const due = this.filter((stored, now) =>
       kind === 'turn'
         ? stored.lapsedHolds(now).length > 0 || workDueAt(stored.product!) <= now
@@ -141,7 +127,7 @@ export class MemoryStore implements StockStore {
     return due.slice(offset, offset + limit);
   }
 
-  async saveDelivery(productId: string, { expected, to, error }: DeliveryUpdate): Promise<boolean> {
+  async saveDelivery(productId: string, { expected, to, error }: Store.DeliveryUpdate): Promise<boolean> {
     const stored = this.products.get(productId);
     if (!stored?.hasPosition(to) || to.event > stored.position.event) return false;
     if (expected !== undefined && expected !== stored.delivered) return false;
@@ -155,7 +141,7 @@ export class MemoryStore implements StockStore {
     return this.products.get(productId) ?? new MemoryProduct(productId, this.deletedIds.has(productId));
   }
 
-  private filter(matches: (stored: MemoryProduct, now: number) => boolean): ProductMeta[] {
+  private filter(matches: (stored: MemoryProduct, now: number) => boolean): Store.ProductMeta[] {
     const now = Date.now();
     return [...this.products.values()]
       .filter((stored) => matches(stored, now))

@@ -4,7 +4,7 @@ import { isLive, type Instant } from '../../stock/rules/model.js';
 import { workDueAt } from '../../stock/rules/waiting-list.js';
 import { positionAfter, type Commit, type DueWork, type ProductMeta } from '../../stock/store/store.js';
 import type { Catalogue } from './catalogue.js';
-import type { StoreConnection } from './connection.js';
+import type { ReadCommand, StoreConnection } from './connection.js';
 
 const INDEX_PRODUCTS = new Script<string[]>(new URL('./lua/index-products.lua', import.meta.url));
 const READ_INDEX = new Script<string[]>(new URL('./lua/read-index.lua', import.meta.url));
@@ -124,13 +124,8 @@ export class ProductIndexes {
   private async read(productIds: string[]): Promise<IndexedProduct[]> {
     const reads = this.redis.together(productIds, async (productId) => {
       const keys = this.redis.keysOf(productId);
-      const read = await this.redis.readUnlessMoving<[string[]]>(keys, [
-        'ZRANGE',
-        keys.holds,
-        0,
-        0,
-        'WITHSCORES',
-      ]);
+      const firstDeadline: ReadCommand = ['ZRANGE', keys.holds, 0, 0, 'WITHSCORES'];
+      const read = await this.redis.readUnlessMoving<[string[]]>(keys, firstDeadline);
       if (!read) throw new Error('Its slot is being moved');
       const [meta, firstHold] = read;
       if (meta.damaged || !meta.product) return { meta, turnAt: Infinity };

@@ -1,20 +1,6 @@
 import { afterPrefix, type ReadSet } from '../../stock/rules/read-set.js';
 import type { RateCounter, StoreMonitor } from '../../stock/store/services.js';
-import type {
-  AuditPage,
-  Commit,
-  DeliveryUpdate,
-  DueWork,
-  IndexRange,
-  OrderRange,
-  Position,
-  ProductList,
-  ProductMeta,
-  Snapshot,
-  StockStore,
-  StoreOptions,
-  Verdict,
-} from '../../stock/store/store.js';
+import type * as Store from '../../stock/store/store.js';
 import { auditPages } from './audit-pages.js';
 import { Catalogue } from './catalogue.js';
 import { incarnationOf, sendErasure, sendWrites } from './commit.js';
@@ -32,7 +18,7 @@ import { readSnapshots } from './snapshot.js';
 const CONNECT_MS = 1000;
 
 /** The store on Redis, Sentinel or Cluster. docs/architecture.md describes its keys. */
-export class RedisStore implements StockStore {
+export class RedisStore implements Store.StockStore {
   readonly name = 'Redis';
   readonly rateCounter: RateCounter;
   readonly monitor: StoreMonitor;
@@ -42,7 +28,7 @@ export class RedisStore implements StockStore {
   private readonly doctor: RedisDoctor;
   private readonly replicas: Replicas;
 
-  constructor(options: StoreOptions) {
+  constructor(options: Store.StoreOptions) {
     this.redis = new StoreConnection(options);
     this.catalogue = new Catalogue(this.redis);
     this.indexes = new ProductIndexes(this.redis, this.catalogue);
@@ -76,11 +62,11 @@ export class RedisStore implements StockStore {
     return Promise.resolve();
   }
 
-  read(readSets: ReadSet[]): Promise<Snapshot>[] {
+  read(readSets: ReadSet[]): Promise<Store.Snapshot>[] {
     return readSnapshots(this.redis, readSets);
   }
 
-  commit(commits: Commit[]): Promise<Verdict>[] {
+  commit(commits: Store.Commit[]): Promise<Store.Verdict>[] {
     if (commits.every(({ base }) => this.doctor.allows(base.productId))) return this.send(commits);
     return commits.map(async (commit) => {
       const { refusal } = await this.doctor.stateOf(commit.base.productId);
@@ -89,8 +75,8 @@ export class RedisStore implements StockStore {
     });
   }
 
-  private send(commits: Commit[]): Promise<Verdict>[] {
-    const isUpdate = ({ base, changes }: Commit): boolean => changes.kind === 'write' && !!base.product;
+  private send(commits: Store.Commit[]): Promise<Store.Verdict>[] {
+    const isUpdate = ({ base, changes }: Store.Commit): boolean => changes.kind === 'write' && !!base.product;
     const updates = sendWrites(this.redis, commits.filter(isUpdate));
     let next = 0;
     return commits.map((commit) =>
@@ -100,76 +86,76 @@ export class RedisStore implements StockStore {
     );
   }
 
-  awaitDurable(productId: string, position: Position, unusedKeys: string[] = []): Promise<boolean> {
+  awaitDurable(productId: string, position: Store.Position, unusedKeys: string[] = []): Promise<boolean> {
     return this.replicas.awaitDurable(productId, position, unusedKeys);
   }
 
-  getProducts(productIds: string[]): Promise<ProductMeta>[] {
+  getProducts(productIds: string[]): Promise<Store.ProductMeta>[] {
     return this.redis.together(
       productIds,
       async (id) => (await this.redis.readAtomic(this.redis.keysOf(id)))[0],
     );
   }
 
-  async getParts(productId: string): ReturnType<StockStore['getParts']> {
+  async getParts(productId: string): ReturnType<Store.StockStore['getParts']> {
     const keys = this.redis.keysOf(productId);
     const [meta, parts] = await this.redis.readAtomic<[string[]]>(keys, ['HGETALL', keys.parts]);
     return { meta, ...decodeParts(parts.filter((_, i) => i % 2 === 1)) };
   }
 
-  listProducts(afterId: string | null, limit: number): Promise<ProductList> {
+  listProducts(afterId: string | null, limit: number): Promise<Store.ProductList> {
     return this.catalogue.page(afterId, limit);
   }
 
-  listLiveProducts(limit: number): Promise<ProductMeta[]> {
+  listLiveProducts(limit: number): Promise<Store.ProductMeta[]> {
     return this.indexes.live(limit);
   }
 
-  listOrders(productId: string, range: OrderRange): ReturnType<StockStore['listOrders']> {
+  listOrders(productId: string, range: Store.OrderRange): ReturnType<Store.StockStore['listOrders']> {
     return listOrders(this.redis, productId, range);
   }
 
   async listIndex(
     productId: string,
-    { prefix, after, limit }: IndexRange,
-  ): ReturnType<StockStore['listIndex']> {
+    { prefix, after, limit }: Store.IndexRange,
+  ): ReturnType<Store.StockStore['listIndex']> {
     const keys = this.redis.keysOf(productId);
     const range = [`(${prefix}${after}`, `(${afterPrefix(prefix)}`, 'BYLEX', 'LIMIT', 0, limit];
     const [meta, members] = await this.redis.readAtomic<[string[]]>(keys, ['ZRANGE', keys.index, ...range]);
     return { meta, found: members.map((member) => member.slice(prefix.length)) };
   }
 
-  getEntries(productId: string, buyerIds: string[]): ReturnType<StockStore['getEntries']> {
+  getEntries(productId: string, buyerIds: string[]): ReturnType<Store.StockStore['getEntries']> {
     return getEntries(this.redis, productId, buyerIds);
   }
 
-  readEvents(productId: string, first: number, last: number): ReturnType<StockStore['readEvents']> {
+  readEvents(productId: string, first: number, last: number): ReturnType<Store.StockStore['readEvents']> {
     return readEvents(this.redis, productId, first, last);
   }
 
-  auditPages(productId: string): AsyncIterable<AuditPage> {
+  auditPages(productId: string): AsyncIterable<Store.AuditPage> {
     return auditPages(this.redis, productId);
   }
 
-  dueWork(kind: DueWork, limit: number): Promise<ProductMeta[]> {
+  dueWork(kind: Store.DueWork, limit: number): Promise<Store.ProductMeta[]> {
     return this.indexes.due(kind, limit);
   }
 
-  async saveDelivery(productId: string, update: DeliveryUpdate): Promise<boolean> {
+  async saveDelivery(productId: string, update: Store.DeliveryUpdate): Promise<boolean> {
     const saved = await saveDelivery(this.redis, productId, update);
     // Only an update with no expectation can have moved the cursor back, and so made new work.
     if (saved && update.expected === undefined) await this.indexes.refresh([productId]);
     return saved;
   }
 
-  private async createOrErase(commit: Commit): Promise<Verdict> {
+  private async createOrErase(commit: Store.Commit): Promise<Store.Verdict> {
     if (commit.changes.kind === 'erase') return sendErasure(this.redis, commit, commit.changes.keepsName);
     await this.catalogue.add(commit.base.productId, incarnationOf(commit));
     return sendWrites(this.redis, [commit])[0]!;
   }
 
   /** It never throws, since the caller would take that for a commit that was not sent. */
-  private updateLists(commit: Commit, verdict: Verdict): Verdict {
+  private updateLists(commit: Store.Commit, verdict: Store.Verdict): Store.Verdict {
     const { productId } = commit.base;
     try {
       if (verdict === 'applied' || verdict === 'unknown') this.indexes.recordCommit(commit);

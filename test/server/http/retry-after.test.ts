@@ -1,4 +1,4 @@
-import { RetryAfter } from '../../../src/server/http/retry-after.js';
+import { RetryAfter } from '../../../src/server/http/problem.filter.js';
 
 const refuse = (retryAfter: RetryAfter, callers: number, atMs: number) =>
   Array.from({ length: callers }, () => retryAfter.seconds(atMs));

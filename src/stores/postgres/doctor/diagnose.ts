@@ -42,13 +42,8 @@ export function diagnose(facts: Facts): Diagnosis[] {
   return RULES.flatMap((rule) => rule(facts) ?? []);
 }
 
-export function describe({
-  settings,
-  standbys,
-  schema,
-  schemaVersion,
-  ...facts
-}: Facts): Record<string, string> {
+export function describe(facts: Facts): Record<string, string> {
+  const { settings, standbys, schema, schemaVersion } = facts;
   const version = schemaVersion ? `version ${schemaVersion}` : 'to be set up by the first instance';
   const states = standbys.map(
     ({ name, syncState }) => `${name} (${syncState ?? 'state hidden from this role'})`,

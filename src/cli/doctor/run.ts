@@ -1,7 +1,8 @@
 import { Logger } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
 import { withTimeout } from '../../backends/timeout.js';
-import { loadStoreOptions } from '../config/config.js';
-import { Variables, type Environment } from '../config/variables.js';
+import { loadConfig, loadStoreOptions } from '../../server/config/config.js';
+import { Variables, type Environment } from '../../server/config/variables.js';
 import { LockService } from '../../lock/index.js';
 import { LockProbe } from '../../stock/lock-probe.js';
 import type { Examination } from '../../stock/store/services.js';
@@ -10,8 +11,8 @@ import { createStore } from '../../stores/stores.js';
 
 const LOCK_MS = 5000;
 
-/** Examines the environment's store and lock once, for the command line. */
-export async function examineOnce(environment: Environment): Promise<Examination[]> {
+/** Examines the environment's store and lock once. */
+export async function examineServers(environment: Environment): Promise<Examination[]> {
   // The store would log its connection errors in the middle of the report.
   Logger.overrideLogger(false);
   const options = loadStoreOptions(environment);
@@ -55,5 +56,18 @@ async function examineLock(url: string, store: StoreOptions): Promise<Examinatio
     return [{ server: 'lock', seen: {}, findings: [finding] }];
   } finally {
     await locks?.close();
+  }
+}
+
+/** What would stop an instance. The doctor may be run with no admin token. */
+export function examineConfig(environment: Environment): Examination[] {
+  try {
+    loadConfig({ ADMIN_TOKEN: randomUUID(), ...environment });
+    return [];
+  } catch (error) {
+    const risk = 'An instance with these settings does not start.';
+    const fix = 'Change the environment or .env.';
+    const findings = (error as Error).message.split('\n').map((found) => ({ check: 'configuration', found, risk, fix }));
+    return [{ server: 'configuration', seen: {}, findings }];
   }
 }

@@ -3,11 +3,25 @@ import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
+import { type ArgumentMetadata, type PipeTransform, type Type } from '@nestjs/common';
 import { callerOf, isStaff, OpenTo } from './access.js';
 import { invalidRequest } from '../../contract/errors.js';
 import { kindsOf } from '../../stock/input/fields.js';
 import { DESCRIPTION, type Description } from './describe.js';
 import { isKeyName } from './idempotency-key.js';
+import { readDto, readId } from '../../stock/input/read-dto.js';
+
+/** Checks every DTO parameter, and every id in a path. */
+@Injectable()
+export class DtoPipe implements PipeTransform {
+  transform(value: unknown, { type, metatype, data }: ArgumentMetadata): unknown {
+    if (type === 'param') return readId(data!, value);
+    if (type === 'custom' || !metatype || !kindsOf(metatype)) return value;
+    // The idempotency key may come as a field, but belongs to no DTO.
+    const fields = Object.entries(value as object).filter(([name]) => !isKeyName(name));
+    return readDto(metatype as Type<object>, Object.fromEntries(fields));
+  }
+}
 
 const PLACES = [
   { part: 'body', parameter: RouteParamtypes.BODY, name: 'the body' },
