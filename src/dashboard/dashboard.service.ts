@@ -1,10 +1,11 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import type { BacklogView } from '../contract/webhooks.js';
 import { Config } from '../server/config/config.js';
-import { DoctorService, type ServerFinding } from '../server/monitoring/doctor.service.js';
 import { ProductOverview, type ProductSummary } from '../server/monitoring/product-overview.js';
 import { BacklogService } from '../server/webhooks/backlog.service.js';
 import { asId } from '../stock/input/fields.js';
+import type { ServerFinding } from '../stock/store/services.js';
+import { StockStore } from '../stock/store/store.js';
 import { Heartbeat } from './heartbeat.js';
 import { instancesOf, trafficOf, type InstanceView, type Traffic } from './heartbeat-stats.js';
 
@@ -41,7 +42,7 @@ export class DashboardService {
     private readonly config: Config,
     private readonly overview: ProductOverview,
     private readonly heartbeat: Heartbeat,
-    private readonly doctor: DoctorService,
+    @Inject(StockStore) private readonly store: StockStore,
     private readonly backlogs: BacklogService,
   ) {}
 
@@ -73,7 +74,7 @@ export class DashboardService {
       backlog: this.config.WEBHOOK_URL === undefined ? null : backlog,
       traffic: trafficOf(beats, now),
       instances: instancesOf(beats, now),
-      findings: this.doctor.findings,
+      findings: this.store.monitor.findings(),
     };
   }
 }

@@ -29,11 +29,7 @@ export class StockService {
   readonly #read: Queries;
 
   /** @internal */
-  constructor(
-    turns: TurnRunner,
-    turn: Turn,
-    queries: Queries,
-  ) {
+  constructor(turns: TurnRunner, turn: Turn, queries: Queries) {
     this.#turns = turns;
     this.#turn = turn;
     this.#read = queries;
@@ -63,12 +59,18 @@ export class StockService {
   async purchase(input: Input.PurchaseInput): Promise<View.Replayable<View.PurchaseView>> {
     const [fields, key] = splitKey(input);
     const purchase = To.readPurchase(fields);
-    const { order, remaining, repeated } = await this.#run(purchase.productId, To.buyCommand(purchase, {}, key));
+    const { order, remaining, repeated } = await this.#run(
+      purchase.productId,
+      To.buyCommand(purchase, {}, key),
+    );
     return { order: orderView(purchase.productId, order), remaining, replayed: repeated };
   }
 
   /** Repeating it with the same fields changes nothing. */
-  async createProduct(productId: string, input: Input.CreateProductInput): Promise<View.Replayable<View.ProductView>> {
+  async createProduct(
+    productId: string,
+    input: Input.CreateProductInput,
+  ): Promise<View.Replayable<View.ProductView>> {
     const { reopen, ...fields } = input ?? {};
     const command = To.createCommand(
       readDto(Dto.CreateProductDto, fields),
@@ -83,15 +85,23 @@ export class StockService {
 
   /** Up to 200 products as anyone may see them, in the order asked for. Unknown ids are left out. */
   async getAvailability(productIds: string[]): Promise<View.AvailabilityView> {
-    return { items: await this.#read.products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids) };
+    return {
+      items: await this.#read.products.findMany(readDto(Dto.AvailabilityQuery, { ids: productIds }).ids),
+    };
   }
 
   async listProducts(page: Input.PageInput = {}): Promise<View.Page<View.ProductView>> {
     return await this.#read.products.page(readDto(Dto.PageQuery, page));
   }
 
-  async listVariants(productId: string, search: Input.VariantsInput = {}): Promise<View.Page<View.VariantView>> {
-    return await this.#read.products.variants(readId('productId', productId), readDto(Dto.VariantsQuery, search));
+  async listVariants(
+    productId: string,
+    search: Input.VariantsInput = {},
+  ): Promise<View.Page<View.VariantView>> {
+    return await this.#read.products.variants(
+      readId('productId', productId),
+      readDto(Dto.VariantsQuery, search),
+    );
   }
 
   async updateProduct(productId: string, input: Input.UpdateProductInput): Promise<View.ProductView> {
@@ -229,7 +239,10 @@ export class StockService {
     return { blocked };
   }
 
-  async listBlockedBuyers(productId: string, page: Input.PageInput = {}): Promise<View.Page<View.BlockedBuyerView>> {
+  async listBlockedBuyers(
+    productId: string,
+    page: Input.PageInput = {},
+  ): Promise<View.Page<View.BlockedBuyerView>> {
     return await this.#read.blocked.page(readId('productId', productId), readDto(Dto.PageQuery, page));
   }
 

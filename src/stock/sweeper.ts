@@ -23,7 +23,9 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly stop = new AbortController();
   private readonly logger = new ThrottledLogger('Sweeper');
   /** All who wait for one product share a sweep, so they take one place in its queue. */
-  private readonly sweep = shared((id) => this.turns.submit(id, { type: 'sweep' }, () => this.stop.signal.aborted));
+  private readonly sweep = shared((id) =>
+    this.turns.submit(id, { type: 'sweep' }, () => this.stop.signal.aborted),
+  );
 
   constructor(
     @Inject(StockStore) private readonly store: StockStore,

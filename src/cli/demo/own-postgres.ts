@@ -79,7 +79,10 @@ function initialise(folder: string, options: TetherOptions): void {
   fs.writeFileSync(passwordFile, savedSecret('postgres-password'), { flag: 'wx' });
   const login = ['-U', USER, '--pwfile', passwordFile, '-A', 'scram-sha-256'];
   const args = ['-D', fresh, ...login, '-E', 'UTF8', '--no-locale'];
-  const { status, stderr, error } = spawnSync(postgresProgram('initdb'), args, { ...options, encoding: 'utf8' });
+  const { status, stderr, error } = spawnSync(postgresProgram('initdb'), args, {
+    ...options,
+    encoding: 'utf8',
+  });
   fs.rmSync(passwordFile);
   if (status !== 0)
     throw new Error(`The demo's PostgreSQL could not be set up:\n${error?.message ?? stderr.trim()}`);

@@ -67,7 +67,9 @@ export function examineConfig(environment: Environment): Examination[] {
   } catch (error) {
     const risk = 'An instance with these settings does not start.';
     const fix = 'Change the environment or .env.';
-    const findings = (error as Error).message.split('\n').map((found) => ({ check: 'configuration', found, risk, fix }));
+    const findings = (error as Error).message
+      .split('\n')
+      .map((found) => ({ check: 'configuration', found, risk, fix }));
     return [{ server: 'configuration', seen: {}, findings }];
   }
 }

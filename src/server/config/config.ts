@@ -19,7 +19,9 @@ const HEADER_TEXT = /^[ -~]{1,512}$/;
 const SERVICE_LINK = /_(SERVICE_HOST|PORT)(_|$)/;
 
 /** The validated environment. It is a class only so that Nest can inject it. */
-export abstract class Config extends (Object as unknown as new () => Readonly<ReturnType<typeof readConfig>>) {}
+export abstract class Config extends (Object as unknown as new () => Readonly<
+  ReturnType<typeof readConfig>
+>) {}
 
 /** docs/configuration.md explains each variable. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- Config is inferred from it.

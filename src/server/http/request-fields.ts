@@ -1,9 +1,9 @@
-import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
+import type { ArgumentMetadata, CanActivate, ExecutionContext, PipeTransform, Type } from '@nestjs/common';
 import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
-import { type ArgumentMetadata, type PipeTransform, type Type } from '@nestjs/common';
 import { callerOf, isStaff, OpenTo } from './access.js';
 import { invalidRequest } from '../../contract/errors.js';
 import { kindsOf } from '../../stock/input/fields.js';

@@ -26,11 +26,7 @@ export class EntriesController {
   // A crowd calls this route, so it sends its own answers, as POST /seckill does.
   @Post()
   @OpenTo(TRAITS.enter.openTo)
-  @Describe(
-    'Enter the draw or the waiting list',
-    { 201: ENTRY, 200: ENTRY },
-    { fields: EntryDto,  },
-  )
+  @Describe('Enter the draw or the waiting list', { 201: ENTRY, 200: ENTRY }, { fields: EntryDto })
   @Problems('no_waiting_list', 'unknown_variant', 'not_started', 'ended', 'rate_limited')
   @Problems('already_entered', 'waiting_list_full', 'limit_reached', 'not_eligible')
   async enter(
@@ -48,10 +44,7 @@ export class EntriesController {
 
   @Get()
   @OpenTo('shop')
-  @Describe(
-    'List entries, oldest first',
-    { 200: pageOf(ENTRY) },
-  )
+  @Describe('List entries, oldest first', { 200: pageOf(ENTRY) })
   @Problems('no_waiting_list', 'cursor_invalid')
   list(@Param('id') id: string, @Query() query: EntriesQuery): Promise<Page<EntryView>> {
     return this.stock.listEntries(id, query);
@@ -71,13 +64,7 @@ export class EntriesController {
 
   @Delete(':buyerId')
   @OpenTo(TRAITS.withdraw.openTo)
-  @Describe(
-    'Withdraw a waiting entry',
-    { 204: null },
-    { query: AttributionDto,
-      
-    },
-  )
+  @Describe('Withdraw a waiting entry', { 204: null }, { query: AttributionDto })
   @Problems('no_waiting_list', 'unknown_entry', 'already_entered', 'ended', 'limit_reached')
   async withdraw(
     @Param('id') id: string,

@@ -66,10 +66,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/confirm')
   @OpenTo(TRAITS.confirm.openTo)
-  @Describe(
-    'Confirm a held order, once it is paid',
-    { 200: ORDER },
-  )
+  @Describe('Confirm a held order, once it is paid', { 200: ORDER })
   @Problems(...unless('held'), 'amount_mismatch')
   confirm(
     @Param('id') id: string,
@@ -82,11 +79,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/cancel')
   @OpenTo(TRAITS.cancel.openTo)
-  @Describe(
-    'Cancel a held order',
-    { 200: ORDER },
-    { fields: Dto.AttributionDto,  },
-  )
+  @Describe('Cancel a held order', { 200: ORDER }, { fields: Dto.AttributionDto })
   @Problems(...unless('held', 'cancelled', 'expired'), 'limit_reached')
   cancel(
     @Param('id') id: string,
@@ -99,10 +92,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/extend')
   @OpenTo(TRAITS.extend.openTo)
-  @Describe(
-    "Put off a held order's deadline",
-    { 200: ORDER },
-  )
+  @Describe("Put off a held order's deadline", { 200: ORDER })
   @Problems(...unless('held'), 'limit_reached')
   extend(
     @Param('id') id: string,
@@ -115,11 +105,7 @@ export class OrdersController {
 
   @Post('orders/:orderId/refund')
   @OpenTo(TRAITS.refund.openTo)
-  @Describe(
-    'Refund a confirmed order, or part of it',
-    { 200: ORDER },
-    { keyed: true,  },
-  )
+  @Describe('Refund a confirmed order, or part of it', { 200: ORDER }, { keyed: true })
   @Problems(...unless('confirmed'), 'changed_meanwhile', 'limit_reached')
   refund(
     @Param('id') id: string,

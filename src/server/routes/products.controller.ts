@@ -55,11 +55,7 @@ export class ProductsController {
 
   @Put(':id')
   @OpenTo(TRAITS.create.openTo)
-  @Describe(
-    'Create a product, once',
-    { 201: PRODUCT, 200: PRODUCT },
-    { query: Dto.ReopenQuery,  },
-  )
+  @Describe('Create a product, once', { 201: PRODUCT, 200: PRODUCT }, { query: Dto.ReopenQuery })
   @Problems('product_exists', 'product_deleted')
   async create(
     @Param('id') id: string,
@@ -76,10 +72,7 @@ export class ProductsController {
 
   @Patch(':id')
   @OpenTo(TRAITS.update.openTo)
-  @Describe(
-    'Change terms, and add or change variants and groups; null clears a term',
-    { 200: PRODUCT },
-  )
+  @Describe('Change terms, and add or change variants and groups; null clears a term', { 200: PRODUCT })
   @Problems('unknown_variant', 'changed_meanwhile')
   update(
     @Param('id') id: string,
@@ -91,11 +84,7 @@ export class ProductsController {
 
   @Post(':id/restock')
   @OpenTo(TRAITS.restock.openTo)
-  @Describe(
-    'Add or take away units; it needs an Idempotency-Key',
-    { 200: PRODUCT },
-    { keyed: true,  },
-  )
+  @Describe('Add or take away units; it needs an Idempotency-Key', { 200: PRODUCT }, { keyed: true })
   @Problems('insufficient_stock', 'unknown_variant')
   async restock(
     @Param('id') id: string,
@@ -112,10 +101,7 @@ export class ProductsController {
 
   @Put(':id/stock')
   @OpenTo(TRAITS.setStock.openTo)
-  @Describe(
-    'Set totals as the warehouse counts them, all or none',
-    { 200: PRODUCT },
-  )
+  @Describe('Set totals as the warehouse counts them, all or none', { 200: PRODUCT })
   @Problems('unknown_product', 'unknown_variant', 'changed_meanwhile')
   setStock(
     @Param('id') id: string,
@@ -127,10 +113,7 @@ export class ProductsController {
 
   @Put(':id/variants/:variantId')
   @OpenTo(TRAITS.setVariant.openTo)
-  @Describe(
-    'Add a variant with no units, or change its price',
-    { 200: PRODUCT },
-  )
+  @Describe('Add a variant with no units, or change its price', { 200: PRODUCT })
   @Problems('unknown_product')
   setVariant(
     @Param('id') id: string,
@@ -143,10 +126,7 @@ export class ProductsController {
 
   @Delete(':id')
   @OpenTo(TRAITS.erase.openTo)
-  @Describe(
-    'Erase a product; with force, its orders too',
-    { 204: null },
-  )
+  @Describe('Erase a product; with force, its orders too', { 204: null })
   @Problems('product_in_use', 'webhooks_pending', 'changed_meanwhile')
   erase(@Param('id') id: string, @Query() query: Dto.DeleteProductQuery): Promise<void> {
     return this.stock.deleteProduct(id, query);

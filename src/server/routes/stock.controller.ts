@@ -29,7 +29,7 @@ export class StockController {
   // the next garbage collection, and rethrows a thrown refusal in each of its layers.
   @Post('seckill')
   @OpenTo(TRAITS.buy.openTo)
-  @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true,  })
+  @Describe('Buy', { 201: PURCHASE }, { fields: FullPurchaseDto, keyed: true })
   @Problems('unknown_product', 'unknown_variant', 'not_started', 'paused', 'ended', 'rate_limited')
   @Problems('sold_out', 'insufficient_stock', 'limit_reached', 'not_eligible', 'price_changed')
   @Problems(...unless('held', 'confirmed'))

@@ -16,10 +16,7 @@ export class SupportController {
 
   @Get('orders')
   @OpenTo('shop')
-  @Describe(
-    'Find orders in all products, by buyer, reference or id',
-    { 200: pageOf(ORDER) },
-  )
+  @Describe('Find orders in all products, by buyer, reference or id', { 200: pageOf(ORDER) })
   @Problems('cursor_invalid')
   findOrders(@Query() query: FindOrdersQuery): Promise<Page<OrderView>> {
     return this.stock.findOrders(query);

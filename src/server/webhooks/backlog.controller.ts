@@ -37,10 +37,9 @@ export class BacklogController {
 
   @Put('products/:id/webhook-cursor')
   @OpenTo('shop')
-  @Describe(
-    'Skip or repeat webhooks: go on after this event, or from the start if it is null',
-    { 200: BACKLOG },
-  )
+  @Describe('Skip or repeat webhooks: go on after this event, or from the start if it is null', {
+    200: BACKLOG,
+  })
   @Problems('unknown_product', 'cursor_invalid')
   setCursor(@Param('id') id: string, @Body() { after }: WebhookCursorDto): Promise<BacklogView> {
     return this.service.setCursor(id, after);

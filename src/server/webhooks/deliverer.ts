@@ -78,7 +78,14 @@ export class Deliverer implements OnApplicationBootstrap, OnModuleDestroy {
     };
     const timer = setInterval(() => void checkKey(), CHECK_KEY_EVERY_MS);
     const { stock, feed, store, config } = this;
-    const delivery = new ProductDelivery(stock, feed, store, sender, config.WEBHOOK_BATCH_SIZE, delivering.signal);
+    const delivery = new ProductDelivery(
+      stock,
+      feed,
+      store,
+      sender,
+      config.WEBHOOK_BATCH_SIZE,
+      delivering.signal,
+    );
     await new Dispatcher(store, delivery, delivering.signal).run().finally(() => clearInterval(timer));
   }
 }

@@ -99,46 +99,46 @@ function idRule(value: unknown): string {
 
 export function IsId(presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      read: (raw) => (typeof raw === 'number' ? (asId(raw) ?? raw) : raw),
-      isValid: (value) => typeof value === 'string' && ID.test(value),
-      rule: idRule,
-      schema: ID_SCHEMA,
-});
+    read: (raw) => (typeof raw === 'number' ? (asId(raw) ?? raw) : raw),
+    isValid: (value) => typeof value === 'string' && ID.test(value),
+    rule: idRule,
+    schema: ID_SCHEMA,
+  });
 }
 
 export function IsText(maxLength: number, presence: Presence): PropertyDecorator {
   return Field(presence, {
-      isValid: (value) => isStorableText(value) && (value as string).length <= maxLength,
-      rule: () => `must be text of at most ${maxLength} characters`,
-      schema: { ...TEXT, maxLength },
-});
+    isValid: (value) => isStorableText(value) && (value as string).length <= maxLength,
+    rule: () => `must be text of at most ${maxLength} characters`,
+    schema: { ...TEXT, maxLength },
+  });
 }
 
 export function IsWhole(min: number, max: number, presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      read: (raw) => (typeof raw === 'string' && /^\s*[+-]?\d+\s*$/.test(raw) ? Number(raw) : raw),
-      isValid: (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
-      rule: () => `must be a whole number from ${min} to ${max}`,
-      schema: { type: 'integer', minimum: min, maximum: max },
-});
+    read: (raw) => (typeof raw === 'string' && /^\s*[+-]?\d+\s*$/.test(raw) ? Number(raw) : raw),
+    isValid: (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
+    rule: () => `must be a whole number from ${min} to ${max}`,
+    schema: { type: 'integer', minimum: min, maximum: max },
+  });
 }
 
 export function IsFlag(presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      read: (raw) =>
-        typeof raw === 'string' && /^(true|false)$/i.test(raw) ? raw.toLowerCase() === 'true' : raw,
-      isValid: (value) => typeof value === 'boolean',
-      rule: () => 'must be true or false',
-      schema: { type: 'boolean' },
-});
+    read: (raw) =>
+      typeof raw === 'string' && /^(true|false)$/i.test(raw) ? raw.toLowerCase() === 'true' : raw,
+    isValid: (value) => typeof value === 'boolean',
+    rule: () => 'must be true or false',
+    schema: { type: 'boolean' },
+  });
 }
 
 export function IsOneOf(choices: readonly string[], presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      isValid: (value) => choices.includes(value as string),
-      rule: () => `must be one of ${choices.join(', ')}`,
-      schema: oneOf(choices),
-});
+    isValid: (value) => choices.includes(value as string),
+    rule: () => `must be one of ${choices.join(', ')}`,
+    schema: oneOf(choices),
+  });
 }
 
 /** ISO 4217 has these too, though class-validator's list may not. */
@@ -146,36 +146,36 @@ const NEWER_CURRENCIES: unknown[] = ['SLE', 'VED', 'XAD', 'XCG', 'ZWG'];
 
 export function IsCurrency(presence: Presence): PropertyDecorator {
   return Field(presence, {
-      read: (raw) => (typeof raw === 'string' ? raw.trim().toUpperCase() : raw),
-      isValid: (value) => isISO4217CurrencyCode(value) || NEWER_CURRENCIES.includes(value),
-      rule: () => 'must be an ISO 4217 code, such as EUR',
-      schema: { ...TEXT, pattern: '^[A-Za-z]{3}$' },
-});
+    read: (raw) => (typeof raw === 'string' ? raw.trim().toUpperCase() : raw),
+    isValid: (value) => isISO4217CurrencyCode(value) || NEWER_CURRENCIES.includes(value),
+    rule: () => 'must be an ISO 4217 code, such as EUR',
+    schema: { ...TEXT, pattern: '^[A-Za-z]{3}$' },
+  });
 }
 
 export function IsTimeZone(presence: Presence): PropertyDecorator {
   return Field(presence, {
-      isValid: (value) => typeof value === 'string' && isTimeZone(value),
-      rule: () => 'must name a time zone, such as Europe/Berlin',
-      schema: { ...TEXT, description: 'Such as Europe/Berlin.' },
-});
+    isValid: (value) => typeof value === 'string' && isTimeZone(value),
+    rule: () => 'must name a time zone, such as Europe/Berlin',
+    schema: { ...TEXT, description: 'Such as Europe/Berlin.' },
+  });
 }
 
 export function IsClaimValue(presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      isValid: (value) => typeof value === 'boolean' || Number.isFinite(value) || asId(value) !== undefined,
-      rule: () => 'must be true, false, a number or up to 128 printable characters',
-      schema: CLAIM_VALUE,
-});
+    isValid: (value) => typeof value === 'boolean' || Number.isFinite(value) || asId(value) !== undefined,
+    rule: () => 'must be true, false, a number or up to 128 printable characters',
+    schema: CLAIM_VALUE,
+  });
 }
 
 /** Opaque text that this service gave out. */
 export function IsCursor(presence: Presence): PropertyDecorator {
   return Field(presence, {
-      isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
-      rule: () => 'must be the `next` of an earlier page',
-      schema: { ...TEXT, description: 'The `next` of the previous page.' },
-});
+    isValid: (value) => typeof value === 'string' && /^[\w-]{1,1024}$/.test(value),
+    rule: () => 'must be the `next` of an earlier page',
+    schema: { ...TEXT, description: 'The `next` of the previous page.' },
+  });
 }
 
 const LOCAL_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?/i;
@@ -197,12 +197,12 @@ function readTime(raw: unknown): unknown {
 /** ISO 8601 with an offset, read as a Date. */
 export function IsTime(presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      read: readTime,
-      isValid: (value) => value instanceof Date && !Number.isNaN(value.getTime()),
-      rule: (value) =>
-        typeof value === 'string' && readTime(`${value}Z`) instanceof Date
-          ? 'has no offset, so it could mean any time zone: end it with Z or an offset such as +08:00'
-          : 'must be a real time in ISO 8601 with an offset, such as 2027-01-01T20:00:00+08:00',
-      schema: TIME,
-});
+    read: readTime,
+    isValid: (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+    rule: (value) =>
+      typeof value === 'string' && readTime(`${value}Z`) instanceof Date
+        ? 'has no offset, so it could mean any time zone: end it with Z or an offset such as +08:00'
+        : 'must be a real time in ISO 8601 with an offset, such as 2027-01-01T20:00:00+08:00',
+    schema: TIME,
+  });
 }

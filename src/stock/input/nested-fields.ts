@@ -9,19 +9,19 @@ const MAX_METADATA_BYTES = 1024;
 
 export function IsObjectOf(name: string, dto: Type<object>, presence: Presence): PropertyDecorator {
   return Field(presence, {
-      read: (raw) => (isObject(raw) ? readPart(name, dto, raw) : raw),
-      isValid: isObject,
-      rule: () => 'must be an object, which only a JSON body can carry',
-      schema: schemaOf(dto),
-});
+    read: (raw) => (isObject(raw) ? readPart(name, dto, raw) : raw),
+    isValid: isObject,
+    rule: () => 'must be an object, which only a JSON body can carry',
+    schema: schemaOf(dto),
+  });
 }
 
 export function IsAnyObject(presence: Presence): PropertyDecorator {
   return Field(presence, {
-      isValid: isObject,
-      rule: () => 'must be an object, which only a JSON body can carry',
-      schema: { type: 'object', additionalProperties: true },
-});
+    isValid: isObject,
+    rule: () => 'must be an object, which only a JSON body can carry',
+    schema: { type: 'object', additionalProperties: true },
+  });
 }
 
 export function IsListOf(
@@ -39,40 +39,40 @@ export function IsListOf(
     return fits(kept) ? kept.map(([i, item]) => readPart(`${name}[${i}]`, dto, item)) : kept;
   };
   return Field(presence, {
-      isList: true,
-      read,
-      isValid: fits,
-      rule: () =>
-        `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
-      schema: { ...listOf(schemaOf(dto)), minItems, maxItems },
-});
+    isList: true,
+    read,
+    isValid: fits,
+    rule: () =>
+      `must be a list of ${minItems} to ${maxItems} objects${isLeftOut ? ' with a quantity' : ''}, in a JSON body`,
+    schema: { ...listOf(schemaOf(dto)), minItems, maxItems },
+  });
 }
 
 /** A list, or a field that is repeated in a query string or a form. */
 export function IsIds(name: string, maxItems: number, presence: Presence = {}): PropertyDecorator {
   return Field(presence, {
-      isList: true,
-      read: (raw) => (raw === null ? raw : [raw].flat().map((id) => readId(`Each of ${name}`, id))),
-      isValid: (value) => Array.isArray(value) && value.length <= maxItems,
-      rule: () => `must be at most ${maxItems} ids`,
-      schema: { ...listOf(ID_SCHEMA), maxItems },
-});
+    isList: true,
+    read: (raw) => (raw === null ? raw : [raw].flat().map((id) => readId(`Each of ${name}`, id))),
+    isValid: (value) => Array.isArray(value) && value.length <= maxItems,
+    rule: () => `must be at most ${maxItems} ids`,
+    schema: { ...listOf(ID_SCHEMA), maxItems },
+  });
 }
 
 export function IsMetadata(presence: Presence): PropertyDecorator {
   return Field(presence, {
-      read: (raw) => (isObject(raw) ? { ...raw } : raw),
-      isValid: (value) =>
-        isObject(value) &&
-        Object.entries(value).flat().every(isStorableText) &&
-        Buffer.byteLength(JSON.stringify(value)) <= MAX_METADATA_BYTES,
-      rule: () => `must be an object whose values are text, of at most ${MAX_METADATA_BYTES} bytes as JSON`,
-      schema: {
-        type: 'object',
-        additionalProperties: TEXT,
-        description: `At most ${MAX_METADATA_BYTES} bytes as JSON.`,
-      },
-});
+    read: (raw) => (isObject(raw) ? { ...raw } : raw),
+    isValid: (value) =>
+      isObject(value) &&
+      Object.entries(value).flat().every(isStorableText) &&
+      Buffer.byteLength(JSON.stringify(value)) <= MAX_METADATA_BYTES,
+    rule: () => `must be an object whose values are text, of at most ${MAX_METADATA_BYTES} bytes as JSON`,
+    schema: {
+      type: 'object',
+      additionalProperties: TEXT,
+      description: `At most ${MAX_METADATA_BYTES} bytes as JSON.`,
+    },
+  });
 }
 
 function readPart(name: string, dto: Type<object>, fields: unknown): object {

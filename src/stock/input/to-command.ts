@@ -16,7 +16,8 @@ export type CheckedPurchase = Omit<Dto.FullPurchaseDto, 'variantId'>;
 
 /** Each field of a DTO costs time, so a purchase is checked only for the optional parts that it has. */
 export function readPurchase(fields: Record<string, unknown>): CheckedPurchase {
-  if (Object.keys(fields).every((name) => PLAIN_FIELDS.includes(name))) return readDto(Dto.PurchaseDto, fields);
+  if (Object.keys(fields).every((name) => PLAIN_FIELDS.includes(name)))
+    return readDto(Dto.PurchaseDto, fields);
   const { variantId, items, ...purchase } = readDto(Dto.FullPurchaseDto, fields);
   return { ...purchase, items: readBasket({ variantId, items }, purchase.quantity) };
 }
@@ -59,7 +60,10 @@ export function buyCommand(
   };
 }
 
-export function enterCommand({ buyerId, variantId, ...fields }: Dto.EntryDto, applicant: Applicant = {}): Enter {
+export function enterCommand(
+  { buyerId, variantId, ...fields }: Dto.EntryDto,
+  applicant: Applicant = {},
+): Enter {
   if (buyerId === undefined) throw invalidRequest('buyerId is required.');
   const { actor = fields.actor ?? 'shop', claims = fields.claims, withoutToken } = applicant;
   const entrant = { buyerId: readNewId('buyerId', buyerId), actor, claims, withoutToken };

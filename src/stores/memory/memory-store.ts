@@ -106,7 +106,11 @@ export class MemoryStore implements Store.StockStore {
     return { meta: stored.meta(Date.now()), entries };
   }
 
-  async readEvents(productId: string, first: number, last: number): ReturnType<Store.StockStore['readEvents']> {
+  async readEvents(
+    productId: string,
+    first: number,
+    last: number,
+  ): ReturnType<Store.StockStore['readEvents']> {
     const stored = this.find(productId);
     const commits = stored.log.slice(Math.max(0, stored.indexOfEvent(first)), stored.indexOfEvent(last) + 1);
     return { meta: stored.meta(Date.now()), commits };
