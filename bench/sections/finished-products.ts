@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { until } from '../../test/support/until.js';
-import { SECRET as WEBHOOK_SECRET, WebhookReceiver } from '../../test/sale/webhook-receiver.js';
+import { SECRET as WEBHOOK_SECRET, WebhookReceiver } from '../../test/support/webhook-receiver.js';
 import { figure, printTable, spread } from '../measure/figures.js';
 import { fire, post } from '../measure/load.js';
 import type { Plan } from '../measure/rounds.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SECRET, WebhookReceiver } from '../../test/sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../../test/support/webhook-receiver.js';
 import { ADMIN_TOKEN } from '../../test/support/instance.js';
 import { RedisServer } from '../../test/support/redis-server.js';
 import { until } from '../../test/support/until.js';

@@ -2,7 +2,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFil
 import { join } from 'node:path';
 import { SeckillClient } from '../../src/client/index.js';
 import { Gateway, loseReply, pass, type Step } from '../client/gateway.js';
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { onRedis } from '../support/sale-store.js';
 import { finished, scratchFolder, startSeckill } from '../support/seckill-command.js';

@@ -11,7 +11,7 @@ import {
 import { connect, createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { Redis } from 'ioredis';
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { Child } from '../support/child.js';
 import { freePort } from '../support/ports.js';
 import { RedisServer } from '../support/redis-server.js';

@@ -1,4 +1,4 @@
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { RedisServer } from '../support/redis-server.js';
 import { finished, runSeckill, startSeckill } from '../support/seckill-command.js';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { startStore } from '../support/sale-store.js';

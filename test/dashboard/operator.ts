@@ -1,5 +1,5 @@
 import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { Shop } from '../support/shop.js';

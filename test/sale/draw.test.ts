@@ -5,7 +5,7 @@ import { Child } from '../support/child.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { allPages, buyerToken, crowd, JWT_SECRET, Shop, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
-import { metric } from './metric.js';
+import { metric } from '../support/metric.js';
 
 let shop: Shop;
 beforeAll(async () => (shop = await Shop.start({ LOCK_WAIT_MS: '30000', BUYER_JWT_SECRET: JWT_SECRET })));

@@ -6,7 +6,7 @@ import { DURABLE } from '../support/redis-server.js';
 import { onRedis, redisOf, startStore, type SaleStore } from '../support/sale-store.js';
 import { allPages, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
-import { metric } from './metric.js';
+import { metric } from '../support/metric.js';
 
 let store: SaleStore;
 let proxy: FaultProxy;

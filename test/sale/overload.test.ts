@@ -5,7 +5,7 @@ import { ADMIN_TOKEN, Instance } from '../support/instance.js';
 import { redisOf, startStore, STORE, type SaleStore } from '../support/sale-store.js';
 import { buyerToken, crowd, JWT_SECRET, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
-import { metric } from './metric.js';
+import { metric } from '../support/metric.js';
 
 let store: SaleStore;
 let app: Instance;

@@ -1,7 +1,7 @@
 import { Instance } from '../support/instance.js';
 import { allPages, crowd, Shop, tally } from '../support/shop.js';
 import { until } from '../support/until.js';
-import { metric } from './metric.js';
+import { metric } from '../support/metric.js';
 import { expectExactSale } from './rush.js';
 
 let shop: Shop;

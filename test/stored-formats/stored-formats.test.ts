@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { SECRET, WebhookReceiver } from '../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { isSentAsWebhook } from '../../src/contract/events.js';
 import { Instance } from '../support/instance.js';
 import { PostgresServer } from '../support/postgres-server.js';

@@ -4,7 +4,7 @@ type CommandError = Error & { command?: { name: string } };
 
 /** A client of one master, direct or through Sentinel, that never uses a connection whose set-up failed. */
 export class SingleMasterClient extends Redis {
-  private refusal: { stream: unknown; error: Error } | undefined;
+  private failedSetUp: { stream: unknown; error: Error } | undefined;
 
   /** When SELECT is refused, ioredis only reports it and goes on with database 0. This drops that connection. */
   override emit(event: string | symbol, ...args: unknown[]): boolean {
@@ -13,17 +13,17 @@ export class SingleMasterClient extends Redis {
       // After a wrong password every command gets NOAUTH, and the password's error is the cause.
       if (error.message.startsWith('NOAUTH') && this.options.password) return false;
       const message = `Redis refused database ${this.options.db}: ${error.message}`;
-      this.refusal = { stream: this.stream, error: new Error(message) };
+      this.failedSetUp = { stream: this.stream, error: new Error(message) };
       this.stream.destroy();
     }
     // ioredis 5 reports a wrong password, and may still go ready for a moment as the default user.
     if (error?.command?.name === 'auth' && error.name === 'ReplyError') {
-      this.refusal = { stream: this.stream, error };
+      this.failedSetUp = { stream: this.stream, error };
       this.stream.destroy();
     }
-    if (!this.refusal || this.refusal.stream !== this.stream) return super.emit(event, ...args);
+    if (!this.failedSetUp || this.failedSetUp.stream !== this.stream) return super.emit(event, ...args);
     // The rest of the handshake fails too, and those errors would hide the cause.
-    if (error) return super.emit(event, this.refusal.error);
+    if (error) return super.emit(event, this.failedSetUp.error);
     return event !== 'ready' && super.emit(event, ...args);
   }
 }

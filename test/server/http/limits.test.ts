@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { MAX_PIPELINED } from '../../../src/server/http/connection-limits.js';
-import { metric } from '../../sale/metric.js';
+import { metric } from '../../support/metric.js';
 import { ADMIN_TOKEN, Instance } from '../../support/instance.js';
 import { RedisServer } from '../../support/redis-server.js';
 import { crowd } from '../../support/shop.js';

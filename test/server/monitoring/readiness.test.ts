@@ -4,8 +4,8 @@ import { runSeckill } from '../../support/seckill-command.js';
 import { QUICK_SYNC, replicated } from '../../support/sentinel.js';
 import { allPages, crowd, tally } from '../../support/shop.js';
 import { until } from '../../support/until.js';
-import { SECRET, WebhookReceiver } from '../../sale/webhook-receiver.js';
-import { ACL } from './manual-acl.js';
+import { SECRET, WebhookReceiver } from '../../support/webhook-receiver.js';
+import { ACL } from '../../support/manual-acl.js';
 
 let redis: RedisServer;
 let replica: RedisServer;

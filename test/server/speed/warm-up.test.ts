@@ -6,7 +6,7 @@ import { freePort } from '../../support/ports.js';
 import { RedisServer } from '../../support/redis-server.js';
 import { buyerToken, JWT_SECRET } from '../../support/shop.js';
 import { until } from '../../support/until.js';
-import { SECRET, WebhookReceiver } from '../../sale/webhook-receiver.js';
+import { SECRET, WebhookReceiver } from '../../support/webhook-receiver.js';
 
 const keyServer = createServer();
 let redis: RedisServer;

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
-import { RedisCluster } from '../../support/cluster.js';
-import { Instance } from '../../support/instance.js';
-import { scrape } from '../../support/metrics.js';
-import { freePort } from '../../support/ports.js';
-import { RedisServer, VOLATILE } from '../../support/redis-server.js';
-import { runSeckill, scratchFolder, startSeckill } from '../../support/seckill-command.js';
-import { RedisSentinel } from '../../support/sentinel.js';
-import { until } from '../../support/until.js';
+import { RedisCluster } from '../support/cluster.js';
+import { Instance } from '../support/instance.js';
+import { scrape } from '../support/metrics.js';
+import { freePort } from '../support/ports.js';
+import { RedisServer, VOLATILE } from '../support/redis-server.js';
+import { runSeckill, scratchFolder, startSeckill } from '../support/seckill-command.js';
+import { RedisSentinel } from '../support/sentinel.js';
+import { until } from '../support/until.js';
 
 const started: { stop(): Promise<unknown> }[] = [];
 afterEach(() => Promise.all(started.splice(0).map((server) => server.stop())));

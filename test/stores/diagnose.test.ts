@@ -1,4 +1,4 @@
-import { diagnose, type Facts } from '../../../src/stores/redis/doctor/diagnose.js';
+import { diagnose, type Facts } from '../../src/stores/redis/doctor/diagnose.js';
 
 const SOUND = {
   role: 'master',

@@ -1,6 +1,6 @@
-import { Instance } from '../support/instance.js';
-import { onRedis, redisOf, startStore, type SaleStore } from '../support/sale-store.js';
-import { crowd, tally } from '../support/shop.js';
+import { Instance } from '../../support/instance.js';
+import { onRedis, redisOf, startStore, type SaleStore } from '../../support/sale-store.js';
+import { crowd, tally } from '../../support/shop.js';
 
 const LIMIT = 5;
 const FREE_TRIES = 60;

@@ -1,5 +1,5 @@
-import type { Instance } from '../support/instance.js';
-import { scrape } from '../support/metrics.js';
+import type { Instance } from './instance.js';
+import { scrape } from './metrics.js';
 
 /** A sample summed over the instances. */
 export async function metric(name: string, ...instances: Instance[]) {

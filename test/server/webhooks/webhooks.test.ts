@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
-import { freePort } from '../support/ports.js';
-import { onRedis } from '../support/sale-store.js';
-import { allPages, crowd, Shop, tally } from '../support/shop.js';
-import { until } from '../support/until.js';
+import { freePort } from '../../support/ports.js';
+import { onRedis } from '../../support/sale-store.js';
+import { allPages, crowd, Shop, tally } from '../../support/shop.js';
+import { until } from '../../support/until.js';
 
 const SECRET = `whsec_${Buffer.from('a key of thirty-two bytes, or so').toString('base64')}`;
 let shop: Shop;

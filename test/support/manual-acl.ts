@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 
-const manual = readFileSync(new URL('../../../docs/deploying.md', import.meta.url), 'utf8');
+const manual = readFileSync(new URL('../../docs/deploying.md', import.meta.url), 'utf8');
 
 /** The rules that the manual gives the user `seckill`, whose password is `secret`. */
 export const ACL = /^ACL SETUSER seckill ([^`]+)/m.exec(manual)![1]!.trim().split(/\s+/);

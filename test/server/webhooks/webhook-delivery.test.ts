@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import { Webhook } from 'standardwebhooks';
-import type { EventView } from '../../src/contract/events.js';
-import { batchMessage, MAX_BODY_BYTES } from '../../src/server/webhooks/webhook-sender.js';
-import { Retries } from '../../src/server/webhooks/retries.js';
-import { Instance } from '../support/instance.js';
-import { PostgresServer } from '../support/postgres-server.js';
-import { startStore, type SaleStore } from '../support/sale-store.js';
-import { allPages, crowd } from '../support/shop.js';
-import { until } from '../support/until.js';
-import { SECRET, secretOf, WebhookReceiver, type Delivery } from './webhook-receiver.js';
+import type { EventView } from '../../../src/contract/events.js';
+import { batchMessage, MAX_BODY_BYTES } from '../../../src/server/webhooks/webhook-sender.js';
+import { Retries } from '../../../src/server/webhooks/retries.js';
+import { Instance } from '../../support/instance.js';
+import { PostgresServer } from '../../support/postgres-server.js';
+import { startStore, type SaleStore } from '../../support/sale-store.js';
+import { allPages, crowd } from '../../support/shop.js';
+import { until } from '../../support/until.js';
+import { SECRET, secretOf, WebhookReceiver, type Delivery } from '../../support/webhook-receiver.js';
 
 const PREVIOUS = secretOf('the previous key');
 let store: SaleStore;

@@ -316,7 +316,7 @@ test('a client that openapi-typescript generates compiles for ordinary use, and 
   const folder = mkdtempSync('node_modules/.generated-client-');
   const node = (...args: string[]) => finished(new Child(process.execPath, args));
   try {
-    copyFileSync('test/server/monitoring/generated-client.mts.txt', `${folder}/shop.mts`);
+    copyFileSync('test/server/openapi/generated-client.mts.txt', `${folder}/shop.mts`);
     const generated = await node(
       'node_modules/.bin/openapi-typescript',
       `${instance.url}/docs-json`,
@@ -329,7 +329,7 @@ test('a client that openapi-typescript generates compiles for ordinary use, and 
       output: '',
       code: 0,
     });
-    const program = `import('./${folder}/shop.mjs').then(({ sell }) => sell('${instance.url}', '${ADMIN_TOKEN}')).then(console.log)`;
+    const program = `import('../monitoring/${folder}/shop.mjs').then(({ sell }) => sell('${instance.url}', '${ADMIN_TOKEN}')).then(console.log)`;
     expect((await node('-e', program)).output).toBe(
       'made 2, sold 1, sold 1, sold_out, restocked to 3, paused true\n',
     );

@@ -1,9 +1,9 @@
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import supertest from 'supertest';
-import { ADMIN_TOKEN, Instance } from '../support/instance.js';
-import { redisOf, startStore, STORE, type SaleStore } from '../support/sale-store.js';
-import { allPages } from '../support/shop.js';
+import { ADMIN_TOKEN, Instance } from '../../support/instance.js';
+import { redisOf, startStore, STORE, type SaleStore } from '../../support/sale-store.js';
+import { allPages } from '../../support/shop.js';
 
 let store: SaleStore;
 let app: Instance;

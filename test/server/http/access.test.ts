@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { NestFactory } from '@nestjs/core';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
-import { SeckillClient } from '../../src/client/index.js';
-import { StockModule, StockService } from '../../src/stock/index.js';
-import { ADMIN_TOKEN, Instance } from '../support/instance.js';
-import { freePort } from '../support/ports.js';
-import { buyerToken, crowd, JWT_SECRET, Shop, tally } from '../support/shop.js';
+import { SeckillClient } from '../../../src/client/index.js';
+import { StockModule, StockService } from '../../../src/stock/index.js';
+import { ADMIN_TOKEN, Instance } from '../../support/instance.js';
+import { freePort } from '../../support/ports.js';
+import { buyerToken, crowd, JWT_SECRET, Shop, tally } from '../../support/shop.js';
 
 const ORIGIN = 'https://shop.example';
 const READ_TOKEN = 'test-read-token-0123456789';

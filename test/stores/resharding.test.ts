@@ -1,9 +1,9 @@
-import { RedisCluster } from '../../support/cluster.js';
-import { Instance } from '../../support/instance.js';
-import { scrape } from '../../support/metrics.js';
-import { runSeckill } from '../../support/seckill-command.js';
-import { until } from '../../support/until.js';
-import { CLUSTER_ACL } from './manual-acl.js';
+import { RedisCluster } from '../support/cluster.js';
+import { Instance } from '../support/instance.js';
+import { scrape } from '../support/metrics.js';
+import { runSeckill } from '../support/seckill-command.js';
+import { until } from '../support/until.js';
+import { CLUSTER_ACL } from '../support/manual-acl.js';
 
 let cluster: RedisCluster;
 let app: Instance;
