@@ -329,7 +329,7 @@ test('a client that openapi-typescript generates compiles for ordinary use, and 
       output: '',
       code: 0,
     });
-    const program = `import('../monitoring/${folder}/shop.mjs').then(({ sell }) => sell('${instance.url}', '${ADMIN_TOKEN}')).then(console.log)`;
+    const program = `import('./${folder}/shop.mjs').then(({ sell }) => sell('${instance.url}', '${ADMIN_TOKEN}')).then(console.log)`;
     expect((await node('-e', program)).output).toBe(
       'made 2, sold 1, sold 1, sold_out, restocked to 3, paused true\n',
     );
