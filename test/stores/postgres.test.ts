@@ -7,6 +7,7 @@ import { readSetOf } from '../../src/stock/rules/read-set.js';
 import { NewerFormatError } from '../../src/stock/store/errors.js';
 import { SCHEMA_VERSION, schemaName } from '../../src/stores/postgres/schema.js';
 import { buy, create, ERASE, refund } from '../stock/rules/commands.js';
+import { startPgBouncer } from '../support/pgbouncer.js';
 import { PostgresServer } from '../support/postgres-server.js';
 import { FaultProxy } from '../support/proxy.js';
 import { until } from '../support/until.js';
@@ -116,6 +117,7 @@ describe('the schema', () => {
     const url = `${server.url}?options=${encodeURIComponent(options.map((option) => `-c ${option}`).join(' '))}`;
     const stores = [await rig.create({ url }), await rig.create({ url })];
     rig.store = stores[0]!;
+    await query(`ALTER TABLE commits ADD level text DEFAULT current_setting('transaction_isolation')`);
     const terms = {
       startsAt: Date.parse('0001-01-01T00:00:00.001Z'),
       endsAt: Date.parse('9999-12-31T23:59:59.999Z'),
@@ -123,10 +125,12 @@ describe('the schema', () => {
     const made = await rig.run(`\\'`, [create(1, terms)]);
     expect((await rig.meta(`\\'`)).product).toEqual(writesOf(made).product);
     const commits = await Promise.all(times(2, () => rig.prepare(`\\'`, [buy()])));
-    const end = await leaveOpen('SELECT FROM products FOR UPDATE');
+    // Both calls begin before either can go on, so the second must see what the first wrote meanwhile.
+    const end = await leaveOpen('LOCK migrations');
     const verdicts = Promise.all(commits.map((commit, i) => rig.send(commit, stores[i])));
     await waiters(2).finally(end);
     expect((await verdicts).sort()).toEqual(['applied', 'conflict']);
+    expect(await query('SELECT DISTINCT level FROM commits')).toEqual([{ level: 'read committed' }]);
     await rig.store.monitor.addHeartbeat('beat', 1000);
     expect(Math.abs((await rig.store.monitor.readHeartbeats(1)).now - Date.now())).toBeLessThan(60_000);
   });
@@ -283,24 +287,59 @@ describe('a commit that has to wait', () => {
       const end = await leaveOpen(statement);
       const commit = { ...prepared, notAfter: Date.now() + 700 };
       const verdict = rig.send(commit);
-      await waiters(1);
       await until('its time to pass', () => Date.now() > commit.notAfter).finally(end);
       expect(await verdict).toBe('late');
       expect(await rig.orders('shoe')).toEqual([]);
     },
   );
 
-  test('delays no other product of its call, and is refused in the end', async () => {
-    for (const id of ['stuck', 'free']) await rig.run(id, [create(5)]);
-    const commits = await Promise.all(['stuck', 'free'].map((id) => rig.prepare(id, [buy()])));
-    await leaveOpen(`SELECT FROM products WHERE id = 'stuck' FOR UPDATE`);
-    const [stuck, free] = rig.store.commit(commits);
-    expect(await Promise.race([stuck, free])).toBe('applied');
-    await rig.run('free', [buy()]);
-    await waiters(1);
-    await expect(stuck).rejects.toMatchObject(BUSY);
-    expect(await rig.orders('stuck')).toEqual([]);
-  });
+  test.each(['products', 'buyers'])(
+    'for a row of %s takes no connection from the other products, and is refused in the end',
+    async (table) => {
+      const stuck = times(8, (i) => `stuck${i}`);
+      for (const id of stuck) await rig.run(id, [create(5), buy('ann')]);
+      await leaveOpen(`SELECT FROM ${table} FOR SHARE`);
+      await rig.run('free', [create(5)]);
+      const commits = await Promise.all([...stuck, 'free'].map((id) => rig.prepare(id, [buy('ann')])));
+      const verdicts = rig.store.commit(commits);
+      const saves = (table === 'products' ? commits.slice(0, -1) : []).map(({ base }) =>
+        rig.store.saveDelivery(base.productId, { expected: 0, to: base.position, error: null }),
+      );
+      const free = verdicts.pop()!;
+      const waiting = [...verdicts, ...saves];
+      const refusals = Promise.allSettled(waiting);
+      const sale = free.then(() => rig.run('free', [buy()])).then(() => rig.orders('free'));
+      expect(await Promise.race([sale, ...waiting])).toHaveLength(2);
+      expect(await refusals).toMatchObject(waiting.map(() => ({ reason: BUSY })));
+      expect(await query(`SELECT FROM orders_v1 WHERE product_id <> 'free'`)).toHaveLength(stuck.length);
+    },
+  );
+});
+
+test("no value reaches the log of a server that logs every statement, through PgBouncer", async () => {
+  const bouncer = await startPgBouncer(server);
+  await server.query(`ALTER ROLE postgres SET log_statement = 'all'`);
+  const logStart = server.child.output.length;
+  try {
+    rig.store = await rig.create({ url: bouncer.url });
+    const [productId, buyerId] = ['secret-product', 'secret-buyer'];
+    const purchase = buy(buyerId, { key: 'secret-key', metadata: { note: 'secret-note' } });
+    await rig.run(productId, [create(5), purchase]);
+    await rig.store.listOrders(productId, { after: 0, limit: 5, buyerId });
+    await rig.store.getEntries(productId, [buyerId]);
+    await rig.store.rateCounter.add(buyerId, 1);
+    expect((await new Auditor(rig.store).audit(productId)).ok).toBe(true);
+    // The server logs a statement that fails whatever its settings.
+    await leaveOpen('LOCK orders IN SHARE MODE');
+    const refused = rig.send(await rig.prepare(productId, [buy(buyerId)])).catch(() => undefined);
+    await until('a failure', () => /STATEMENT: .*apply_commits/.test(server.child.output.slice(logStart)));
+    await rig.closeStores().then(() => refused);
+    expect(server.child.output.slice(logStart)).toMatch(/execute.*read_products\(\$1/);
+    expect(server.child.output.slice(logStart)).not.toContain('secret-');
+  } finally {
+    await server.query('ALTER ROLE postgres RESET log_statement');
+    await bouncer.stop();
+  }
 });
 
 test('connections that the network has lost are ended on the server', async () => {

@@ -1,11 +1,12 @@
 // What libpq does for a login, and pg does not. Both use parts of pg's connection that it does not document.
 import type { Duplex } from 'node:stream';
-import type { Client, ClientConfig, Connection, Pool } from 'pg';
+import type { Client, ClientConfig, Connection, Pool, Query } from 'pg';
 import type { PostgresTarget } from './postgres-url.js';
 
 export interface Pg {
   Client: typeof Client;
   Pool: typeof Pool;
+  Query: typeof Query;
 }
 
 type PgConnection = Connection & {

@@ -10,6 +10,14 @@ const CANCEL_WAIT_MS = 250;
 const CLOSE_WAIT_MS = 500;
 const MAX_WAITING = 20_000;
 
+/** The SQLSTATE of a wait for a lock that ran out. It says nothing against the connection. */
+export const LOCK_NOT_AVAILABLE = '55P03';
+
+export interface Statement {
+  text: string;
+  values: (string | null)[];
+}
+
 export interface PoolOptions {
   /** The most connections that the server sees from this pool. */
   size: number;
@@ -38,7 +46,7 @@ export class PostgresPool {
   private readonly aborts = new Set<(reason: Error) => void>();
 
   private constructor(
-    pg: Pg,
+    private readonly pg: Pg,
     private readonly ClientClass: typeof Client,
     private readonly options: PoolOptions,
   ) {
@@ -74,16 +82,16 @@ export class PostgresPool {
   }
 
   /**
-   * Sends a text of any number of statements, or one statement with parameters, in one socket write.
+   * Sends a text of any number of statements, or statements with parameters, as one transaction in one socket write.
+   * A list of several gives a list of results.
    * `onSend` is called just before, so a call that fails without it did nothing.
-   * After any error the connection is closed, so that the next one looks up the primary's address again.
+   * After an error the connection is closed, so that the next one looks up the primary's address again.
    */
   async query(
-    statement: string | { text: string; values: unknown[] },
+    statement: string | { text: string; values: unknown[] } | Statement[],
     timeoutMs = this.options.timeoutMs,
     onSend?: () => void,
   ): Promise<QueryResult> {
-    const { text, values } = typeof statement === 'string' ? { text: statement, values: [] } : statement;
     if (this.pool.waitingCount >= MAX_WAITING) throw new Error('too many calls are waiting for a connection');
     const client = await this.pool.connect();
     return new Promise((resolve, reject) => {
@@ -105,7 +113,10 @@ export class PostgresPool {
         if (this.abandoned.any) await this.abandoned.endThrough(client);
         if (!this.aborts.has(abort)) return undefined;
         onSend?.();
-        return client.query(`${this.abandoned.tagOf(client)} ${text}`, values);
+        const tag = this.abandoned.tagOf(client);
+        if (Array.isArray(statement)) return this.pipeline(client, tag, statement);
+        if (typeof statement === 'string') return client.query(`${tag} ${statement}`);
+        return client.query(`${tag} ${statement.text}`, statement.values);
       };
       const timer = setTimeout(
         () => abort(new Error(`no answer within ${Math.round(timeoutMs)} ms`)),
@@ -124,7 +135,7 @@ export class PostgresPool {
           // If the connection broke, the statement may still be running.
           if (!('severity' in error)) return abort(error);
           if (!settleOnce()) return;
-          client.release(true);
+          client.release((error as { code?: string }).code !== LOCK_NOT_AVAILABLE);
           reject(error);
         },
       );
@@ -149,6 +160,27 @@ export class PostgresPool {
     await withTimeout(CLOSE_WAIT_MS, ended).catch(() => undefined);
     // pg waits for the server to hang up, which a silent one never does.
     for (const socket of this.sockets) socket.destroy();
+  }
+
+  /** pg ends each statement with a Sync message, which commits it. These share one, and a pooler keeps them together. */
+  private pipeline(client: PoolClient, tag: string, statements: Statement[]): Promise<QueryResult> {
+    return new Promise((resolve, reject) => {
+      const query = new this.pg.Query(statements.map(({ text }) => text).join('; '), (error, results) =>
+        error ? reject(error) : resolve(results),
+      );
+      query.submit = (connection): void => {
+        connection.stream.cork();
+        for (const { text, values } of statements) {
+          connection.parse({ name: '', text: `${tag} ${text}`, types: [] }, true);
+          connection.bind({ values }, true);
+          connection.describe({ type: 'P' }, true);
+          connection.execute({}, true);
+        }
+        connection.sync();
+        connection.stream.uncork();
+      };
+      client.query(query);
+    });
   }
 
   private async cancelAndDiscard(client: PoolClient, running: Promise<unknown>): Promise<void> {

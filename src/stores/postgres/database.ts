@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryResult } from 'pg';
 import { withTimeout } from '../../backends/timeout.js';
 import { SeckillError } from '../../contract/errors.js';
@@ -5,12 +6,16 @@ import { ThrottledLogger } from '../../backends/throttled-logger.js';
 import { PostgresPool } from '../../backends/postgres/pool.js';
 import { StoreUnavailableError } from '../../stock/store/errors.js';
 import type { StoreOptions } from '../../stock/store/store.js';
-import { enterSchema, migrate, newerSchemaError, SCHEMA_VERSION, schemaName } from './schema.js';
-import { sql, type Sql } from './sql.js';
+import { migrate, newerSchemaError, SCHEMA_VERSION, schemaName } from './schema.js';
+import { identifier, sql, type Sql } from './sql.js';
 
 /** Turns have connections of their own, so that no export or audit can delay a purchase. */
 export const POOL_SIZES = { turns: 4, queries: 4 };
+/** A commit holds an advisory lock for each of its products, and the server has room for a few thousand in all. */
+export const PRODUCTS_PER_CALL = 100;
 const ANSWER_MS = 2000;
+/** Between the attempts at a product whose rows another transaction has locked. */
+const LOCKED_PAUSES_MS = [1, 4, 15, 30, 50, 100, 200, 400, 700];
 
 /** Begins with the SQLSTATE of a missing schema, function or table. */
 const NOT_SET_UP = /^(3F000|42883|42P01)/;
@@ -45,7 +50,7 @@ export function isBadData(error: unknown): boolean {
 }
 
 /**
- * The store's connections, and what their failures mean. A call is one message that is also one transaction. So it
+ * The store's connections, and what their failures mean. A call is one write that is also one transaction. So it
  * takes one round trip, keeps no session state, and never leaves the server waiting for this process with a lock held.
  */
 export class Database {
@@ -87,25 +92,34 @@ export class Database {
   }
 
   /** The rows of the last statement. It rejects as a store's call does. */
-  query<Row>(statements: Sql, options?: CallOptions): Promise<Row[]> {
+  query<Row>(statements: Sql | Sql[], options?: CallOptions): Promise<Row[]> {
     return this.send<Row>(statements, options).catch(this.fail);
   }
 
   /** The same, but it rejects with the driver's own error. */
-  async send<Row>(statements: Sql, options: CallOptions = {}): Promise<Row[]> {
+  async send<Row>(statements: Sql | Sql[], options: CallOptions = {}): Promise<Row[]> {
     const { pool = 'queries', durable = true, timeoutMs, onSend } = options;
     if (!this.migrated) await withTimeout(ANSWER_MS, this.migrate());
-    const { text } = sql`${enterSchema(this.schema)}
-      SELECT begin_call(${SCHEMA_VERSION}, ${durable}) AS standbys, ms_of(pg_postmaster_start_time()) AS start; ${statements}`;
+    const schema = identifier(this.schema);
+    const enter = sql`CALL ${schema}.enter(${this.schema}, ${SCHEMA_VERSION}, ${durable}, NULL, NULL)`;
+    const call = [enter, statements].flat().map(({ statement }) => statement);
     try {
-      const results = (await this.pools[pool].query(text, timeoutMs, onSend)) as unknown as QueryResult[];
-      const { standbys, start } = results[2]!.rows[0] as { standbys: boolean; start: string };
+      const results = (await this.pools[pool].query(call, timeoutMs, onSend)) as unknown as QueryResult[];
+      const { standbys, start } = results[0]!.rows[0] as { standbys: boolean; start: string };
       [this.hasSynchronousStandbys, this.serverStart] = [standbys, start];
       return results.at(-1)!.rows as Row[];
     } catch (error) {
       if (NOT_SET_UP.test(sqlState(error))) this.migrated = false;
       throw error;
     }
+  }
+
+  /** Repeats `attempt` while it gives null. It waits here, so a locked product takes no connection from the others. */
+  async whenUnlocked<Reply>(attempt: () => Promise<Reply | null>): Promise<Reply> {
+    let reply = await attempt();
+    for (let i = 0; reply === null && i < LOCKED_PAUSES_MS.length; i++)
+      reply = await sleep(LOCKED_PAUSES_MS[i]).then(attempt);
+    return reply ?? this.fail(new Error("another transaction has locked a product's rows"));
   }
 
   /** Throws what the failure of a call that wrote nothing means. Refused data is a bug or corruption, not an outage. */

@@ -3,7 +3,7 @@ import type { StockStore } from '../../stock/store/store.js';
 import type { Database } from './database.js';
 import { readWithMeta } from './products.js';
 import { decodeEntry, decodeOrder, type EntryRow, type OrderRow } from './rows.js';
-import { commaList, sql } from './sql.js';
+import { sql, textRows } from './sql.js';
 
 /** The entries ahead of `e`: those under earlier short prefixes, under earlier long ones, and under its own. */
 const AHEAD = sql`
@@ -29,7 +29,7 @@ export async function getEntries(
       array_to_json(ARRAY(
         SELECT json_build_array(e.body, CASE WHEN e.order_number IS NULL THEN ${AHEAD} ELSE 0 END,
           (SELECT body FROM order_json WHERE product_ref = p.ref AND number = e.order_number))
-        FROM unnest(ARRAY[${commaList(buyerIds)}]::text[]) AS asked,
+        FROM ${textRows(buyerIds)} AS asked,
           LATERAL (SELECT * FROM entry_json WHERE product_ref = p.ref AND buyer_id = asked LIMIT 1) e)) AS rows`,
     { settled: true },
   );

@@ -35,19 +35,27 @@ export async function readEvents(
   };
 }
 
-export async function saveDelivery(
+export function saveDelivery(
   database: Database,
   productId: string,
   { expected, to, error }: DeliveryUpdate,
 ): Promise<boolean> {
-  const updated = await database.query(
+  // It waits on the server for a commit in flight, and for nobody else who has locked the row.
+  const save = [
+    sql`SELECT pg_advisory_xact_lock(commit_lock(${productId}))`,
     sql`
-      UPDATE products SET delivered = ${to.event}, delivery_error = ${error}
-      WHERE id = ${productId} AND delivered = coalesce(${expected ?? null}, delivered)
-        AND event_count >= ${to.event} AND commit_at(ref, ${to.event}) = ${to.commitId}
-      RETURNING ref`,
-    // If a crash undoes the deliverer's own step, some webhooks are repeated. An operator's step must last.
-    { durable: expected === undefined },
+      WITH free AS (SELECT ref FROM products WHERE id = ${productId} FOR NO KEY UPDATE SKIP LOCKED),
+        saved AS (
+          UPDATE products SET delivered = ${to.event}, delivery_error = ${error}
+          WHERE ref = (SELECT ref FROM free) AND delivered = coalesce(${expected ?? null}, delivered)
+            AND event_count >= ${to.event} AND commit_at(ref, ${to.event}) = ${to.commitId}
+          RETURNING ref)
+      SELECT CASE WHEN EXISTS (SELECT FROM free) OR NOT EXISTS (SELECT FROM products WHERE id = ${productId})
+        THEN EXISTS (SELECT FROM saved) END AS saved`,
+  ];
+  // If a crash undoes the deliverer's own step, some webhooks are repeated. An operator's step must last.
+  const options = { durable: expected === undefined };
+  return database.whenUnlocked(
+    async () => (await database.query<{ saved: boolean | null }>(save, options))[0]!.saved,
   );
-  return updated.length > 0;
 }

@@ -5,7 +5,7 @@ import { RATE_WINDOW_MS, type RateCounter, type StoreMonitor } from '../../stock
 import type { Database } from './database.js';
 import type { PostgresDoctor } from './doctor/examine.js';
 import { readStandbys } from './doctor/facts.js';
-import { commaList, sql } from './sql.js';
+import { sql, textRows } from './sql.js';
 
 const MAX_COUNTS_PER_CALL = 5000;
 
@@ -21,8 +21,8 @@ export function postgresRateCounter(database: Database): RateCounter {
       const rows = await database.query<Count & { key: string }>(
         sql`
         INSERT INTO rate_counts AS stored (key, count, resets_at)
-        SELECT key, delta, now() + ${RATE_WINDOW_MS} * interval '1 ms'
-        FROM unnest(ARRAY[${commaList([...sums.keys()])}], ARRAY[${commaList([...sums.values()])}]) AS steps (key, delta)
+        SELECT key, delta::integer, now() + ${RATE_WINDOW_MS} * interval '1 ms'
+        FROM ROWS FROM (${textRows([...sums.keys()])}, json_array_elements_text(${[...sums.values()]})) AS steps (key, delta)
         ORDER BY key COLLATE "C"
         ON CONFLICT (key) DO UPDATE SET
           count = excluded.count + CASE WHEN stored.resets_at > now() THEN stored.count ELSE 0 END,
@@ -69,7 +69,7 @@ export function postgresMonitor(database: Database, doctor: PostgresDoctor): Sto
     async addHeartbeat(text, keepMs) {
       await database.query(
         sql`
-          INSERT INTO heartbeats VALUES (clock_timestamp(), ${text});
+          WITH added AS (INSERT INTO heartbeats VALUES (clock_timestamp(), ${text}))
           DELETE FROM heartbeats WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM heartbeats WHERE at < now() - ${keepMs} * interval '1 ms' FOR UPDATE SKIP LOCKED))`,
         { durable: false },

@@ -1,10 +1,10 @@
 import type { DueWork, ProductList, ProductMeta } from '../../stock/store/store.js';
 import type { CallOptions, Database } from './database.js';
 import { decodeMeta, type MetaRow } from './rows.js';
-import { commaList, sql, type Sql } from './sql.js';
+import { sql, textRows, type Sql } from './sql.js';
 
 /** The time at which the server received the call. */
-const NOW = sql`date_trunc('milliseconds', statement_timestamp())`;
+const NOW = sql`date_trunc('milliseconds', now())`;
 const META = sql`meta_json(p, ms_of(${NOW})) AS meta`;
 const DUE_AT = sql`least(first_hold_at, list_due_at)`;
 
@@ -18,10 +18,9 @@ export async function readWithMeta<Columns>(
   columns: Sql,
   options: CallOptions & { settled?: boolean } = {},
 ): Promise<Omit<Columns, 'meta'> & { meta: ProductMeta }> {
+  const read = sql`SELECT ${META}, ${columns} FROM (SELECT) AS one LEFT JOIN products p ON p.id = ${productId}`;
   const [row] = await database.query<Columns & { meta: MetaRow }>(
-    sql`
-      ${options.settled ? sql`SELECT settled_time(${productId}, true);` : sql``}
-      SELECT ${META}, ${columns} FROM (SELECT) AS one LEFT JOIN products p ON p.id = ${productId}`,
+    options.settled ? [sql`SELECT settled_time(${productId}, true)`, read] : read,
     options,
   );
   return { ...row!, meta: decodeMeta(row!.meta, productId) };
@@ -38,7 +37,7 @@ export class Products {
     if (productIds.length === 0) return [];
     const rows = this.database.query<{ meta: MetaRow }>(sql`
       SELECT (SELECT ${META} FROM (SELECT) AS one LEFT JOIN products p ON p.id = asked.id)
-      FROM unnest(ARRAY[${commaList(productIds)}]) AS asked (id)`);
+      FROM ${textRows(productIds)} AS asked (id)`);
     return productIds.map(async (productId, i) => decodeMeta((await rows)[i]!.meta, productId));
   }
 

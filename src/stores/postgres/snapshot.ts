@@ -1,11 +1,11 @@
+import { Coalescer } from '../../backends/coalescer.js';
 import type { Entry } from '../../stock/rules/model.js';
 import { LAPSED_PER_TURN, type ReadSet } from '../../stock/rules/read-set.js';
 import { snapshotOf, type Snapshot } from '../../stock/store/store.js';
-import { isBadData, type Database } from './database.js';
+import { isBadData, PRODUCTS_PER_CALL, type Database } from './database.js';
 import { decodeBuyers, decodeEntry, decodeMeta, decodeOrder, decodeParts, isReadable } from './rows.js';
 import type { BuyerRow, EntryRow, MetaRow, OrderRow, PartsRow } from './rows.js';
-import { commaList, sql } from './sql.js';
-import { sharedCalls } from './shared-calls.js';
+import { sql } from './sql.js';
 
 interface SnapshotRow {
   meta: MetaRow;
@@ -19,21 +19,22 @@ interface SnapshotRow {
   deleted: boolean;
 }
 
+/**
+ * Lets the reads that gather during one round trip share the next, which waits for no product. A read that finds a
+ * commit in flight is sent again by itself, and waits for it.
+ */
 export function snapshotReader(database: Database): (readSet: ReadSet) => Promise<Snapshot> {
-  const readRow = sharedCalls<ReadSet, SnapshotRow>(async (group, mayWait) => {
-    const requests = commaList(
-      group.map((readSet) => sql`(${{ ...readSet, mostLapsed: LAPSED_PER_TURN }}::jsonb)`),
-    );
-    const read = sql`SELECT read_product(request, ${mayWait}) AS snapshot FROM (VALUES ${requests}) AS asked (request)`;
+  const send = async (group: ReadSet[], mayWait: boolean): Promise<(SnapshotRow | null)[]> => {
+    const read = sql`SELECT read_products(${group}, ${LAPSED_PER_TURN}, ${mayWait}) AS snapshots`;
     try {
-      return (await database.send<{ snapshot: SnapshotRow | null }>(read, { pool: 'turns' })).map(
-        ({ snapshot }) => snapshot,
-      );
+      return (await database.send<{ snapshots: SnapshotRow[] }>(read, { pool: 'turns' }))[0]!.snapshots;
     } catch (error) {
       return !mayWait && isBadData(error) ? [] : database.fail(error);
     }
-  });
-  return async (readSet) => decodeSnapshot(readSet, await readRow(readSet));
+  };
+  const shared = new Coalescer((group: ReadSet[]) => send(group, false), PRODUCTS_PER_CALL);
+  return async (readSet) =>
+    decodeSnapshot(readSet, (await shared.add(readSet)) ?? (await send([readSet], true))[0]!);
 }
 
 function decodeSnapshot({ productId, waiting, allVariants }: ReadSet, row: SnapshotRow): Snapshot {

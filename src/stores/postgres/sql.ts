@@ -1,33 +1,49 @@
-/**
- * SQL text. A call to the store is one message with several statements, which cannot have bound parameters,
- * so every value enters it through `sql`.
- */
+import type { Statement } from '../../backends/postgres/pool.js';
+
+/** SQL whose values are kept apart from its text, which a server's log and a tracing agent record. */
 export class Sql {
-  constructor(readonly text: string) {}
+  /** A value stands between each part and the next. */
+  constructor(
+    readonly parts: string[],
+    readonly values: (string | null)[] = [],
+  ) {}
+
+  get statement(): Statement {
+    return { text: this.parts.reduce((text, part, i) => `${text}$${i}${part}`), values: this.values };
+  }
 }
 
 /** An object or a list becomes JSON. */
 type Value = Sql | string | number | boolean | object | null;
 
-/** Builds SQL from a template, with each value as a literal. */
-export function sql(parts: TemplateStringsArray, ...values: Value[]): Sql {
-  return new Sql(parts.reduce((text, part, i) => text + literal(values[i - 1]!) + part));
+/** Builds SQL from a template, with each value as a parameter. */
+export function sql(template: TemplateStringsArray, ...values: Value[]): Sql {
+  const built = new Sql([template[0]!]);
+  const { parts } = built;
+  values.forEach((value, i) => {
+    const inner = value instanceof Sql ? value : new Sql(['', ''], [parameter(value)]);
+    parts.push(parts.pop()! + inner.parts[0]!, ...inner.parts.slice(1));
+    parts.push(parts.pop()! + template[i + 1]!);
+    built.values.push(...inner.values);
+  });
+  return built;
 }
 
-export function commaList(values: Value[]): Sql {
-  return new Sql(values.map(literal).join(', '));
+/** A set of rows with one text each. */
+export function textRows(texts: string[]): Sql {
+  return sql`json_array_elements_text(${texts.map(storable)})`;
 }
 
 export function identifier(name: string): Sql {
-  return new Sql(`"${name.replaceAll('"', '""')}"`);
+  return new Sql([`"${name.replaceAll('"', '""')}"`]);
 }
 
-function literal(value: Value): string {
-  if (value instanceof Sql) return value.text;
-  if (value === null) return 'NULL';
-  if (typeof value === 'number' || typeof value === 'boolean') return `(${value})`;
-  // Text cannot hold NUL. No id holds U+FFFD either, so such an id still matches nothing.
-  const text = typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : JSON.stringify(value);
-  // The E makes it mean the same under any standard_conforming_strings.
-  return `E'${text.replace(/['\\]/g, '$&$&')}'`;
+function parameter(value: Value): string | null {
+  if (value === null) return null;
+  return typeof value === 'string' ? storable(value) : JSON.stringify(value);
+}
+
+/** Text cannot hold NUL or half of a surrogate pair. No id holds U+FFFD either, so such an id still matches nothing. */
+function storable(text: string): string {
+  return text.replace(/[\0\p{Cs}]/gu, '\uFFFD');
 }

@@ -120,7 +120,7 @@ function asynchronousStandbys(facts: Facts): Diagnosis | undefined {
     ...idleSlots.map((slot) => `slot ${slot}`),
   ]);
   if (settings.synchronous_standby_names !== '' || names.size === 0) return;
-  const forget = `DELETE FROM ${identifier(schema).text}.asynchronous_standbys`;
+  const forget = `DELETE FROM ${identifier(schema).statement.text}.asynchronous_standbys`;
   return losesOrders(options, {
     check: 'replicas',
     found: `No standby of PostgreSQL is synchronous: ${[...names].join(', ')}.`,
@@ -151,7 +151,7 @@ function missingStandbys({ settings, standbys }: Facts): Diagnosis | undefined {
 function rights({ lackingRights, role, schema }: Facts): Diagnosis | undefined {
   if (lackingRights.length === 0) return;
   const more = lackingRights.length > MAX_RIGHTS_NAMED ? ', and more' : '';
-  const [name, owner] = [identifier(schema).text, identifier(role).text];
+  const [name, owner] = [identifier(schema).statement.text, identifier(role).statement.text];
   return {
     check: 'rights',
     status: 'refused',

@@ -98,10 +98,10 @@ export class PostgresDoctor {
     if (isDue) this.triedAt = performance.now();
     // A row fits in a page that exists even when the disk is full. A result that spills into a file does not.
     const file = isDue
-      ? sql`SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 5000);`
-      : sql``;
+      ? [sql`SELECT set_config('work_mem', '64kB', true)`, sql`SELECT count(*) FROM generate_series(1, 5000)`]
+      : [];
     return (this.writeError = await this.database
-      .send(sql`${file} SELECT probe_standbys()`, { timeoutMs: WRITE_MS })
+      .send([...file, sql`SELECT probe_standbys()`], { timeoutMs: WRITE_MS })
       .then(
         () => undefined,
         (error) => (sqlState(error) === TEMP_FILE_LIMIT ? undefined : describeCause(error)),

@@ -55,7 +55,7 @@ function lackingRights(schema: string): Sql {
 }
 
 export async function readServerFacts(pool: PostgresPool, schema: string): Promise<ServerFacts> {
-  const { text } = sql`
+  const { statement } = sql`
     SELECT
       (SELECT json_object_agg(name, current_setting(name)) FROM json_array_elements_text(${SETTINGS}) AS name) AS settings,
       pg_is_in_recovery() AS "isStandby", rolname AS role, ${lackingRights(schema)} AS "lackingRights",
@@ -71,7 +71,7 @@ export async function readServerFacts(pool: PostgresPool, schema: string): Promi
              count(*) FILTER (WHERE datname = current_database()) AS in_database
       FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL) used
     WHERE rolname = session_user AND datname = current_database()`;
-  return (await pool.query(text)).rows[0] as ServerFacts;
+  return (await pool.query(statement)).rows[0] as ServerFacts;
 }
 
 /**
@@ -79,7 +79,7 @@ export async function readServerFacts(pool: PostgresPool, schema: string): Promi
  * `flush_lag` changes only when a reply comes, so the lag of a standby that is behind is the time since its last.
  */
 export async function readStandbys(pool: PostgresPool): Promise<Standby[]> {
-  const { text } = sql`
+  const { statement } = sql`
     SELECT concat_ws('@', application_name, host(client_addr)) AS name, application_name AS application,
       state, sync_state AS "syncState", behind AS "lagBytes",
       CASE WHEN behind > 0 THEN date_part('epoch', greatest(flush_lag, clock_timestamp() - reply_time))
@@ -89,5 +89,5 @@ export async function readStandbys(pool: PostgresPool): Promise<Standby[]> {
     WHERE application_name !~ ${BACKUP_NAMES} AND state IS DISTINCT FROM 'backup'
       AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE datid IS NOT NULL)
       AND pid NOT IN (SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name ~ ${BACKUP_NAMES})`;
-  return (await pool.query(text)).rows as Standby[];
+  return (await pool.query(statement)).rows as Standby[];
 }

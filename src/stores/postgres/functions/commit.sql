@@ -142,22 +142,17 @@ END $$;
 
 -- Applies one commit if its product is still as it was read. Safe to run twice. With no events, it deletes the product.
 -- Result: 'applied'; 'repeated' if an earlier copy was applied, perhaps on no standby; 'conflict'; 'late'; or null if
--- it would have to wait for the product and `may_wait` is false.
-CREATE OR REPLACE FUNCTION apply_commit(change jsonb, events json, may_wait boolean) RETURNS text LANGUAGE plpgsql AS $$
+-- it would have to wait for the product.
+CREATE OR REPLACE FUNCTION apply_commit(change jsonb, events json) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   product_id CONSTANT text := change->>'productId';
   not_after CONSTANT bigint := change->'notAfter';
   p products;
 BEGIN
-  IF may_wait THEN
-    PERFORM pg_advisory_xact_lock(commit_lock(product_id));
-    SELECT * INTO p FROM products WHERE id = product_id FOR NO KEY UPDATE;
-  ELSE
-    IF NOT pg_try_advisory_xact_lock(commit_lock(product_id)) THEN RETURN NULL; END IF;
-    SELECT * INTO p FROM products WHERE id = product_id FOR NO KEY UPDATE SKIP LOCKED;
-    IF NOT FOUND THEN
-      IF EXISTS (SELECT FROM products WHERE id = product_id) THEN RETURN NULL; END IF;
-    END IF;
+  IF NOT pg_try_advisory_xact_lock(commit_lock(product_id)) THEN RETURN NULL; END IF;
+  SELECT * INTO p FROM products WHERE id = product_id FOR NO KEY UPDATE SKIP LOCKED;
+  IF NOT FOUND THEN
+    IF EXISTS (SELECT FROM products WHERE id = product_id) THEN RETURN NULL; END IF;
   END IF;
 
   -- Another incarnation is another product of the same name: the one that was read is gone.
@@ -186,6 +181,16 @@ BEGIN
   -- A write may have waited for a table that somebody had locked.
   IF clock_ms() > not_after THEN RAISE SQLSTATE 'SK002' USING MESSAGE = 'the commit is late'; END IF;
   RETURN 'applied';
+END $$;
+
+-- Result: what apply_commit gives for each.
+CREATE OR REPLACE FUNCTION apply_commits(changes jsonb, event_lists json) RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+  -- Any other row that somebody has locked fails the call, before it holds up the other products for long.
+  SET LOCAL lock_timeout = 10;
+  RETURN ARRAY(
+    SELECT apply_commit(change, CASE WHEN change ? 'product' THEN events END)
+    FROM ROWS FROM (jsonb_array_elements(changes), json_array_elements(event_lists)) AS sent (change, events));
 END $$;
 
 -- Makes this transaction wait for the synchronous standbys. A standby that has it has every earlier commit too.

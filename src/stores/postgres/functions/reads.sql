@@ -40,6 +40,24 @@ BEGIN
   RETURN current_setting('synchronous_standby_names') <> '';
 END $$;
 
+-- The first statement of every call. The transaction goes on after it, in the store's schema.
+CREATE OR REPLACE PROCEDURE enter(schema text, known_version integer, durable boolean, INOUT standbys boolean, INOUT start bigint)
+LANGUAGE plpgsql AS $$
+BEGIN
+  -- A default of repeatable read would hide what a lock waited for.
+  IF current_setting('transaction_isolation') <> 'read committed' THEN
+    COMMIT;
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  END IF;
+  PERFORM set_config('search_path', quote_ident(schema) || ', pg_temp', true);
+  -- A server that logs statements adds their parameters. Only a superuser may turn that off.
+  IF current_setting('is_superuser')::boolean AND current_setting('log_parameter_max_length', true) <> '0' THEN
+    SET LOCAL log_parameter_max_length = 0;
+  END IF;
+  standbys := begin_call(known_version, durable);
+  start := ms_of(pg_postmaster_start_time());
+END $$;
+
 -- The advisory lock that a commit holds from before it looks at the clock until it is visible.
 CREATE OR REPLACE FUNCTION commit_lock(product_id text) RETURNS bigint LANGUAGE sql STABLE AS
   $$ SELECT hashtextextended(current_schema() || '/' || product_id, 0) $$;
@@ -139,11 +157,10 @@ BEGIN
     (SELECT json_agg(details) FROM variant_groups WHERE product_ref = product));
 END $$;
 
--- One snapshot of all that a batch touches. `request` is a ReadSet with `mostLapsed`.
+-- One snapshot of all that a batch touches. `request` is a ReadSet.
 -- Each LIMIT 1 keeps the planner from turning a list of index lookups into a scan of the product's rows.
-CREATE OR REPLACE FUNCTION snapshot_json(request jsonb, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION snapshot_json(request jsonb, most_lapsed integer, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
-  most_lapsed CONSTANT integer := request->'mostLapsed';
   p products;
   lapsed bigint[];
   remembered bigint[];
@@ -229,12 +246,16 @@ BEGIN
     'deleted', p.ref IS NULL AND EXISTS (SELECT FROM deleted_products WHERE id = request->>'productId'));
 END $$;
 
--- Result: the snapshot, or null if a commit is in flight and `may_wait` is false.
-CREATE OR REPLACE FUNCTION read_product(request jsonb, may_wait boolean) RETURNS json LANGUAGE plpgsql AS $$
+-- Result: for each request its snapshot, or null if a commit is in flight and `may_wait` is false.
+CREATE OR REPLACE FUNCTION read_products(requests jsonb, most_lapsed integer, may_wait boolean) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-  now_ms CONSTANT bigint := settled_time(request->>'productId', may_wait);
+  now_ms bigint;
+  snapshots json[];
 BEGIN
-  IF now_ms IS NULL THEN RETURN NULL; END IF;
-  -- This is a statement of its own, so it sees the commit that was waited for.
-  RETURN snapshot_json(request, now_ms);
+  FOR i IN 0 .. jsonb_array_length(requests) - 1 LOOP
+    now_ms := settled_time(requests->i->>'productId', may_wait);
+    -- This is a statement of its own, so it sees the commit that was waited for.
+    snapshots[i] := (SELECT snapshot_json(requests->i, most_lapsed, now_ms) WHERE now_ms IS NOT NULL);
+  END LOOP;
+  RETURN array_to_json(snapshots);
 END $$;
