@@ -316,7 +316,7 @@ describe('a commit that has to wait', () => {
   );
 });
 
-test("no value reaches the log of a server that logs every statement, through PgBouncer", async () => {
+test('no value reaches the log of a server that logs every statement, through PgBouncer', async () => {
   const bouncer = await startPgBouncer(server);
   await server.query(`ALTER ROLE postgres SET log_statement = 'all'`);
   const logStart = server.child.output.length;

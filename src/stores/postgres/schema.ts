@@ -29,7 +29,8 @@ export function newerSchemaError(found: number | string): NewerFormatError {
 
 /** The last migration that has run: 0 for an empty schema, and null if there is no schema. */
 export async function storedVersion(pool: PostgresPool, schema: string): Promise<number | null> {
-  const ask = async <Row>({ statement }: Sql): Promise<Row | undefined> => (await pool.query(statement)).rows[0] as Row;
+  const ask = async <Row>({ statement }: Sql): Promise<Row | undefined> =>
+    (await pool.query(statement)).rows[0] as Row;
   const found = await ask<{ migrated: boolean }>(sql`
     SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'migrations') AS migrated
     FROM pg_namespace n WHERE nspname = ${schema}`);

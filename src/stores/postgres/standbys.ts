@@ -54,7 +54,9 @@ export class Standbys {
   private async probe(checks: Check[]): Promise<boolean[]> {
     const started = performance.now();
     const rows = await this.database.send<{ holds: boolean }>(
-      [sql`SELECT probe_standbys()`, sql`
+      [
+        sql`SELECT probe_standbys()`,
+        sql`
         SELECT CASE WHEN c.event = 0 THEN p.ref IS NULL ELSE commit_at(p.ref, c.event) = c."commitId" END
           AND NOT EXISTS (
             SELECT FROM unnest(c."unusedKeys") AS unused,
@@ -62,7 +64,8 @@ export class Standbys {
         FROM jsonb_array_elements(${checks}) WITH ORDINALITY AS asked (item, position)
         CROSS JOIN jsonb_to_record(item) AS c ("productId" text, event bigint, "commitId" text, "unusedKeys" text[])
         LEFT JOIN LATERAL (SELECT ref FROM products WHERE id = c."productId" LIMIT 1) p ON true
-        ORDER BY position`],
+        ORDER BY position`,
+      ],
       { pool: 'turns', timeoutMs: STANDBY_WAIT_MS },
     );
     this.database.options.onReplicaWait?.(performance.now() - started);
