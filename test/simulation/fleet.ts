@@ -1,7 +1,9 @@
 import { attachLocks, LockService } from '../../src/lock/index.js';
 import { StockSettings } from '../../src/stock/options.js';
+import { BlockedBuyers } from '../../src/stock/queries/blocked-buyers.js';
 import type { Command } from '../../src/stock/rules/commands.js';
-import type { Deferred, Result } from '../../src/stock/rules/results.js';
+import { refuse, type Deferred, type Result } from '../../src/stock/rules/results.js';
+import type { ProductMeta } from '../../src/stock/store/store.js';
 import { TurnEvents } from '../../src/stock/turn/turn-events.js';
 import { StockService } from '../../src/stock/stock.service.js';
 import { TurnRunner } from '../../src/stock/turn/turn-runner.js';
@@ -31,8 +33,10 @@ interface Instance extends Process {
 /** The instances, each with the real lock service, queue, turn and rules, behind a balancer that picks at random. */
 export class Fleet {
   readonly attempts: Attempt[] = [];
+  /** When the shop accepted the webhook of each winner's hold, by order id. */
+  readonly toldAt = new Map<string, number>();
   private readonly instances: Instance[];
-  private readonly settings: StockSettings;
+  readonly settings: StockSettings;
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -40,13 +44,17 @@ export class Fleet {
     private readonly stores: StoreServer,
     private readonly locks: LockServer,
   ) {
-    this.settings = new StockSettings({
-      storeUrl: 'memory:',
-      lockWaitMs: dice.pick([0, 200, 1000, 5000]),
-      lockLeaseMs: dice.pick([100, 500, 2000]),
-      queueLimit: dice.pick([3, 1000, 1000]),
-      minReplicas: dice.pick([0, 0, 1]),
-    });
+    this.settings = new StockSettings(
+      {
+        storeUrl: 'memory:',
+        lockWaitMs: dice.pick([0, 200, 1000, 5000]),
+        lockLeaseMs: dice.pick([100, 500, 2000]),
+        queueLimit: dice.pick([3, 1000, 1000]),
+        minReplicas: dice.pick([0, 0, 1]),
+      },
+      'storeUrl',
+      dice.percent(50),
+    );
     this.instances = Array.from({ length: dice.between(2, 4) }, () => this.startInstance());
   }
 
@@ -74,10 +82,37 @@ export class Fleet {
 
   /** Stands in for the instances' sweepers. */
   async keepSweeping() {
+    const { store } = this.stores;
+    const submit = async (productId: string, command: Command) =>
+      (await this.send(productId, command)).result ?? refuse('busy', 'The instance crashed.');
+    const blocked = new BlockedBuyers(store, { submit } as TurnRunner);
+    const visit = async ({ productId, product }: ProductMeta) => {
+      await this.send(productId, SWEEP);
+      if (product!.pendingBlocks) await blocked.cancelHolds(productId).catch(() => undefined);
+    };
     for (;;) {
       await this.scheduler.sleep(250);
-      const due = await this.stores.store.dueWork('turn', 10);
-      await Promise.all(due.map(({ productId }) => this.send(productId, SWEEP)));
+      await Promise.all((await store.dueWork('turn', 10)).map(visit));
+    }
+  }
+
+  /** Stands in for the deliverer of webhooks. Their receiver is often down for longer than a hold lasts. */
+  async keepDelivering(receiver: Dice) {
+    const { store } = this.stores;
+    const deliver = async ({ productId, delivered, position }: ProductMeta) => {
+      const { commits } = await store.readEvents(productId, delivered + 1, position.event);
+      const won = commits
+        .flatMap((commit) => commit.events())
+        .flatMap((event) => (event.type === 'order.held' && event.order.entryNumber ? event.order : []));
+      for (const { id } of won) this.toldAt.set(id, Date.now());
+      const orderNumbers = won.map(({ number }) => number);
+      if (won.length > 0 && isUnsettled(await this.send(productId, { type: 'announce', orderNumbers })))
+        return;
+      await store.saveDelivery(productId, { to: position, error: null });
+    };
+    while (this.settings.sendsWebhooks) {
+      await this.scheduler.sleep(receiver.pick([100, 500, 6000]));
+      await Promise.all((await store.dueWork('webhooks', 10)).map(deliver));
     }
   }
 

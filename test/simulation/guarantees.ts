@@ -1,7 +1,7 @@
 // The four guarantees of docs/guarantees.md, checked against what the store holds once every message has arrived.
 import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../../src/stock/rules/commands.js';
-import type { Order, Product, SaleEvent, Variant } from '../../src/stock/rules/model.js';
+import type { Order, OrderEvent, Product, SaleEvent, Variant } from '../../src/stock/rules/model.js';
 import { LogCheck, type LoggedEvent } from '../stock/rules/model/log-check.js';
 import { isUnsettled, type Attempt } from './fleet.js';
 
@@ -12,6 +12,8 @@ export interface Sale {
   orders: Order[];
   product: Product;
   variants: Variant[];
+  /** Where webhooks are sent: when the shop was told of each winner, by order id. */
+  toldAt: Map<string, number> | undefined;
   endedAt: number;
 }
 
@@ -30,6 +32,29 @@ const listServedInOrder: Check = function* ({ events, endedAt }) {
   yield* log.unfair;
   const next = log.nextInLine(endedAt);
   if (next) yield `the entry of ${next.buyerId} fits, and was never served`;
+};
+
+const termsAreKept: Check = function* ({ attempts, events, orders, product, toldAt }) {
+  yield* new LogCheck(events).againstTerms;
+  for (const { command } of attempts) {
+    const order = command.type === 'buy' && orders.find(({ id }) => id.endsWith(`-${command.nonce}`));
+    if (order && order.amount! > (command.maxAmount ?? Infinity))
+      yield `${order.id} costs more than its maxAmount`;
+  }
+  for (const event of events) {
+    if (!toldAt || event.type !== 'order.expired' || !event.order.entryNumber) continue;
+    if (event.at < (toldAt.get(event.order.id) ?? Infinity) + product.holdSeconds! * 1000)
+      yield `${event.order.id} expired before its winner had had all of holdSeconds`;
+  }
+};
+
+/** The warehouse sends each count twice, and out of order. */
+const latestCountStands: Check = function* ({ events }) {
+  const sequences = events.flatMap((event) =>
+    event.type === 'product.stock_set' ? event.changes.sequence! : [],
+  );
+  if (sequences.some((sequence, i) => sequence <= sequences[i - 1]!))
+    yield `counts were applied as ${sequences.join()}`;
 };
 
 /** A reference can come later, by an event of another kind, and a postponement has no event of the order's own. */
@@ -94,7 +119,11 @@ const keySettlesUnknown: Check = function* ({ attempts, events, orders, product 
       yield `a refund of ${id} took effect twice`;
   }
   for (const event of events) {
-    if (changeOf(event)?.startsWith('buy') && event.appliedAt >= (product.endsAt ?? Infinity))
+    if (
+      changeOf(event)?.startsWith('buy') &&
+      !(event as OrderEvent).order.override &&
+      event.appliedAt >= (product.endsAt ?? Infinity)
+    )
       yield 'an order was made after the end, when a repeat is already told that there is none';
   }
 };
@@ -105,6 +134,8 @@ export const GUARANTEES = {
   'a refusal changed nothing': refusalChangesNothing,
   'repeating the key settles an unknown outcome': keySettlesUnknown,
   'the waiting list is served in order': listServedInOrder,
+  'the terms are kept': termsAreKept,
+  'the latest count stands': latestCountStands,
 };
 
 /** For each change: its events, and the attempts that were told that they made it, or that they may have. */
@@ -132,12 +163,17 @@ function changeAskedBy(command: Command): string | undefined {
       return `confirm ${command.orderId} ${command.reference}`;
     case 'cancel':
     case 'extend':
-    case 'refund':
       return `${command.type} ${command.orderId}`;
+    case 'refund':
+      return `refund ${command.orderId} ${command.reference}`;
+    case 'setStock':
+      return `count ${command.sequence}`;
+    case 'block':
+      return `block ${command.buyerIds[0]}`;
     case 'restock':
       return `restock ${command.delta}`;
     case 'update':
-      return `paused ${command.terms.paused}`;
+      return `update ${command.reason}`;
     case 'enter':
     case 'withdraw':
       return `${command.type} ${command.buyerId}`;
@@ -150,10 +186,14 @@ function changeAskedBy(command: Command): string | undefined {
 
 /** The same words for an event, if a caller asked for it. */
 function changeOf(event: SaleEvent): string | undefined {
+  // The crowd sends as `shop`. What follows from a block has the block's actor, and all else is the service's.
+  if (event.type === 'product.buyers_blocked') return `block ${event.changes.buyerIds[0]}`;
+  if (event.actor !== 'shop') return undefined;
+  if (event.type === 'product.stock_set') return `count ${event.changes.sequence}`;
   if (event.type === 'product.created') return 'create';
   if (event.type === 'product.updated') {
-    const { paused, orderReference: paid } = event.changes;
-    return paid ? `confirm ${paid.orderId} ${paid.reference}` : `paused ${paused}`;
+    const { orderReference: paid } = event.changes;
+    return paid ? `confirm ${paid.orderId} ${paid.reference}` : `update ${event.reason}`;
   }
   if (event.type === 'product.restocked') return `restock ${event.changes.delta}`;
   if ('entry' in event)
@@ -171,7 +211,7 @@ function changeOf(event: SaleEvent): string | undefined {
       return `extend ${id}`;
     case 'order.refunded':
     case 'order.partially_refunded':
-      return `refund ${id}`;
+      return `refund ${id} ${event.refund!.reference}`;
     default:
       return undefined;
   }

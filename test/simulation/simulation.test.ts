@@ -17,15 +17,25 @@ if (SIMULATION_SEED) {
     `the guarantees hold through ${SIMULATION_FAULTS} faults`,
     async () => {
       const struck: Fault[] = [];
-      const answers = new Set<string>();
+      const [answers, events] = [new Set<string>(), new Set<string>()];
       for (let seed = 1; struck.length < Number(SIMULATION_FAULTS); seed++) {
         const { violations, faults, sales } = await simulate(seed);
         expect({ seed, violations }).toEqual({ seed, violations: [] });
         struck.push(...faults);
+        for (const { type, actor } of sales.flatMap((sale) => sale.events)) events.add(`${type} by ${actor}`);
         for (const { result } of sales.flatMap(({ attempts }) => attempts))
           answers.add(result?.kind === 'refused' ? result.code : (result?.kind ?? 'none'));
       }
       expect(FAULTS.filter((kind) => struck.filter((fault) => fault === kind).length < 50)).toEqual([]);
+      expect([...events]).toEqual(
+        expect.arrayContaining([
+          'order.cancelled by support',
+          'order.extended by system',
+          'order.partially_refunded by shop',
+          'product.holds_postponed by system',
+          'product.stock_set by shop',
+        ]),
+      );
       expect([...answers]).toEqual(
         expect.arrayContaining([
           'order',
@@ -35,6 +45,8 @@ if (SIMULATION_SEED) {
           'limit_reached',
           'ended',
           'order_expired',
+          'not_eligible',
+          'price_changed',
           'busy',
           'outcome_unknown',
           'none',

@@ -10,9 +10,9 @@ import { serveCommit, StoreServer } from './store-server.js';
 
 const PRODUCTS = ['shoe', 'hat'];
 const FAULTY_MS = 1.5 * SALE_MS;
-/** Long enough for every late message to arrive and every hold to lapse, also those of the last winners. */
-const QUIET_MS = 40_000;
-const LIMIT_MS = 120_000;
+/** Long enough for every late message to arrive. It is repeated until the last winner's hold has lapsed. */
+const QUIET_MS = 15_000;
+const LIMIT_MS = 300_000;
 
 /** Plays one sale under faults, lets it come to rest, and checks it. The seed decides all that happens. */
 export async function simulate(seed: number, serve = serveCommit) {
@@ -32,12 +32,16 @@ export async function simulate(seed: number, serve = serveCommit) {
   };
   const cameToRest = await scheduler.run(async () => {
     void fleet.keepSweeping();
+    void fleet.keepDelivering(new Dice(seed, 'receiver'));
     const crowds = PRODUCTS.map((id) => new Crowd(id, scheduler, new Dice(seed, id), fleet));
     await Promise.all([disturb(), ...crowds.map((crowd) => crowd.play())]);
-    await scheduler.sleep(QUIET_MS);
+    do await scheduler.sleep(QUIET_MS);
+    while ((await Promise.all(server.store.getProducts(PRODUCTS))).some(({ product }) => product!.held > 0));
   }, LIMIT_MS);
 
-  const violations = cameToRest ? [] : ['liveness: some callers never learnt their outcome'];
+  const violations = cameToRest
+    ? []
+    : ['liveness: some callers never learnt their outcome, or some holds never lapsed'];
   const sales = await Promise.all(PRODUCTS.map((id) => saleOf(id, server, fleet, EPOCH + scheduler.now)));
   for (const [i, sale] of sales.entries()) {
     const report = (rule: string, details: Iterable<string>) =>
@@ -70,12 +74,13 @@ async function saleOf(
     orders: (await store.listOrders(productId, { after: 0, limit: 1000 })).orders,
     product: meta.product!,
     variants: (await store.getParts(productId)).variants,
+    toldAt: fleet.settings.sendsWebhooks ? fleet.toldAt : undefined,
     endedAt,
   };
 }
 
 function* leftUndone({ attempts, product }: Sale) {
-  if (product.held > 0) yield `${product.held} units are still held`;
+  if (product.pendingBlocks) yield `${product.pendingBlocks} blocks were never finished`;
   for (const { result } of attempts)
     if (result?.kind === 'refused' && result.code === 'internal_error')
       yield `a turn failed: ${String(result.cause)}`;

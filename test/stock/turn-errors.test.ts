@@ -5,6 +5,7 @@ import { StockModule, StockService } from '../../src/stock/index.js';
 import { Draft } from '../../src/stock/rules/draft.js';
 import { StockStore } from '../../src/stock/store/store.js';
 import { TurnEvents } from '../../src/stock/turn/turn-events.js';
+import { ProductIndexes } from '../../src/stores/redis/product-indexes.js';
 import { RedisServer } from '../support/redis-server.js';
 
 let redis: RedisServer;
@@ -106,6 +107,24 @@ test('a listener that throws after a commit changes no answer, and silences no o
   expect(await buyTogether('heard', ['ann', 'bob'])).toEqual(['confirmed', 'confirmed']);
   expect([ordersHeard, (await stock.getProduct('heard')).sold]).toEqual([2, 2]);
   expect(logged).toContainEqual(expect.objectContaining({ cause: 'a bug in a listener' }));
+});
+
+test("a failure in the store's own lists after a commit neither repeats it nor changes an answer", async () => {
+  await stock.createProduct('unlisted', { stock: 10 });
+  const recordCommit = jest.spyOn(ProductIndexes.prototype, 'recordCommit').mockImplementation(() => {
+    throw new Error('a bug in the lists');
+  });
+  expect(await buyTogether('unlisted', ['ann', 'bob'])).toEqual(['confirmed', 'confirmed']);
+  expect([recordCommit.mock.calls.length > 0, (await stock.getProduct('unlisted')).sold]).toEqual([true, 2]);
+});
+
+test('a failure while a commit is reported neither repeats it nor changes an answer', async () => {
+  await stock.createProduct('unreported', { stock: 10 });
+  const emit = jest.spyOn(app.get(TurnEvents), 'emit').mockImplementation(() => {
+    throw new Error('a bug after the commit');
+  });
+  expect(await buyTogether('unreported', ['ann', 'bob'])).toEqual(['confirmed', 'confirmed']);
+  expect([emit.mock.calls.length > 0, (await stock.getProduct('unreported')).sold]).toEqual([true, 2]);
 });
 
 test('a lock that is lost during an applied commit changes no answer', async () => {

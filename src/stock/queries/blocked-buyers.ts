@@ -1,11 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
 import pMap from 'p-map';
+import { SeckillError } from '../../contract/errors.js';
 import type { BlockedBuyerView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type PageQuery } from '../input/inputs.js';
 import type { CancelBlocked } from '../rules/commands.js';
 import type { Buyer } from '../rules/model.js';
 import { INDEX, readSetOf } from '../rules/read-set.js';
-import { StockStore } from '../store/store.js';
+import { StockStore, type OrderRange } from '../store/store.js';
 import { TurnRunner } from '../turn/turn-runner.js';
 import { errorOf, iso } from '../views.js';
 import { cursorOfId, idOfCursor, requireDurable, requireProduct } from './checks.js';
@@ -69,7 +70,12 @@ export class BlockedBuyers {
   private async holdsOf(productId: string, buyerId: string): Promise<number[]> {
     const numbers: number[] = [];
     for (let after: number | undefined = 0; after !== undefined;) {
-      const { orders } = await this.store.listOrders(productId, { buyerId, after, limit: MAX_PAGE });
+      const range: OrderRange = { buyerId, after, limit: MAX_PAGE };
+      const { orders } = await this.store.listOrders(productId, range).catch((error: unknown) => {
+        if (error instanceof SeckillError) throw error;
+        // The audit names a corrupt order. Its buyer's holds are left to lapse, and the others' must not wait.
+        return { orders: [] };
+      });
       numbers.push(...orders.filter(({ status }) => status === 'held').map(({ number }) => number));
       after = orders[MAX_PAGE - 1]?.number;
     }

@@ -1,7 +1,7 @@
 // The checks that a purchase, an entry and a late payment have in common. Each gives a refusal, or undefined.
 import type { Applicant, Basket } from './commands.js';
 import type { Draft } from './draft.js';
-import { hasEnded, remaining, type Instant, type LevelTerms, type Product } from './model.js';
+import { hasEnded, remaining, unitsOf, type Instant, type LevelTerms, type Product } from './model.js';
 import { refuse, type Refusal } from './results.js';
 
 /** How often a buyer may cancel or withdraw on one product. Each time, the store keeps more for ever. */
@@ -120,7 +120,7 @@ export function overLimit(draft: Draft, levels: Level[], buyerId: string | null)
     const buyer = draft.buyer(buyerId);
     const [totals, id] =
       name && 'groupId' in name ? [buyer.groups, name.groupId] : [buyer.variants, name?.variantId];
-    const units = name ? (totals?.find(([other]) => other === id)?.[1] ?? 0) : buyer.units;
+    const units = name ? unitsOf(totals, id) : buyer.units;
     if (units + quantity <= terms.perBuyerLimit) continue;
     const detail = `The limit${ofLevel(level)} is ${terms.perBuyerLimit} per buyer, and this buyer has ${units}.`;
     return refuse('limit_reached', detail, name);

@@ -1,6 +1,6 @@
 import type { RefundFacts } from '../../contract/events.js';
 import type { Attribution } from '../../contract/inputs.js';
-import { hasDetails, keepsUnits, levelsOf, MAX_ENTRY_QUANTITY, unrefunded } from './model.js';
+import { hasDetails, keepsUnits, levelsOf, MAX_ENTRY_QUANTITY, unitsOf, unrefunded } from './model.js';
 import type { Buyer, Counters, Entry, EntryQueue, Group, Instant, LevelTerms, ListPart } from './model.js';
 import type {
   Order,
@@ -272,7 +272,7 @@ function coverShortfall(counters: Counters): void {
 }
 
 function withUnits(totals: UnitsById = [], id: string, units: number): UnitsById | undefined {
-  const total = units + (totals.find(([other]) => other === id)?.[1] ?? 0);
+  const total = units + unitsOf(totals, id);
   const others = totals.filter(([other]) => other !== id);
   if (total !== 0) others.push([id, total]);
   return others.length > 0 ? others : undefined;

@@ -1,7 +1,8 @@
 // When a hold that has reached its deadline expires, and when it is kept for longer.
 import type { Announce, Command } from './commands.js';
 import type { Draft } from './draft.js';
-import { hasLapsed, type Instant, type Order, type OrderItem, type Product } from './model.js';
+import { hasLapsed, unitsOf } from './model.js';
+import type { Instant, Order, OrderItem, Product, UnitsById } from './model.js';
 import { DONE, NOTHING_TO_DO, type Result } from './results.js';
 
 /** A receiver that never comes back must not keep the stock from everybody. */
@@ -61,9 +62,14 @@ export function isCounted(draft: Draft, product: Product, { quantity, items, buy
   const buyer = buyerId === null ? undefined : draft.buyer(buyerId);
   if (!(quantity <= product.held && quantity <= (buyer?.units ?? Infinity))) return false;
   if (!Array.isArray(items)) return !items && product.variantCount === undefined;
-  // Until the backfill is done, a buyer's totals by variant may lack this order.
-  const totals = buyer && !product.backfill ? new Map(buyer.variants) : undefined;
-  const isHeld = ({ variantId, quantity }: OrderItem): boolean =>
-    quantity <= (draft.variant(variantId)?.held ?? 0) && (!totals || quantity <= totals.get(variantId)!);
+  // Until the backfill is done, a buyer's totals by variant and group may lack this order.
+  const has = (totals: UnitsById | undefined, id: string | undefined, units: number): boolean =>
+    !buyer || !!product.backfill || id === undefined || units <= unitsOf(totals, id);
+  const isHeld = ({ variantId, quantity }: OrderItem): boolean => {
+    const { held = 0, group } = draft.variant(variantId) ?? {};
+    return (
+      quantity <= held && has(buyer?.variants, variantId, quantity) && has(buyer?.groups, group, quantity)
+    );
+  };
   return items.every(isHeld) && items.reduce((sum, item) => sum + item.quantity, 0) === quantity;
 }

@@ -184,6 +184,10 @@ export type ProductEvent = {
 }[keyof ChangesByType];
 export type SaleEvent = (OrderEvent | EntryEvent | ProductEvent) & Attribution;
 
+export function unitsOf(totals: UnitsById | undefined, id: string | undefined): number {
+  return totals?.find(([other]) => other === id)?.[1] ?? 0;
+}
+
 export function hasEnded({ endsAt = Infinity }: LevelTerms, now: Instant): boolean {
   return now >= endsAt;
 }

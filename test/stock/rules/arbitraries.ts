@@ -193,3 +193,57 @@ export function sales(features: Features) {
       ];
     });
 }
+
+/** A draw with more entries than units, and then only the commands that decide who can be served. */
+export function crowdedLists() {
+  const buyerId = fc.nat(24).map((n) => `b${n}`);
+  const variantId = oneOf('S', 'M', 'XL');
+  const perBuyerLimit = oneOf(null, 2, 3);
+  const orderId = fc.integer({ min: 1, max: 12 }).map((n) => `#${n}`);
+  const entry = kind(4, 'enter', {
+    buyerId,
+    variantId,
+    quantity: oneOf(1, 1, 2),
+    maxAmount: oneOf(undefined, 500, 5000),
+  });
+  const items = fc.tuple(fc.record({ variantId, quantity: oneOf(1, 2) }));
+  const level = (id: fc.Arbitrary<string>) =>
+    fc.tuple(fc.record({ id, perBuyerLimit, paused: oneOf(false, false, true) }, { requiredKeys: ['id'] }));
+  const command = fc.oneof(
+    entry,
+    kind(6, 'buy', { buyerId, quantity: oneOf(1), items, nonce: oneOf('n'), override: fc.boolean() }),
+    kind(6, 'cancel', { orderId }),
+    kind(2, 'confirm', { orderId, reference: oneOf(null), evenIfExpired: oneOf(true) }),
+    kind(3, 'restock', {
+      delta: oneOf(-1, 1, 3),
+      variantId: fc.option(variantId, { nil: undefined, freq: 3 }),
+      key: fc.nat().map(String),
+    }),
+    kind(1, 'withdraw', { buyerId }),
+    kind(1, 'update', {
+      terms: fc.record({ price: oneOf(250, 500, 990), perBuyerLimit }, { requiredKeys: [] }),
+    }),
+    kind(1, 'update', { terms: oneOf({}), variants: level(variantId) }),
+    kind(1, 'update', { terms: oneOf({}), groups: level(oneOf('tee')) }),
+  ) as fc.Arbitrary<Command>;
+  const variant = (id: string, group?: string) =>
+    fc.record({ id: oneOf(id), group: oneOf(group), stock: fc.nat(6), startsAt: rarely(oneOf(1200)) });
+  const definition = fc.record({
+    stock: fc.nat(10),
+    capped: fc.boolean(),
+    perBuyerLimit,
+    variants: fc.tuple(variant('S', 'tee'), variant('M', 'tee'), variant('XL')),
+    groups: fc.tuple(fc.record({ id: oneOf('tee'), perBuyerLimit })),
+  });
+  const fixed = { draw: true, startsAt: 500, holdSeconds: 1, price: 500, currency: 'EUR' };
+  const opening = fc
+    .tuple(definition, fc.array(entry.arbitrary, { minLength: 15, maxLength: 20 }))
+    .map(
+      ([made, entries]) =>
+        [{ type: 'create', definition: { ...made, ...fixed }, seed: 'seed' }, ...entries] as Command[],
+    );
+  return fc.record({
+    opening,
+    batches: fc.array(fc.array(command, { maxLength: 4 }), { minLength: 10, maxLength: 20 }),
+  });
+}

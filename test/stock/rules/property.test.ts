@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import type { Command } from '../../../src/stock/rules/commands.js';
 import type { Writes } from '../../../src/stock/rules/decide.js';
 import { listDueAt } from '../../../src/stock/rules/waiting-list.js';
-import { sales, type Features, type Step } from './arbitraries.js';
+import { crowdedLists, sales, type Features, type Step } from './arbitraries.js';
 import { SWEEP } from './commands.js';
 import { LogCheck } from './model/log-check.js';
 import { SimpleSale } from './model/simple-sale.js';
@@ -108,7 +108,7 @@ test.each(PRODUCTS.slice(2))(
   async (_, features) => {
     let wins = 0;
     const property = fc.asyncProperty(sales(features), fc.boolean(), async (batches, sendsWebhooks) => {
-      const product = Object.assign(new StoredProduct(), { sendsWebhooks });
+      const product = Object.assign(new StoredProduct(), { sendsWebhooks, mostReadOfQueue: 1 });
       for (const { now, commands } of batches) {
         product.run(
           commands.filter(isCommand).map((command) => product.withRealOrderId(command)),
@@ -134,3 +134,28 @@ test.each(PRODUCTS.slice(2))(
     expect(wins).toBeGreaterThan(RUNS.numRuns / 2);
   },
 );
+
+test('a crowded list, read an entry at a time, is served in order whatever comes between its turns', async () => {
+  let wins = 0;
+  const property = fc.asyncProperty(crowdedLists(), async ({ opening, batches }) => {
+    const product = Object.assign(new StoredProduct(), { mostReadOfQueue: 1 });
+    product.run(opening, 0);
+    // Each batch gets one turn, so that the next one meets a list that is half served.
+    for (const [i, batch] of batches.entries())
+      product.turn(
+        batch.map((one) => product.withRealOrderId(one)),
+        500 + 100 * i,
+      );
+    const now = 500 + 100 * batches.length;
+    while (listDueAt(product.stored.product!) <= now) product.turn([SWEEP], now);
+    const log = new LogCheck(product.events);
+    assert.deepEqual(
+      [...log.oversold, ...log.againstTerms, ...log.unfair, ...(await product.problems())],
+      [],
+    );
+    assert.equal(log.nextInLine(now), undefined);
+    wins += Object.keys(product.view()!.winners).length;
+  });
+  await fc.assert(property, RUNS);
+  expect(wins).toBeGreaterThan(4 * RUNS.numRuns);
+});

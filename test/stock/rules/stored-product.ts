@@ -14,13 +14,19 @@ const MAX_TURNS = 100;
 export class StoredProduct {
   stored = new MemoryProduct('product');
   sendsWebhooks = false;
+  /** A small number makes a short list behave as a long one does, of which a turn sees only the heads of its queues. */
+  mostReadOfQueue = Infinity;
 
   get events() {
     return this.stored.log.flatMap((commit) => commit.events().map((event) => ({ ...event, at: commit.at })));
   }
 
   state(commands: Command[], now: number, more?: Wants): State {
-    const { state } = this.stored.snapshot({ ...readSetOf('product', commands), ...more }, now);
+    const waiting = more?.waiting?.map((query) => ({
+      ...query,
+      limit: Math.min(query.limit, this.mostReadOfQueue),
+    }));
+    const { state } = this.stored.snapshot({ ...readSetOf('product', commands), ...more, waiting }, now);
     return this.sendsWebhooks && !state.product?.rehearsal ? state : { ...state, delivered: undefined };
   }
 

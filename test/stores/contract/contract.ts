@@ -2,6 +2,7 @@ import { commitTests } from './commits.js';
 import { dueWorkTests } from './due-work.js';
 import { entryTests } from './entries.js';
 import { listTests } from './lists.js';
+import { recordTests } from './records.js';
 import { serviceTests } from './services.js';
 import { snapshotTests } from './snapshots.js';
 import { StoreRig, type StoreBackend } from './store-rig.js';
@@ -17,6 +18,7 @@ export function storeContract(name: string, backend: StoreBackend) {
 
     commitTests(rig);
     snapshotTests(rig);
+    recordTests(rig);
     entryTests(rig);
     listTests(rig);
     dueWorkTests(rig);
