@@ -1,7 +1,8 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parse } from 'csv-parse/sync';
 import { SeckillClient } from '../../src/client/index.js';
-import { Gateway, loseReply, pass, type Step } from '../client/gateway.js';
+import { Gateway, loseReply, pass, refuse, type Step } from '../client/gateway.js';
 import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { onRedis } from '../support/sale-store.js';
@@ -77,7 +78,13 @@ test('ends the sale, waits for a hold, saves its payment, and deletes', async ()
 
   expect(await finished(run)).toMatchObject({ code: 0, output: expect.stringContaining('Deleted') });
   await expect(shop.createProduct(id, { stock: 5 })).rejects.toMatchObject({ code: 'product_deleted' });
-  expect(readdirSync(folder)).toEqual(['archive.json', 'events.jsonl', 'orders.csv', 'orders.jsonl']);
+  expect(readdirSync(folder)).toEqual([
+    'archive.json',
+    'events.jsonl',
+    'ledger.csv',
+    'orders.csv',
+    'orders.jsonl',
+  ]);
   expect(lines('orders.jsonl')).toEqual([first, paid]);
   expect(lines('events.jsonl').at(-1)).toMatchObject({ type: 'order.confirmed', order: paid });
   expect(readFileSync(join(folder, 'orders.csv'), 'utf8')).toMatch(/^\uFEFFid,.*"茶, ""late""".*pay-1/s);
@@ -145,6 +152,13 @@ test('each refund and late payment that races the deletion is in the archive, or
   expect(answers.map(({ status }) => status)).toEqual(
     answers.map(({ id, wanted }) => (saved.get(id) === wanted ? 200 : 404)),
   );
+  const ledger = parse<{ amount: string }>(readFileSync(join(folder, 'ledger.csv')), {
+    bom: true,
+    columns: true,
+  });
+  const kept = [...saved.values()].filter((status) => status === 'confirmed').length;
+  expect(ledger).toHaveLength(20 + answers.filter(({ status }) => status === 200).length);
+  expect(ledger.reduce((sum, { amount }) => sum + Number(amount), 0)).toBe(kept * 5);
   expect([answers[0]!.status, answers[1]!.status, await exists()]).toEqual([200, 200, false]);
 });
 
@@ -156,17 +170,19 @@ test('--keep saves an open sale with a hold, and leaves it so', async () => {
   expect(await shop.getProduct(id)).toMatchObject({ state: 'open', endsAt: null, held: 1 });
 });
 
-test('it can be run again after a kill, and after a deletion whose reply was lost', async () => {
+test('it can be run again after a kill or a refused deletion, and outlasts a lost reply', async () => {
   const run = start();
   onFirst(/orders\.csv/, () => run.kill());
   await run.exited;
   expect([existsSync(join(folder, 'orders.jsonl')), await exists()]).toEqual([false, true]);
 
-  onFirst(/^DELETE/, loseReply);
+  onFirst(/^DELETE/, refuse(403, 'forbidden'));
   expect(await archive()).toMatchObject({
     code: 1,
     output: expect.stringContaining('The archive is complete'),
   });
+  onFirst(/^DELETE/, loseReply);
+  expect([(await archive()).code, await exists()]).toEqual([0, false]);
   expect(await archive()).toMatchObject({ code: 0, output: expect.stringContaining('already deleted') });
   appendFileSync(join(folder, 'orders.jsonl'), '{}\n');
   expect(await archive()).toMatchObject({ code: 1, output: expect.stringContaining('orders.jsonl differs') });

@@ -15,7 +15,7 @@ export interface Saved {
  */
 export async function stageFiles(
   shop: SeckillClient,
-  { id: productId, waiting }: ProductView,
+  { id: productId, waiting, rehearsal }: ProductView,
   { checked }: AuditReport,
   folder: ArchiveFolder,
 ): Promise<Saved | undefined> {
@@ -40,11 +40,12 @@ export async function stageFiles(
     return { records, sha256, last };
   };
 
-  let entries = 0;
+  let [entries, ledgerRows] = [0, 0];
   async function* countedEvents(): AsyncGenerator<EventView> {
     for await (const event of shop.iterateEvents(productId)) {
       if (event.type === 'entry.created') entries++;
       if (event.type === 'entry.withdrawn') entries--;
+      if (!rehearsal && /^order\.(confirmed|.*refunded)$/.test(event.type)) ledgerRows++;
       yield event;
     }
   }
@@ -52,13 +53,13 @@ export async function stageFiles(
   const events = await stageLines('events.jsonl', countedEvents());
   if (events.records > checked.events) return undefined;
   const orders = await stageLines('orders.jsonl', shop.iterateOrders(productId));
+  const ordersCsv = await folder.stage('orders.csv', shop.exportOrders(productId));
+  const ledgerCsv = await folder.stage('ledger.csv', shop.exportLedger({ productId }));
   const files: Saved['files'] = {
     'events.jsonl': { records: checked.events, sha256: events.sha256 },
     'orders.jsonl': { records: checked.orders, sha256: orders.sha256 },
-    'orders.csv': {
-      records: checked.orders,
-      sha256: await folder.stage('orders.csv', shop.exportOrders(productId)),
-    },
+    'orders.csv': { records: checked.orders, sha256: ordersCsv },
+    'ledger.csv': { records: ledgerRows, sha256: ledgerCsv },
   };
   if (waiting !== undefined) {
     const { sha256 } = await stageLines('entries.jsonl', shop.iterateEntries(productId));
