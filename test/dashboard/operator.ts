@@ -1,11 +1,14 @@
-import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
+import type { Browser, Locator, Page } from 'playwright-core';
 import { SECRET, WebhookReceiver } from '../support/webhook-receiver.js';
 import { launchChromium } from '../support/chromium.js';
 import { ADMIN_TOKEN } from '../support/instance.js';
 import { Shop } from '../support/shop.js';
 
-export const PHONE = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true };
+export const PHONE = { phone: true };
+const PHONE_SCREEN = { viewport: { width: 390, height: 760 }, hasTouch: true, isMobile: true };
 export const TOKENS = { support: 'the-token-of-the-help-desk', read: 'the-token-that-only-reads' };
+
+const MENUS = ['Paused', 'The refunded units', 'Amounts'];
 
 export const shows = (place: Locator, text: string | RegExp) =>
   place
@@ -22,23 +25,28 @@ export const buttonOf = (place: Locator | Page, name: string) =>
 /** Presses a button by keyboard. */
 export const press = (place: Locator | Page, name: string) => buttonOf(place, name).press('Enter');
 
-type Visit = BrowserContextOptions & { url?: string; token?: string };
+type Visit = { url?: string; token?: string; phone?: boolean };
+export type Dashboard = ReturnType<typeof useDashboard>;
 
-/** Gives a file's tests two instances, a webhook receiver and a browser. Each test opens tabs of its own. */
+/** Gives tests two instances, a webhook receiver and a browser. */
 export function useDashboard() {
   let browser: Browser;
-  const tabs: Operator[] = [];
+  /** A new tab is slow to start, so a later test gets an earlier one's, with the page loaded afresh. */
+  const idle: Operator[] = [];
+  const inUse: Operator[] = [];
   const given = {
     shop: undefined as unknown as Shop,
     receiver: undefined as unknown as WebhookReceiver,
     /** Signs in at an address. */
-    async open(place: Record<string, string>, { url, token = ADMIN_TOKEN, ...options }: Visit = {}) {
-      const page = await browser.newPage({ timezoneId: 'Asia/Shanghai', locale: 'en-US', ...options });
-      const operator = new Operator(page, url ?? given.shop.a.url);
-      tabs.push(operator);
-      await page.goto(`${operator.origin}/dashboard#${new URLSearchParams(place).toString()}`);
-      await page.getByLabel('Token').fill(token);
-      await page.keyboard.press('Enter');
+    async open(place: Record<string, string>, { url, token = ADMIN_TOKEN, phone = false }: Visit = {}) {
+      const at = idle.findLastIndex((tab) => tab.phone === phone);
+      const options = { timezoneId: 'Asia/Shanghai', locale: 'en-US', ...(phone && PHONE_SCREEN) };
+      const operator = at >= 0 ? idle.splice(at, 1)[0]! : new Operator(await browser.newPage(options), phone);
+      inUse.push(operator);
+      operator.origin = url ?? given.shop.a.url;
+      await operator.page.goto(`${operator.origin}/dashboard#${new URLSearchParams(place).toString()}`);
+      await operator.page.locator('[type=password]').fill(token);
+      await operator.page.keyboard.press('Enter');
       return operator;
     },
   };
@@ -49,9 +57,15 @@ export function useDashboard() {
     [given.shop, browser] = await Promise.all([Shop.start(env), launchChromium()]);
   }, 120_000);
   afterEach(async () => {
-    const opened = tabs.splice(0);
-    await Promise.all(opened.map(({ page }) => page.close()));
-    expect(opened.flatMap(({ faults }) => faults)).toEqual([]);
+    const opened = inUse.splice(0);
+    for (const { page } of opened) {
+      await page.unrouteAll({ behavior: 'ignoreErrors' });
+      await page.evaluate('sessionStorage.clear()');
+      // An address on the same site keeps the tab's process.
+      await page.goto(`${given.shop.a.url}/health/live`);
+    }
+    idle.push(...opened);
+    expect(opened.flatMap(({ faults }) => faults.splice(0))).toEqual([]);
   });
   afterAll(() => Promise.all([browser.close(), given.shop.stop(), given.receiver.stop()]));
   return given;
@@ -61,13 +75,15 @@ export function useDashboard() {
 export class Operator {
   /** Whatever the page throws or logs, and any request to another origin or with a token in its URL. */
   readonly faults: string[] = [];
+  origin = '';
 
   constructor(
     readonly page: Page,
-    readonly origin: string,
+    readonly phone: boolean,
   ) {
     page.on('request', (request) => {
-      if (!request.url().includes(origin) || request.url().includes('token')) this.faults.push(request.url());
+      const isOwn = request.url().includes(this.origin) || request.url().endsWith('/health/live');
+      if (!isOwn || request.url().includes('token')) this.faults.push(request.url());
     });
     page.on('pageerror', (error) => this.faults.push(error.message));
     page.on(
@@ -77,7 +93,7 @@ export class Operator {
   }
 
   get dialog() {
-    return this.page.getByRole('dialog');
+    return this.page.locator('dialog');
   }
 
   get effects() {
@@ -85,7 +101,7 @@ export class Operator {
   }
 
   get outcome() {
-    return this.dialog.getByRole('status');
+    return this.dialog.locator('[role=status]');
   }
 
   get warnings() {
@@ -97,7 +113,7 @@ export class Operator {
   }
 
   region(name: string) {
-    return this.page.getByRole('region', { name, exact: true });
+    return this.page.locator(`section[aria-label="${name}"]`);
   }
 
   row(text: string) {
@@ -108,8 +124,7 @@ export class Operator {
   async fill(values: Record<string, string>, within = this.dialog) {
     for (const [label, value] of Object.entries(values)) {
       const control = within.getByLabel(label, { exact: true });
-      const isMenu = await control.evaluate((node) => node.tagName === 'SELECT');
-      await (isMenu ? control.selectOption({ label: value }) : control.fill(value));
+      await (MENUS.includes(label) ? control.selectOption({ label: value }) : control.fill(value));
     }
   }
 
@@ -123,7 +138,7 @@ export class Operator {
   }
 
   async close() {
-    await press(this.dialog, 'Close');
+    await this.dialog.locator('[type=button]').press('Enter');
     await this.dialog.waitFor({ state: 'detached' });
   }
 

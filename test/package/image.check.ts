@@ -106,7 +106,7 @@ test('as process 1 it sells, serves its pages, passes its health check and stops
     const { child, stop } = startContainer({ STORE_URL: redis.url, PORT });
     await child.printed(/Warmed up[^]*Listening/);
     expect(await finished(exec(image.healthCheck, { PORT }))).toMatchObject({ code: 0 });
-    for (const page of ['dashboard', 'docs'])
+    for (const page of ['dashboard', 'dashboard/main.js', 'dashboard/main.css', 'docs'])
       expect((await fetch(`http://127.0.0.1:${PORT}/${page}`)).status).toBe(200);
     const load = exec([join(image.root, 'usr/local/bin/seckill'), 'load', '--requests', '100'], { PORT });
     expect(await finished(load)).toMatchObject({ code: 0, stdout: expect.stringContaining('PASS') });
