@@ -66,7 +66,7 @@ test.each(Object.entries(projects))(
       await demo.printed(/Ctrl-C stops everything/);
       for (const page of demo.stdout.match(/http:\S+\/dashboard/g)!) {
         for (const url of [page, `${page}/main.js`, `${page}/main.css`])
- expect([url, (await fetch(url)).status]).toEqual([url, 200]);
+          expect([url, (await fetch(url)).status]).toEqual([url, 200]);
       }
       expect(await run(cwd, 'npx', '--no', 'seckill', 'load', '--requests', '2000')).toMatch(
         /PASS +1,000 orders/,
