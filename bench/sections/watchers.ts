@@ -22,7 +22,7 @@ const READS_PER_SECOND = 5000;
 /** Entrants wait behind nginx, each with a `client.watch` of their own, through a draw and then on its list. */
 export async function entrants({ watchSeconds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
-  const service = await keep(Service.start(redis.url, 2, WITH_TOKENS));
+  const service = await keep(Service.start(redis.url, 2, { ...WITH_TOKENS, WARM_UP: 'false' }));
   const rows: string[][] = [];
   for (const count of [300, 10_000].filter((each) => isSelected(`${each} entrants`))) {
     console.error(`${count} entrants`);
