@@ -1,6 +1,14 @@
 import type { RefundFacts } from '../../contract/events.js';
 import type { Attribution } from '../../contract/inputs.js';
-import { hasDetails, keepsUnits, levelsOf, MAX_ENTRY_QUANTITY, unitsOf, unrefunded } from './model.js';
+import {
+  hasDetails,
+  keepsUnits,
+  levelsOf,
+  MAX_ENTRY_QUANTITY,
+  priceOf,
+  unitsOf,
+  unrefunded,
+} from './model.js';
 import type { Buyer, Counters, Entry, EntryQueue, Group, Instant, LevelTerms, ListPart } from './model.js';
 import type {
   Order,
@@ -43,6 +51,11 @@ export class Draft {
   /** Whether each of these members is to be in the index. */
   readonly index = new Map<string, boolean>();
   readonly events: SaleEvent[] = [];
+  /**
+   * By `queueName`: where a queue's serving stood before this batch moved it back, and for which entries. The others
+   * in between are still passed over, so serving need not read them again.
+   */
+  readonly movedBack = new Map<string, { from: string; entries: Entry[] }>();
 
   constructor(
     readonly state: State,
@@ -214,7 +227,12 @@ export class Draft {
 
   /** Makes sure that serving looks at this entry, which may fit now. */
   private reconsider(entry: Entry): void {
-    this.changeQueue(entry, (queue) => (entry.rank < queue.from ? { ...queue, from: entry.rank } : queue));
+    this.changeQueue(entry, (queue) => {
+      const moved = this.movedBack.get(queueName(entry)) ?? { from: queue.from, entries: [] };
+      moved.entries.push(entry);
+      this.movedBack.set(queueName(entry), moved);
+      return entry.rank < queue.from ? { ...queue, from: entry.rank } : queue;
+    });
   }
 
   private moveUnits(
@@ -243,8 +261,15 @@ export class Draft {
     const awaitsBackfill = backfill && order.number > backfill.order && order.number <= backfill.lastOrder;
     if (order.items && !awaitsBackfill) this.countByVariant(order, before);
     const entry = units < 0 && this.waitingEntry(order.buyerId);
-    if (entry) this.reconsider(entry);
+    if (!entry) return;
+    // A return does not help an entry that the price keeps out.
+    const amount = (priceOf(this.levels(entry.variantId)) ?? 0) * entry.quantity;
+    if (amount <= (entry.maxAmount ?? Infinity)) this.reconsider(entry);
   }
+}
+
+export function queueName({ variantId, quantity }: { variantId: string | null; quantity: number }): string {
+  return `${variantId ?? ''}\n${quantity}`;
 }
 
 function copyProduct(product: Product): Product {

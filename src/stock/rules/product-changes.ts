@@ -4,7 +4,7 @@ import { mapTerms } from '../../contract/terms.js';
 import { productView } from '../views.js';
 import type { Create, Erase, SetVariant, Update } from './commands.js';
 import { changedMeanwhile, definitionDigest, differences } from './compare.js';
-import type { Draft } from './draft.js';
+import { queueName, type Draft } from './draft.js';
 import type { Counters, Group, Instant, Product, Variant, WaitingList, WholeProduct } from './model.js';
 import { DONE, invalid, refuse, type Refusal, type Result } from './results.js';
 import { advanceList } from './serving.js';
@@ -244,6 +244,7 @@ function reconsiderEntries(draft: Draft, { product, variants }: WholeProduct, ch
     ...(matters(changes) && product.waitingList ? [null] : []),
   ]) {
     const { queues } = draft.listPart(id)!;
+    for (const { quantity } of queues ?? []) draft.movedBack.delete(queueName({ variantId: id, quantity }));
     if (queues) draft.changeListPart(id, { queues: queues.map((queue) => ({ ...queue, from: '' })) });
   }
 }

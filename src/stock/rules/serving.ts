@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { levelsFor, outOfStock, overLimit } from './admission.js';
 import type { Basket } from './commands.js';
-import type { Draft } from './draft.js';
+import { queueName, type Draft } from './draft.js';
 import { hasEnded, remaining, type Entry, type EntryQueue, type Product } from './model.js';
 import { newOrder, place } from './purchase.js';
 import type { QueueHead, QueueQuery, Wants } from './read-set.js';
@@ -82,9 +82,10 @@ function queryOf(draft: Draft, product: Product, queues: Queue[]): QueueQuery[] 
     return Math.min(count, winners + SPARE_ENTRIES + passed, ENTRIES_PER_TURN);
   });
   const share = (2 * ENTRIES_PER_TURN) / needs.reduce((sum, need) => sum + need);
-  return first.map(({ variantId, quantity, from }, i) => {
+  return first.map((queue, i) => {
+    const { variantId, quantity } = queue;
     const limit = Math.ceil(needs[i]! * share) + (i === 0 ? ENTRIES_PER_TURN : 2);
-    return { variantId, quantity, from, limit: Math.min(limit, needs[i]!) };
+    return { variantId, quantity, from: readFrom(draft, queue), limit: Math.min(limit, needs[i]!) };
   });
 }
 
@@ -118,24 +119,29 @@ function serveQueues(draft: Draft, product: Product, queues: Queue[], heads: Que
 
 /** In order of rank. Entries that this batch made are among them, and those that it ended are not. */
 function candidatesOf(draft: Draft, queues: Queue[], heads: QueueHead[]): Candidate[] {
-  const nameOf = ({ variantId, quantity }: Queue | Entry | QueueHead): string =>
-    `${variantId ?? ''}\n${quantity}`;
-  const headsByName = new Map(heads.map((head) => [nameOf(head), head]));
-  const queuesByName = new Map(queues.map((queue) => [nameOf(queue), queue]));
-  const entries = [...draft.entries.values()].flatMap(({ after }) => after ?? []);
+  const headsByName = new Map(heads.map((head) => [queueName(head), head]));
+  const queuesByName = new Map(queues.map((queue) => [queueName(queue), queue]));
+  const byBuyer = new Map<string, Entry | undefined>();
   const candidates: Candidate[] = [];
   for (const [name, queue] of queuesByName) {
     const head = headsByName.get(name);
-    const wasRead = head && head.from <= queue.from;
-    if (wasRead) entries.push(...head.entries.filter(({ buyerId }) => !draft.entries.has(buyerId)));
-    const unreadFrom = wasRead ? head.nextRank : queue.from;
+    const wasRead = head && head.from <= readFrom(draft, queue);
+    for (const entry of [...(wasRead ? head.entries : []), ...(draft.movedBack.get(name)?.entries ?? [])])
+      byBuyer.set(entry.buyerId, entry);
+    const unreadFrom = wasRead ? head.nextRank : readFrom(draft, queue);
     if (unreadFrom !== undefined) candidates.push({ queue, rank: unreadFrom });
   }
-  for (const entry of entries) {
-    const queue = queuesByName.get(nameOf(entry));
+  draft.entries.forEach(({ after }, buyerId) => byBuyer.set(buyerId, after));
+  for (const entry of byBuyer.values()) {
+    const queue = entry && queuesByName.get(queueName(entry));
     if (queue && entry.rank >= queue.from) candidates.push({ queue, rank: entry.rank, entry });
   }
   return candidates.sort((a, b) => compareRanks(a.rank, b.rank));
+}
+
+/** The draft has every entry below this rank that is worth a look. */
+function readFrom(draft: Draft, queue: Queue): string {
+  return draft.movedBack.get(queueName(queue))?.from ?? queue.from;
 }
 
 /** The units are in stock and on sale, so only the buyer's limits and what they agreed to pay can be in the way. */

@@ -177,9 +177,25 @@ test('a list holds up only the units that it could use, and a return restarts no
     'order',
   ]);
 
-  product.run([product.withRealOrderId(refund('#3001'))], 0);
-  serveAll(product, 0, buy43);
-  expect(Object.keys(product.view()!.winners)).toEqual(['waiter2999']);
+  product.run([product.withRealOrderId(refund('#11'))], 0);
+  expect(serveAll(product, 0)).toBe(0);
+  expect(Object.keys(product.view()!.winners)).toEqual(['waiter9']);
+  expect(await product.problems()).toEqual([]);
+});
+
+test('entrants who buy at a raised price and do not pay restart no scan of those who would not pay it', async () => {
+  const product = new StoredProduct();
+  const terms = { ...LIST, perBuyerLimit: 2, holdSeconds: 1, price: 50, currency: 'EUR' };
+  product.run(
+    [createWithVariants({ S: 0, M: 1 }, terms), ...times(300, (i) => enter(`b${i}`, { variantId: 'S' }))],
+    0,
+  );
+  product.run([update({ price: 90 }), restock(1, 'k', 'S')], 0);
+  product.run([basket('b0', { M: 1 })], 0);
+  product.run([basket('b1', { S: 1 })], 500);
+  // The first hold lapses while S is sold out, and the second returns a unit of it.
+  for (const now of [1000, 1500]) product.turn([SWEEP], now);
+  expect(product.turn([basket('direct', { S: 1 })], 1500).map(tell)).toEqual(['held #3, 1 left']);
   expect(await product.problems()).toEqual([]);
 });
 
