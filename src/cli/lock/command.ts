@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { LockHolder, LockService } from '../../lock/core/index.js';
+import type { LockHolder, LockService } from '../../lock/index.js';
 import { readEnvironment } from '../../server/config/environment.js';
 import { wholeNumber } from '../arguments.js';
 import { runningDemo } from '../demo/folder.js';
@@ -33,8 +33,8 @@ function subcommand(name: string, action: typeof inspect): Command {
       const url = flags.url ?? env.LOCK_URL ?? env.STORE_URL ?? env.REDIS_URL ?? runningDemo()?.storeUrl;
       if (!url) throw new Error("Give the lock's server with --url, or set LOCK_URL or STORE_URL.");
       const keyPrefix = flags.keyPrefix ?? env.KEY_PREFIX;
-      // Loaded here, so that the other commands start without the lock.
-      const { LockService } = await import('../../lock/core/index.js');
+      // Loaded here, so that the other commands start without Nest.
+      const { LockService } = await import('../../lock/index.js');
       const usual = await LockService.create({ url, keyPrefix });
       // The sale, and a module with keyPrefix: '', store a lock at exactly its name, where data may lie instead.
       const exact = await LockService.create({ url, keyPrefix: keyPrefix ?? '' });
