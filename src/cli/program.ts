@@ -5,7 +5,7 @@ import { auditCommand } from './audit/command.js';
 import { demoCommand } from './demo/command.js';
 import { doctorCommand } from './doctor/command.js';
 import { importCommand } from './import/command.js';
-import { version } from './installation.js';
+import { version } from './wording.js';
 import { loadCommand } from './load/command.js';
 import { lockCommand } from './lock/command.js';
 import { restoreCommand } from './restore/command.js';

@@ -5,7 +5,7 @@ import { SeckillClient, SeckillError } from '../client/index.js';
 import { readEnvironment } from '../server/config/environment.js';
 import { baseUrl } from './arguments.js';
 import { runningDemo } from './demo/folder.js';
-import { commandLine } from './installation.js';
+import { commandLine } from './wording.js';
 
 /** A person is waiting, so a wrong address is reported within a second or two. */
 const LIMITS = { maxTries: 4, tryTimeoutMs: 15_000, timeoutMs: 30_000 };

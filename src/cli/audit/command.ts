@@ -1,8 +1,7 @@
 import { Command } from 'commander';
 import type { AuditReport } from '../../client/index.js';
-import { commandLine } from '../installation.js';
+import { commandLine, counted } from '../wording.js';
 import { findInstances, isUnknownProduct, tokenOption, urlOption, type ShopClient } from '../shop-client.js';
-import { counted } from '../wording.js';
 
 interface AuditOptions {
   url?: string;

@@ -4,7 +4,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { localUrl } from '../shop-client.js';
 import { FOLDER } from './folder.js';
 import { TetheredProcess } from './tethered-process.js';
-import { commandLine } from '../installation.js';
+import { commandLine } from '../wording.js';
 
 const MAIN = fileURLToPath(new URL('../../main.js', import.meta.url));
 const READY_WITHIN_MS = 30_000;

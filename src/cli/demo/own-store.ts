@@ -1,5 +1,5 @@
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { commandLine } from '../installation.js';
+import { commandLine } from '../wording.js';
 import { TetheredProcess, type TetherOptions } from './tethered-process.js';
 
 /** A kind of server that the demo can run for itself: on loopback, and syncing every write to disk. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { loadConfig } from '../../server/config/config.js';
 import { readEnvironment } from '../../server/config/environment.js';
 import { Variables } from '../../server/config/variables.js';
-import { commandLine } from '../installation.js';
+import { commandLine, counted, figure } from '../wording.js';
 import { watchForInterruption } from '../interruption.js';
 import { localUrl, ShopClient } from '../shop-client.js';
 import { announce, claimFolder, releaseFolder, savedSecret } from './folder.js';
@@ -13,7 +13,6 @@ import { OwnStore, type StoreProgram } from './own-store.js';
 import { welcome } from './welcome.js';
 import type { ProductView } from '../../client/index.js';
 import { DEMO_PRODUCT } from '../../contract/demo.js';
-import { counted, figure } from '../wording.js';
 
 const STORE_PROGRAMS = { redis: OWN_REDIS, postgres: OWN_POSTGRES };
 /** Through these, the demo would change something that is not its own. */

@@ -1,6 +1,5 @@
-import { commandLine } from '../installation.js';
+import { commandLine, counted, figure, table } from '../wording.js';
 import type { ProductView } from '../../client/index.js';
-import { counted, figure, table } from '../wording.js';
 import type { DemoInstance } from './instance.js';
 import type { OwnStore } from './own-store.js';
 

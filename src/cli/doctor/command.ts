@@ -2,8 +2,7 @@ import { Command } from 'commander';
 import { readEnvironment } from '../../server/config/environment.js';
 import type { Diagnosis, Examination } from '../../stock/store/services.js';
 import { runningDemo } from '../demo/folder.js';
-import { commandLine } from '../installation.js';
-import { counted, table } from '../wording.js';
+import { commandLine, counted, table } from '../wording.js';
 
 export const doctorCommand = new Command('doctor')
   .description("check that STORE_URL, else the running demo's store, is set up safely; exit 1 on a finding")

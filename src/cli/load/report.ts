@@ -1,5 +1,4 @@
-import { commandLine } from '../installation.js';
-import { counted, figure, table } from '../wording.js';
+import { commandLine, counted, figure, table } from '../wording.js';
 import type { Reconciliation } from './check.js';
 import type { CrowdReport, Opening } from './crowd.js';
 

@@ -8,7 +8,7 @@ export interface Description {
   /** By status: a schema of JSON, the media type of text, or null for no body. */
   answers: Record<number, Schema | string | null>;
   /** It honours Idempotency-Key. */
-  keyed?: boolean;
+  keyed?: true | 'required';
   /** Fields that it takes from the body or the query string alike. */
   fields?: Type;
   /** Its query string, if it has a body too. */

@@ -1,4 +1,5 @@
 // What /docs fills in. A body that Swagger UI makes up from a schema would end a sale or be refused.
+import type { Parameter } from './operation.js';
 
 const PRODUCT = 'docs-example';
 const [BUYER, BLOCKED_BUYER] = ['u1', 'u2'];
@@ -7,7 +8,7 @@ const [IN_STOCK, SOLD_OUT] = ['42', '43'];
 
 export const ABOUT_EXAMPLES =
   `The first example makes the rehearsal product \`${PRODUCT}\`, and the others use it, from top to bottom. Paste in ` +
-  "an order's id from a purchase, and an event's id from the feed. To delete the product, type its id and set `force`.";
+  "an order's id from a purchase. To delete the product, type its id and set `force`.";
 
 const BODIES: Record<string, object> = {
   'put /products/{id}': {
@@ -38,14 +39,15 @@ export function exampleBody(method: string, path: string): object {
   return BODIES[`${method} ${path}`] ?? {};
 }
 
-/** For a parameter that is required. Deletion has none, since the examples after it need the product. */
-export function exampleParameter(method: string, path: string, name: string): unknown {
-  if (method === 'delete' && path === '/products/{id}') return undefined;
+/** For the parameters that a call needs. Deletion has none, since the examples after it need the product. */
+export function exampleParameter(method: string, path: string, { name, required }: Parameter): unknown {
+  if (path === '/orders' && name === 'buyerId') return BUYER;
+  if (!required || (method === 'delete' && path === '/products/{id}')) return undefined;
   return {
     id: PRODUCT,
     ids: [PRODUCT],
     buyerId: path.includes('/blocked-buyers') ? BLOCKED_BUYER : BUYER,
     variantId: IN_STOCK,
-    'Idempotency-Key': path.endsWith('/restock') ? 'delivery-1' : undefined,
+    'Idempotency-Key': 'delivery-1',
   }[name];
 }

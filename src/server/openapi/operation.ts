@@ -11,7 +11,7 @@ import { exampleBody, exampleParameter } from './examples.js';
 import { problemResponses } from './problems.js';
 
 export type Operation = NonNullable<OpenAPIObject['paths'][string]['get']>;
-type Parameter = Exclude<NonNullable<Operation['parameters']>[number], { $ref: string }>;
+export type Parameter = Exclude<NonNullable<Operation['parameters']>[number], { $ref: string }>;
 
 export interface Route extends Description {
   audience: Audience;
@@ -53,12 +53,8 @@ export function completeOperation(found: Operation, path: string, method: string
     parameters: [
       ...inPath.map((parameter) => ({ ...parameter, schema: ID_SCHEMA })),
       ...(query ? queryParameters(query, query === body) : []),
-      ...(route.keyed ? [KEY] : []),
-    ].map((parameter) =>
-      parameter.required || parameter === KEY
-        ? { ...parameter, example: exampleParameter(method, path, parameter.name) }
-        : parameter,
-    ),
+      ...(route.keyed ? [{ ...KEY, required: route.keyed === 'required' }] : []),
+    ].map((parameter) => ({ ...parameter, example: exampleParameter(method, path, parameter) })),
     requestBody: body && requestBody(body, query === body, exampleBody(method, path)),
     responses: { ...successes(route), ...problemResponses(problemsOf(path, method, route)) },
   };

@@ -84,7 +84,7 @@ export class ProductsController {
 
   @Post(':id/restock')
   @OpenTo(TRAITS.restock.openTo)
-  @Describe('Add or take away units; it needs an Idempotency-Key', { 200: PRODUCT }, { keyed: true })
+  @Describe('Add or take away units; it needs an Idempotency-Key', { 200: PRODUCT }, { keyed: 'required' })
   @Problems('insufficient_stock', 'unknown_variant')
   async restock(
     @Param('id') id: string,

@@ -10,6 +10,8 @@ import { startSlowReplica } from '../../support/sentinel.js';
 import { finished } from '../../support/seckill-command.js';
 import { buyerToken, JWT_SECRET } from '../../support/shop.js';
 import { until } from '../../support/until.js';
+import { SECRET } from '../../support/webhook-receiver.js';
+import { freePort } from '../../support/ports.js';
 
 /** What serves the two pages, and the answer to a purchase by the wrong method. */
 const NO_PART_OF_THE_API = [
@@ -90,13 +92,21 @@ async function sellByDraw() {
     startsAt: '2099-01-01T00:00:00Z',
   });
   await checked('PUT /products/d/variants/43', 200, { price: 80 });
-  await checked('POST /products/d/restock', 200, { variantId: '42', delta: 1 });
+  await checked('POST /products/d/restock', 200, { variantId: '42', delta: 1 }, { key: 'delivery' });
+  await checked('PUT /products/d/stock', 200, { variants: [{ id: '42', total: 4 }], sequence: 1 });
+  await checked('GET /products/d/variants?ids=42', 200);
+  const claims = { tier: 'gold' };
   for (const status of [201, 200])
-    await checked('POST /products/d/entries', status, { buyerId: 'ann', variantId: '42', quantity: 2 });
-  await checked('POST /products/d/entries?buyerId=bo&variantId=43', 201);
+    await checked('POST /products/d/entries', status, {
+      buyerId: 'ann',
+      variantId: '42',
+      quantity: 2,
+      claims,
+    });
+  await checked('POST /products/d/entries?buyerId=bo&variantId=43', 201, { claims });
   await checked('DELETE /products/d/entries/bo', 204);
   await checked('PATCH /products/d', 200, {
-    startsAt: '2001-01-01T00:00:00Z',
+    startsAt: new Date().toISOString(),
     requires: null,
     metadata: null,
   });
@@ -108,7 +118,7 @@ async function sellByDraw() {
     { items: [{ variantId: '42' }] },
     { key: 'r' },
   );
-  await checked('PATCH /products/d', 200, { endsAt: '2002-01-01T00:00:00Z' });
+  await checked('PATCH /products/d', 200, { endsAt: new Date().toISOString() });
   await checked('GET /products/d/entries', 200);
   await checked('GET /availability?ids=d&ids=p', 200);
   const { items } = await checked('GET /products/d/events', 200);
@@ -162,10 +172,17 @@ test('every success that it lists is given, and fits it', async () => {
   await checked(`POST /products/p/orders/${dropped}/cancel`, 200);
   for (const part of ['', '/orders?limit=1', `/orders/${paid}`, '/orders.csv', '/events', '/audit'])
     await checked(`GET /products/p${part}`, 200);
+  await checked(`GET /products/p/orders/${paid}/events`, 200);
+  await checked('POST /products/p/blocked-buyers', 200, { buyerIds: ['bot'], reason: 'A script' });
+  await checked('GET /products/p/blocked-buyers', 200);
+  await checked('DELETE /products/p/blocked-buyers/bot', 204);
   await checked('PUT /products/p/webhook-cursor', 200, { after: null });
+  await checked('POST /products/p/webhook-retry', 200);
   await sellByDraw();
   for (const path of [
     'products',
+    'orders?buyerId=ann',
+    'ledger.csv',
     'webhooks/backlog',
     'health/live',
     'health/ready',
@@ -254,15 +271,22 @@ test('every other error fits it', async () => {
   await enter('not_eligible', {}, { token: await buyerToken('cy') });
   await enter('unknown_variant', { variantId: 'M' });
   await checked('GET /products/w/entries/cy', 'unknown_entry');
-  await enter(201);
+  await enter(201, { claims: { member: true } });
   await enter('already_entered', { quantity: 2 });
   await checked('GET /products/q/entries', 'no_waiting_list');
   await checked('PUT /products/q', 'product_exists', { stock: 3 });
-  await checked('POST /products/q/restock', 'insufficient_stock', { delta: -1 });
+  await checked('POST /products/q/restock', 'insufficient_stock', { delta: -1 }, { key: 'less' });
   await checked('DELETE /products/q', 'product_in_use');
   await checked('GET /products/q/orders/o9-none', 'unknown_order');
   await checked('GET /products/q/events?cursor=e1-gone', 'cursor_invalid');
   await checked('GET /products/q/orders?cursor=o1-gone', 'cursor_invalid');
+  await checked('PATCH /products/q', 'changed_meanwhile', { paused: false, expect: { total: 9 } });
+  await checked('PUT /products/m', 201, { stock: 1, price: 100, currency: 'EUR' });
+  await checked('POST /seckill', 'price_changed', { productId: 'm', maxAmount: 99 });
+  const { order } = await checked('POST /seckill', 201, { productId: 'm' });
+  await checked(`POST /products/m/orders/${order.id}/confirm`, 'amount_mismatch', { amount: 99 });
+  await checked('DELETE /products/m?force=true', 204);
+  await checked('PUT /products/m', 'product_deleted', { stock: 1 });
 });
 
 test('the examples work in the order of the page, and touch only their own rehearsal product', async () => {
@@ -300,9 +324,10 @@ test('the examples work in the order of the page, and touch only their own rehea
     if (requestBody) expect(Object.keys(requestBody.content)).toEqual(['application/json']);
     const body = { ...requestBody?.content['application/json'].example };
     if (body.expiresAt) body.expiresAt = new Date(Date.now() + 900_000);
+    // A rehearsal sends no webhooks, and this example must not move another product's cursor either.
     if (body.after) {
       await checked(`PUT ${url}`, 'invalid_request', body);
-      body.after = (await instance.shop('GET', '/products/docs-example/events')).body.next;
+      continue;
     }
     const answer = await instance.call(method, url, { token: ADMIN_TOKEN, key, body: requestBody && body });
     expect([name, answer.status < 300 || answer.body]).toEqual([name, true]);
@@ -378,7 +403,11 @@ test('the answers of an outage fit it, and no code is left out of it', async () 
 
   redis = await redis.stop().then(() => RedisServer.start());
   const replica = await startSlowReplica(redis);
-  instance = await instance.stop().then(() => Instance.start({ REDIS_URL: redis.url }));
+  const noReceiver = { WEBHOOK_URL: `http://127.0.0.1:${await freePort()}`, WEBHOOK_SECRET: SECRET };
+  instance = await instance.stop().then(() => Instance.start({ REDIS_URL: redis.url, ...noReceiver }));
+  await checked('PUT /products/u', 201, { stock: 1 });
+  await checked('POST /seckill', 201, { productId: 'u' });
+  await checked('DELETE /products/u?force=true', 'webhooks_pending');
   replica.holdBack();
   await checked('PUT /products/r', 'outcome_unknown', { stock: 1 });
   expect(await checked('POST /seckill', 'outcome_unknown', { productId: 'r' })).toHaveProperty('orderId');
