@@ -47,13 +47,8 @@ export function describeReport(report: Report): string {
     .join('\n\n');
 }
 
-function openingRows({
-  firstSaleMs,
-  lastAnswerMs,
-  earliest,
-  earliestWon,
-  retries,
-}: Opening): [string, string][] {
+function openingRows(opening: Opening): [string, string][] {
+  const { firstSaleMs, lastAnswerMs, earliest, earliestWon, retries } = opening;
   const after = (ms: number | null): string => (ms === null ? 'none' : `${figure(ms)} ms after the start`);
   return [
     ['First sale', after(firstSaleMs)],

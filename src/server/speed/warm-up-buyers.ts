@@ -43,13 +43,8 @@ const PRODUCTS = [
 
 function http(method: string, path: string, headers: object, fields?: object): string {
   if (!fields) return httpRequest(urls[0]!, method, path, headers);
-  return httpRequest(
-    urls[0]!,
-    method,
-    path,
-    { 'Content-Type': 'application/json', ...headers },
-    JSON.stringify(fields),
-  );
+  const asJson = { 'Content-Type': 'application/json', ...headers };
+  return httpRequest(urls[0]!, method, path, asJson, JSON.stringify(fields));
 }
 
 function purchase(n: number): string {
