@@ -91,7 +91,12 @@ test('every spelling of the idempotency key names the same purchase', async () =
 
 test('a restock takes its key from the body too', async () => {
   await app.shop('PUT', '/products/restocked', { stock: 1 });
-  await app.shop('POST', '/products/restocked/restock', { delta: 5, idempotencyKey: 'once' });
+  await app.shop(
+    'POST',
+    '/products/restocked/restock',
+    { delta: 5, idempotencyKey: 'once' },
+    { key: undefined },
+  );
   expect(
     (await app.shop('POST', '/products/restocked/restock', { delta: 5 }, { key: 'once' })).body.total,
   ).toBe(6);
