@@ -1,17 +1,7 @@
 // Changes that the shop sends twice, late, misspelt, or while holds and entries exist.
 import type { Command } from '../../../src/stock/rules/commands.js';
 import { eventId } from '../../../src/stock/store/store.js';
-import {
-  basket,
-  buy,
-  cancel,
-  confirm,
-  create,
-  createWithVariants,
-  enter,
-  ERASE,
-  extend,
-} from './commands.js';
+import { basket, buy, cancel, confirm, create, enter, ERASE, extend } from './commands.js';
 import { refund, reopen, restock, SWEEP, update, withdraw } from './commands.js';
 import { StoredProduct } from './stored-product.js';
 import { amounts, buyers, refusalOf, saying, statuses, testStories, waiting, type Line } from './story.js';

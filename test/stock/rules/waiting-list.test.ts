@@ -156,6 +156,16 @@ describe('the waiting list', () => {
     expect(buyers(product)).toEqual(['first', 'ann']);
   });
 
+  test("serves in order when one batch both returns a buyer's unit and raises the limit", () => {
+    const product = new StoredProduct();
+    product.run([createWithVariants({ S: 2, M: 0 }, { ...LIST, perBuyerLimit: 1 })], 0);
+    for (const id of ['ann', 'bo'])
+      product.run([enter(id, { variantId: 'M' }), buy(id, { items: lines({ S: 1 }) })], 0);
+    product.run([restock(1, 'k', 'M')], 0);
+    product.run([product.withRealOrderId(refund('#2')), update({ perBuyerLimit: 2 })], 0);
+    expect(waiting(product)).toEqual(['bo']);
+  });
+
   test('serves an entry behind thousands whose buyers are at the limit', () => {
     const product = new StoredProduct();
     const full = Array.from({ length: 2500 }, (_, i) => `b${i}`);
