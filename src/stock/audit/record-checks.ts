@@ -9,14 +9,12 @@ import { checksum, orderFingerprint, type LoggedOrder, type RebuiltSale } from '
 import type { RebuiltLevel } from './tally.js';
 import { fingerprint } from './word-table.js';
 
+type PageOf<Kind> = AuditPage & { kind: Kind };
+
 const COUNTERS = ['total', 'available', 'held', 'sold', 'shortfall'] as const;
 const NO_BUYER: Buyer = { units: 0 };
 
-export function checkCounts(
-  page: AuditPage & { kind: 'counts' },
-  rebuilt: RebuiltSale,
-  findings: Findings,
-): void {
+export function checkCounts(page: PageOf<'counts'>, rebuilt: RebuiltSale, findings: Findings): void {
   const product = page.meta.product!;
   if (page.lastCommitAtEvent > page.meta.position.event)
     findings.add('event', `Event ${page.lastCommitAtEvent} lies past the end of the log.`);
@@ -45,11 +43,7 @@ export function checkCounts(
   findings.compare('entry', 'The sum of the counts by variant and quantity', queued, waiting);
 }
 
-function checkLevels(
-  { meta, parts }: AuditPage & { kind: 'counts' },
-  { tally }: RebuiltSale,
-  findings: Findings,
-): void {
+function checkLevels({ meta, parts }: PageOf<'counts'>, { tally }: RebuiltSale, findings: Findings): void {
   const checkTerms = (what: string, stored: Terms, { terms }: RebuiltLevel): void => {
     const storedTerms: Record<string, unknown> = mapTerms(stored, Number);
     for (const name of new Set([...Object.keys(storedTerms), ...Object.keys(terms)])) {
@@ -101,7 +95,7 @@ function checkLevels(
 
 /** Compares stored orders, and their deadlines, with what their events say. */
 export function checkOrders(
-  { meta, orders }: AuditPage & { kind: 'orders' },
+  { meta, orders }: PageOf<'orders'>,
   rebuilt: RebuiltSale,
   findings: Findings,
 ): void {
@@ -143,7 +137,7 @@ function sumOf(numbers: number[]): number {
 }
 
 export function checkEntries(
-  { entries }: AuditPage & { kind: 'entries' },
+  { entries }: PageOf<'entries'>,
   { list }: RebuiltSale,
   findings: Findings,
 ): void {
@@ -168,7 +162,7 @@ export class BuyerCheck {
     private readonly findings: Findings,
   ) {}
 
-  addPage({ meta, orders, totals }: AuditPage & { kind: 'buyers' }): void {
+  addPage({ meta, orders, totals }: PageOf<'buyers'>): void {
     this.hasVariantTotals = !meta.product?.backfill;
     // A buyer whose orders span pages is judged in the snapshot that ends them.
     this.current.stored = totals.get(this.current.id) ?? NO_BUYER;
@@ -203,7 +197,7 @@ export class BuyerCheck {
   }
 
   /** A record with no orders is right if it only keeps a block, or counts withdrawals. */
-  addWithoutOrders({ buyers }: AuditPage & { kind: 'buyersWithoutOrders' }): void {
+  addWithoutOrders({ buyers }: PageOf<'buyersWithoutOrders'>): void {
     for (const [id, { units }] of buyers) {
       if (units !== 0)
         this.findings.add(

@@ -3,15 +3,8 @@ import { outOfStock, overLimit, paused, type Level } from './admission.js';
 import { scopedKey, type Basket, type Buy, type Line } from './commands.js';
 import { basketText } from './compare.js';
 import type { Draft } from './draft.js';
-import {
-  keepsUnits,
-  orderId,
-  priceOf,
-  remaining,
-  type Order,
-  type OrderItem,
-  type Product,
-} from './model.js';
+import { keepsUnits, orderId, priceOf, remaining } from './model.js';
+import type { Order, OrderItem, Product } from './model.js';
 import { DEFERRED, invalid, NO_VARIANTS, refuse, refuseAsItStands, unknownVariant } from './results.js';
 import type { Refusal, Result } from './results.js';
 import { listGoesFirst } from './waiting-list.js';

@@ -5,15 +5,8 @@ import { requestDigest } from './compare.js';
 import type { Draft } from './draft.js';
 import type { Counters, Product } from './model.js';
 import { show } from './product-changes.js';
-import {
-  DEFERRED,
-  invalid,
-  NO_VARIANTS,
-  refuse,
-  unknownVariant,
-  type Refusal,
-  type Result,
-} from './results.js';
+import { DEFERRED, invalid, NO_VARIANTS, refuse, unknownVariant } from './results.js';
+import type { Refusal, Result } from './results.js';
 import { basketOf } from './serving.js';
 import { listGoesFirst } from './waiting-list.js';
 
