@@ -100,6 +100,16 @@ test('a list that is added later follows a variant that opens by itself', async 
     return product.waiting === 0 && product;
   });
   expect(variants[0]).toMatchObject({ sold: 1, servedTo: 'z000000000000001' });
+
+  // An entry is lost with its variant's end, and its buyer can enter for another.
+  const enter = async (variantId: string) =>
+    (await call('POST', `${productId}/entries`, { buyerId: 'bo', variantId })).body;
+  expect([(await enter('a')).status, (await enter('b')).code]).toEqual(['waiting', 'already_entered']);
+  await call('PATCH', productId, { variants: [{ id: 'a', startsAt: null, endsAt: new Date() }] });
+  expect([(await call('GET', `${productId}/entries/bo`)).body.status, (await enter('b')).status]).toEqual([
+    'lost',
+    'won',
+  ]);
   await expectSoundBooks(productId);
 });
 

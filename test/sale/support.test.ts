@@ -93,6 +93,11 @@ test('two agents who refund one order at once never return more than was paid', 
     refundedAmount: 5000,
     netAmount: 0,
   });
+  const other = await buy(order.productId, 'bo');
+  const wholes = await crowd(3, 1, (i) =>
+    act('Bea', other, 'refund', { reference: ['re_1', 're_1', 're_2'][i] }),
+  );
+  expect(wholes.map(({ status }) => status)).toEqual([200, 200, 409]);
   await expectSoundBooks(order.productId);
   if (!(shop.store.server instanceof PostgresServer)) return;
   const columns = 'refunded_amount, net_amount, refunded_at IS NOT NULL AS dated';

@@ -83,7 +83,14 @@ export function refundCommand(
   const { quantity, items } = body;
   if (items && quantity !== undefined && quantity !== sumOf(items)) throw invalidRequest(QUANTITY_WITH_ITEMS);
   const units = items ? { quantity: undefined, items: linesOf(items) } : {};
-  return { type: 'refund', orderId, ...body, ...units, key: isPartial(body) ? key : undefined };
+  // A whole refund is remembered by its reference, so that one with another is not taken for its repeat.
+  return {
+    type: 'refund',
+    orderId,
+    ...body,
+    ...units,
+    key: isPartial(body) ? key : body.reference && `\n${body.reference}`,
+  };
 }
 
 export function createCommand(body: Dto.CreateProductDto, reopen?: boolean): Create & Attribution {

@@ -5,7 +5,8 @@ import { busy } from '../../contract/errors.js';
 import type { EntryView, Page } from '../../contract/views.js';
 import { MAX_PAGE, type EntriesQuery } from '../input/inputs.js';
 import { NO_WAITING_LIST, UNKNOWN_ENTRY, type EntryResult } from '../rules/results.js';
-import { hasLapsed } from '../rules/model.js';
+import { hasEnded, hasLapsed, type LevelTerms } from '../rules/model.js';
+import { readSetOf } from '../rules/read-set.js';
 import { isBeforeDraw, isListClosed, listDueAt } from '../rules/waiting-list.js';
 import { Sweeper } from '../sweeper.js';
 import { entryView, errorOf } from '../views.js';
@@ -118,9 +119,14 @@ export class EntryQueries {
     const { meta, entries } = await this.store.getEntries(productId, buyerIds);
     requireList(meta);
     await requireDurable(this.store, meta);
-    const [closed, hidden] = [isListClosed(meta.product!, meta.now), isBeforeDraw(meta.product!)];
+    const hidden = isBeforeDraw(meta.product!);
+    const endedIds = await this.endedVariants(
+      meta,
+      entries.flatMap(({ entry, order }) => (order ? [] : (entry.variantId ?? []))),
+    );
     const found = new Map<string, Found>();
     for (const { entry, ahead, order } of entries) {
+      const closed = isListClosed(meta.product!, meta.now) || endedIds.has(entry.variantId);
       const position = hidden || closed || entry.orderNumber !== null ? null : ahead + 1;
       found.set(entry.buyerId, {
         number: entry.number,
@@ -129,6 +135,17 @@ export class EntryQueries {
       });
     }
     return buyerIds.map((buyerId) => found.get(buyerId));
+  }
+
+  /** Those of these variants whose own time, or whose group's, is over. */
+  private async endedVariants({ productId, now }: ProductMeta, ids: string[]): Promise<Set<string | null>> {
+    if (ids.length === 0) return new Set();
+    const { state } = await this.store.read([{ ...readSetOf(productId), variantIds: [...new Set(ids)] }])[0]!;
+    const isOver = (level: LevelTerms = {}): boolean => hasEnded(level, now);
+    const ended = [...state.variants.values()].filter(
+      (one) => isOver(one) || isOver(state.groups.get(one.group ?? '')),
+    );
+    return new Set(ended.map(({ id }) => id));
   }
 }
 

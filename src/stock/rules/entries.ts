@@ -1,7 +1,7 @@
 import { blocked, countUndo, ended, levelsFor, notEligible, notStarted, overLimit } from './admission.js';
 import type { Enter, Withdraw } from './commands.js';
 import type { Draft } from './draft.js';
-import { priceOf, type Entry, type EntryRequest, type Product } from './model.js';
+import { hasEnded, priceOf, type Entry, type EntryRequest, type Product } from './model.js';
 import { DEFERRED, DONE, invalid, NO_VARIANTS, NO_WAITING_LIST, refuse } from './results.js';
 import { UNKNOWN_ENTRY, unknownVariant, type Refusal, type Result } from './results.js';
 import { basketOf } from './serving.js';
@@ -34,7 +34,10 @@ export function enter(draft: Draft, product: Product, command: Enter): Result {
     const sameAmount = (command.maxAmount ?? earlier.maxAmount) === (earlier.maxAmount ?? command.maxAmount);
     if (earlier.variantId === variantId && earlier.quantity === quantity && sameAmount)
       return { kind: 'entry', entry: earlier, position: null, repeated: true };
-    return earlier.orderNumber === null ? OTHER_ENTRY : HAS_WON;
+    if (earlier.orderNumber !== null) return HAS_WON;
+    // An entry whose variant has ended is lost, and gives way to one for a later time slot.
+    if (!draft.levels(earlier.variantId).some((level) => level !== product && hasEnded(level, draft.now)))
+      return OTHER_ENTRY;
   }
 
   const levels = levelsFor(draft, product, basketOf({ variantId, quantity }));
@@ -50,6 +53,7 @@ export function enter(draft: Draft, product: Product, command: Enter): Result {
   // A caller with no token has any number of names, so for it the withdrawn entries count too.
   if ((command.withoutToken ? list.entryCount : list.waiting) >= MAX_WAITING) return LIST_FULL;
 
+  if (earlier) removeEntry(draft, earlier);
   const number = ++list.entryCount;
   const inDraw = isBeforeDraw(product);
   const entry: Entry = {

@@ -24,7 +24,10 @@ export function refund(draft: Draft, order: Order, command: Refund): Order | Ref
   const named = items?.reduce((sum, item) => sum + item.quantity, 0) ?? quantity;
   const isWhole =
     amount === undefined && (named === undefined || (named === order.quantity && key === undefined));
-  if (order.status === 'refunded' && isWhole) return repeatOfWhole(order, restock);
+  if (order.status === 'refunded' && isWhole) {
+    if (key === undefined || reference === undefined) return repeatOfWhole(order, restock);
+    return refuseAsItStands(order, 'The order was already refunded, and not with this reference.');
+  }
   const changed = expect && changedMeanwhile(orderView('', order), expect);
   if (changed) return { ...changed, order };
 

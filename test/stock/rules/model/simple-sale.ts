@@ -298,7 +298,10 @@ export class SimpleSale {
     const before = this.list.find((entrant) => entrant.buyer === buyer);
     if (before) {
       const isOtherAmount = command.maxAmount && before.maxAmount && command.maxAmount !== before.maxAmount;
-      return basketOf([before]) === basketOf([line]) && !isOtherAmount ? 'still entered' : 'already_entered';
+      if (basketOf([before]) === basketOf([line]) && !isOtherAmount) return 'still entered';
+      const ownLevels = terms.levels(before.variantId).filter((level) => level !== terms.product);
+      if (before.won || !ownLevels.some(({ endsAt = Infinity }) => this.now >= endsAt))
+        return 'already_entered';
     }
     if (this.listState === 'closed' || terms.closed([line.variantId], this.now) === 'ended') return 'ended';
     const isEarly = terms.levels(line.variantId).some(({ startsAt = 0 }) => this.now < startsAt);
@@ -306,6 +309,7 @@ export class SimpleSale {
     if (this.notEligible(command)) return 'not_eligible';
     if (this.isOverLimit(buyer, [line])) return 'limit_reached';
     const price = terms.price(line.variantId);
+    if (before) this.list.splice(this.list.indexOf(before), 1);
     this.list.push({ ...line, buyer, maxAmount: price && (command.maxAmount ?? price * quantity) });
     return 'entered';
   }
