@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SeckillClient, type SaleWatch } from '../../src/client/index.js';
 import { Connection, headerOf, httpRequest } from '../../src/server/crowd/connection.js';
@@ -15,27 +16,41 @@ import { withServers, type Keep } from '../measure/teardown.js';
 import { Service, WITH_TOKENS } from '../sales/service.js';
 import { DURABLE_AND_STEADY } from './http.js';
 
-const UNITS_DRAWN = 30;
+/** One process cannot poll for many more each second, so the other entrants have their tabs hidden. */
+const VISIBLE_TABS = 500;
 const LATER_WINNERS = 10;
 const READS_PER_SECOND = 5000;
+
+const isHidden = new AsyncLocalStorage<boolean>();
+const DOCUMENT = {
+  get hidden() {
+    return isHidden.getStore();
+  },
+  addEventListener() {},
+  removeEventListener() {},
+};
 
 /** Entrants wait behind nginx, each with a `client.watch` of their own, through a draw and then on its list. */
 export async function entrants({ watchSeconds }: Plan, keep: Keep): Promise<void> {
   const redis = await keep(RedisServer.start(DURABLE_AND_STEADY));
   const service = await keep(Service.start(redis.url, 2, { ...WITH_TOKENS, WARM_UP: 'false' }));
   const rows: string[][] = [];
+  Object.assign(globalThis, { document: DOCUMENT });
+  await keep(
+    Promise.resolve({ stop: () => Promise.resolve(Reflect.deleteProperty(globalThis, 'document')) }),
+  );
   for (const count of [300, 10_000].filter((each) => isSelected(`${each} entrants`))) {
     console.error(`${count} entrants`);
     rows.push(await withServers((keepOne) => waitForDraw(service, count, watchSeconds, keepOne)));
   }
   printTable(
-    `Entrants who wait behind nginx for ${watchSeconds} s, from the draw on`,
+    `Entrants who wait behind nginx for ${watchSeconds} s, from the draw on. At most ${VISIBLE_TABS} tabs are visible`,
     [
       'Entrants',
       'Requests/s at nginx',
       'At the instances',
       'In their busiest 10 s',
-      'A winner hears in, s',
+      'A visible winner hears in, s',
       'Slowest',
     ],
     rows,
@@ -46,9 +61,10 @@ async function waitForDraw(service: Service, count: number, seconds: number, kee
   const counters = await Promise.all(service.instances.map(({ port }) => keep(FaultProxy.start(port))));
   const nginx = await keep(Nginx.start(counters[0]!.port, counters[1]!.port));
   const connections = Array.from({ length: count }, () => new Connection(new URL(nginx.url)));
-  const id = await service.create({ stock: UNITS_DRAWN, draw: true, startsAt: '2099-01-01T00:00:00Z' });
+  const units = count / 10;
+  const id = await service.create({ stock: units, draw: true, startsAt: '2099-01-01T00:00:00Z' });
 
-  let atNginx = 0;
+  let [atNginx, winners] = [0, 0];
   const heardInMs: number[] = [];
   const watches: SaleWatch[] = [];
   const stop = () => Promise.resolve([...watches, ...connections].forEach((each) => each.close()));
@@ -64,13 +80,15 @@ async function waitForDraw(service: Service, count: number, seconds: number, kee
     return client;
   });
   for (const client of clients) {
-    const sale = client.watch(id);
+    const hidden = watches.length >= VISIBLE_TABS;
+    const sale = isHidden.run(hidden, () => client.watch(id));
     const unsubscribe = sale.subscribe(({ order }) => {
       if (!order) return;
-      heardInMs.push(Date.now() - Date.parse(order.createdAt));
+      winners++;
+      if (!hidden) heardInMs.push(Date.now() - Date.parse(order.createdAt));
       unsubscribe();
     });
-    if (watches.push(sale) % Math.ceil(count / 100) === 0) await sleep(12);
+    if (watches.push(sale) % 10 === 0) await sleep(hidden ? 17 : 40);
   }
   await until('every page to load', () => watches.every((sale) => sale.getSnapshot().entry), 120_000);
 
@@ -80,11 +98,11 @@ async function waitForDraw(service: Service, count: number, seconds: number, kee
   await service.shop('PATCH', `/products/${id}`, { startsAt: new Date() });
   for (let i = 0; i < LATER_WINNERS; i++) {
     await sleep((seconds * 1000) / (LATER_WINNERS + 1));
-    await service.shop('PUT', `/products/${id}/stock`, { total: UNITS_DRAWN + i + 1 });
+    await service.shop('PUT', `/products/${id}/stock`, { total: units + i + 1 });
   }
   await sleep((seconds * 1000) / (LATER_WINNERS + 1));
-  await until('every winner to hear', () => heardInMs.length >= UNITS_DRAWN + LATER_WINNERS);
-  assert.equal(heardInMs.length, await service.audit(id));
+  await until('every winner to hear', () => winners >= units + LATER_WINNERS);
+  assert.equal(winners, await service.audit(id));
 
   const elapsed = (performance.now() - start) / 1000;
   const busiest = Math.max(
