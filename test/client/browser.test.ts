@@ -33,7 +33,10 @@ beforeAll(async () => {
     globalThis.shop = new SeckillClient({ url: '/', maxTries: 1, token: '${ADMIN_TOKEN}' });
   })`);
 });
-afterAll(() => Promise.all([browser?.close(), instance?.stop(), gateway?.stop()]));
+afterAll(() => {
+  gateway?.stop();
+  return Promise.all([browser?.close(), instance?.stop()]);
+});
 
 /** Makes one call, whose first copy is carried out on a reused connection that then dies. */
 async function sentTwice(call: string, second: Step, method = 'POST') {
