@@ -52,12 +52,8 @@ export async function readReply(
   const detail =
     `${url} answered ${request.method} ${request.path} with ${status}, and not as a seckill instance does. ` +
     'Check that the URL leads to one that is running.';
-  const error = new SeckillError(
-    BALANCER_REFUSALS[status] ?? (temporary ? 'busy' : 'not_found'),
-    detail,
-    wait,
-  );
-  return { error, uncertain: ok || status >= 500, temporary };
+  const code = BALANCER_REFUSALS[status] ?? (temporary ? 'busy' : 'not_found');
+  return { error: new SeckillError(code, detail, wait), uncertain: ok || status >= 500, temporary };
 }
 
 /** What Node says of a connection that failed. A browser says nothing. */

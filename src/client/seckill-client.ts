@@ -257,10 +257,8 @@ export class SeckillClient {
     input: Input.EntryInput = {},
     call?: CallOptions,
   ): Promise<View.Replayable<View.EntryView>> {
-    return await this.#create(
-      { method: 'POST', path: path`/products/${productId}/entries`, body: input },
-      call,
-    );
+    const route = path`/products/${productId}/entries`;
+    return await this.#create({ method: 'POST', path: route, body: input }, call);
   }
 
   async getEntry(productId: string, buyerId: string, call?: CallOptions): Promise<View.EntryView> {

@@ -1,11 +1,6 @@
 import { SeckillError } from '../contract/errors.js';
-import {
-  currentToken,
-  readLimits,
-  readUrls,
-  type CallOptions,
-  type SeckillClientOptions,
-} from './options.js';
+import { currentToken, readLimits, readUrls } from './options.js';
+import type { CallOptions, SeckillClientOptions } from './options.js';
 import { noReply, readReply, type Answer, type Failure } from './reply.js';
 import { authorization, encode, type ApiRequest } from './request.js';
 import { abortAfter, sleep } from './timers.js';
