@@ -7,8 +7,8 @@ export type LockMode = 'exclusive' | 'shared';
 export interface LockDriver {
   /** The default lease, for a backend that the usual 10 s does not suit. */
   readonly defaultLeaseMs?: number;
-  /** Throws a LockUsageError for terms that the backend cannot honour. Runs at start-up and before each call. */
-  check?(terms: LockTerms): void;
+  /** Throws a LockUsageError for settings that the backend cannot honour. Runs at start-up and before each call. */
+  check?(settings: LockTerms): void;
   /** Makes the state of one contender, with an owner id of its own. Sends nothing yet. */
   claim(request: LockRequest): Claim;
   /** Who has `key`, which has the prefix before it. `locks.inspect` and `locks.forceRelease` need this. */

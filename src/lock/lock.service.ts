@@ -13,15 +13,15 @@ import type { Lease } from './lease.js';
 import {
   checkKey,
   checkOptionNames,
-  DEFAULT_TERMS,
+  CALL_DEFAULTS,
   distinctKeys,
   checkDuration,
   MODULE_OPTIONS,
   refuse,
   RESERVED_PREFIX,
-  resolveTerms,
+  resolveSettings,
 } from './options.js';
-import type { LockModuleOptions, LockOptions, CallTerms } from './options.js';
+import type { LockModuleOptions, LockOptions, CallSettings } from './options.js';
 import { PROCESS_WARNINGS, warnOnce, type WarningLogger } from './warnings.js';
 
 const PING_MS = 1000;
@@ -35,14 +35,14 @@ const QUESTION_MS = 2000;
 export class LockService {
   // These fields use #, so that logging the service does not show the connection's password.
   readonly #table: LockTable;
-  readonly #defaults: CallTerms;
+  readonly #defaults: CallSettings;
   #closing: Promise<void> | undefined;
 
   private constructor(driver: LockDriver, options: LockModuleOptions, warn: (message: string) => void) {
-    const leaseMs = driver.defaultLeaseMs ?? DEFAULT_TERMS.leaseMs;
+    const leaseMs = driver.defaultLeaseMs ?? CALL_DEFAULTS.leaseMs;
     const shutdownWaitMs = checkDuration('shutdownWaitMs', options.shutdownWaitMs ?? 10_000, 0);
     this.#table = new LockTable(driver, options.keyPrefix ?? '', shutdownWaitMs, warn);
-    this.#defaults = resolveTerms({ ...DEFAULT_TERMS, leaseMs }, options);
+    this.#defaults = resolveSettings({ ...CALL_DEFAULTS, leaseMs }, options);
     driver.check?.(this.#defaults);
   }
 
@@ -73,7 +73,7 @@ export class LockService {
   /** Runs `work` as the holder of `key`. A call that a holder of that key awaits re-enters. */
   async withLock<Result>(key: string, work: Work<Result>, options?: LockOptions): Promise<Result> {
     checkKey(key);
-    return await this.#runLocked([key], work, this.#terms(options));
+    return await this.#runLocked([key], work, this.#settings(options));
   }
 
   /** Holds all of `keys`, taken under one deadline. `leases` is in the order of `keys`. */
@@ -82,7 +82,7 @@ export class LockService {
     work: (leases: Lease[]) => Result | PromiseLike<Result>,
     options?: LockOptions,
   ): Promise<Result> {
-    const terms = this.#terms(options);
+    const settings = this.#settings(options);
     // Everyone takes keys in the same order, so no two callers can each hold what the other wants.
     const ordered = distinctKeys(keys).sort();
     const asked = [...keys];
@@ -101,15 +101,15 @@ export class LockService {
       }
       const waitedMs = performance.now() - askedAt;
       // Each key gets extra time for its first answer, so many free keys on a slow backend need this check.
-      if (terms.waitMs > 0 && waitedMs > Math.max(terms.waitMs, FIRST_ANSWER_MS)) {
-        events.timedOut.publish({ key, mode: terms.mode, waitedMs });
-        const message = `Only ${index} of ${ordered.length} locks were taken within ${terms.waitMs} ms`;
-        throw new LockTimeoutError(key, terms.waitMs, message);
+      if (settings.waitMs > 0 && waitedMs > Math.max(settings.waitMs, FIRST_ANSWER_MS)) {
+        events.timedOut.publish({ key, mode: settings.mode, waitedMs });
+        const message = `Only ${index} of ${ordered.length} locks were taken within ${settings.waitMs} ms`;
+        throw new LockTimeoutError(key, settings.waitMs, message);
       }
-      const waitMs = terms.waitMs && Math.max(terms.waitMs - waitedMs, 1);
+      const waitMs = settings.waitMs && Math.max(settings.waitMs - waitedMs, 1);
       // The first key already isolates the call from its caller, and the later ones must not hide it from `work`.
-      const reentrant = index > 0 && terms.reentrant === false ? undefined : terms.reentrant;
-      terms.signal?.throwIfAborted();
+      const reentrant = index > 0 && settings.reentrant === false ? undefined : settings.reentrant;
+      settings.signal?.throwIfAborted();
       const outer = this.current(key);
       const takeRest = async (lease: Lease): Promise<Result> => {
         held.set(key, lease);
@@ -119,7 +119,7 @@ export class LockService {
           if (!started && lease !== outer) (lease as HeldLease).waiveMinHold();
         }
       };
-      return this.#runLocked([key], takeRest, { ...terms, waitMs, reentrant }, insideLock);
+      return this.#runLocked([key], takeRest, { ...settings, waitMs, reentrant }, insideLock);
     };
     return takeFrom(0);
   }
@@ -130,26 +130,27 @@ export class LockService {
     work: Work<Result>,
     options?: LockOptions,
   ): Promise<Result> {
-    const terms = this.#terms(options);
+    const settings = this.#settings(options);
     const choices = distinctKeys(keys);
     if (choices.length === 0) throw new LockUsageError('withAnyLock needs at least one key');
     const fromRandomStart = choices.splice(Math.floor(Math.random() * choices.length)).concat(choices);
-    return await this.#runLocked(fromRandomStart, work, terms);
+    return await this.#runLocked(fromRandomStart, work, settings);
   }
 
   /** A lease that you must release. It never re-enters. */
   async acquire(key: string, options?: LockOptions): Promise<Lease> {
     checkKey(key);
-    const terms = this.#terms(options);
+    const settings = this.#settings(options);
     const insideLock = this.current() !== undefined;
-    const holder = insideLock && terms.waitMs > 0 ? this.#holderOf([key], terms) : undefined;
-    if (!holder || areReaders(holder, terms)) return await this.#table.wait([key], terms, insideLock).outcome;
+    const holder = insideLock && settings.waitMs > 0 ? this.#holderOf([key], settings) : undefined;
+    if (!holder || areReaders(holder, settings))
+      return await this.#table.wait([key], settings, insideLock).outcome;
     const refuseToWait = (): never => {
       throw new LockUsageError(
         `The holder of "${key}" awaits acquire for that key, and so would wait for itself. Use withLock, which re-enters`,
       );
     };
-    return await callInsideHolder(this.#table, [key], terms, insideLock, refuseToWait, (lease) => lease);
+    return await callInsideHolder(this.#table, [key], settings, insideLock, refuseToWait, (lease) => lease);
   }
 
   /** Like `acquire`, but null at once if the lock is taken. */
@@ -243,22 +244,23 @@ export class LockService {
   async #runLocked<Result>(
     keys: readonly string[],
     work: Work<Result>,
-    terms: CallTerms,
+    settings: CallSettings,
     insideLock = this.current() !== undefined,
   ): Promise<Result> {
     const { calls } = this.#table;
     calls.count++;
     try {
-      const holder = this.#holderOf(keys, terms);
-      if (!holder) return await (await this.#table.wait(keys, terms, insideLock).outcome).runAndRelease(work);
+      const holder = this.#holderOf(keys, settings);
+      if (!holder)
+        return await (await this.#table.wait(keys, settings, insideLock).outcome).runAndRelease(work);
       // Readers may run side by side, so it does not matter whether one awaits the other.
-      if (terms.reentrant || areReaders(holder, terms)) return await reenter(holder, work, terms);
+      if (settings.reentrant || areReaders(holder, settings)) return await reenter(holder, work, settings);
       return await callInsideHolder(
         this.#table,
         keys,
-        terms,
+        settings,
         insideLock,
-        (awaiting) => reenter(awaiting, work, terms),
+        (awaiting) => reenter(awaiting, work, settings),
         (lease) => lease.runAndRelease(work),
       );
     } finally {
@@ -267,7 +269,10 @@ export class LockService {
   }
 
   /** The innermost running callback that a call might re-enter. */
-  #holderOf(keys: readonly string[], { reentrant, asyncContext }: CallTerms): Frame<HeldLease> | undefined {
+  #holderOf(
+    keys: readonly string[],
+    { reentrant, asyncContext }: CallSettings,
+  ): Frame<HeldLease> | undefined {
     return reentrant !== false && asyncContext ? this.#table.chain.holdersOf(keys)[0] : undefined;
   }
 
@@ -289,21 +294,25 @@ export class LockService {
     }
   }
 
-  #terms(options: LockOptions | undefined): CallTerms {
+  #settings(options: LockOptions | undefined): CallSettings {
     if (options) checkOptionNames(options);
-    const terms = options ? resolveTerms(this.#defaults, options) : this.#defaults;
-    if (options) this.#table.driver.check?.(terms);
-    terms.signal?.throwIfAborted();
-    return terms;
+    const settings = options ? resolveSettings(this.#defaults, options) : this.#defaults;
+    if (options) this.#table.driver.check?.(settings);
+    settings.signal?.throwIfAborted();
+    return settings;
   }
 }
 
-const areReaders = ({ lease }: Frame<HeldLease>, { mode }: CallTerms): boolean =>
+const areReaders = ({ lease }: Frame<HeldLease>, { mode }: CallSettings): boolean =>
   lease.mode === 'shared' && mode === 'shared';
 
-function reenter<Result>(holder: Frame<HeldLease>, work: Work<Result>, terms: CallTerms): Promise<Result> {
+function reenter<Result>(
+  holder: Frame<HeldLease>,
+  work: Work<Result>,
+  settings: CallSettings,
+): Promise<Result> {
   const { lease } = holder;
-  if (lease.mode === 'exclusive' || terms.mode === 'shared') return lease.reenter(holder, work, terms);
+  if (lease.mode === 'exclusive' || settings.mode === 'shared') return lease.reenter(holder, work, settings);
   throw new LockUsageError(
     `This call chain holds "${lease.key}" shared, so it would wait on itself for exclusive. Take it exclusive first`,
   );

@@ -65,7 +65,7 @@ export interface LockModuleOptions extends LockOptions {
 }
 
 /** A call's options with every default filled in. */
-export interface CallTerms extends LockTerms {
+export interface CallSettings extends LockTerms {
   readonly waitMs: number;
   readonly maxHoldMs: number;
   readonly minHoldMs: number;
@@ -74,7 +74,7 @@ export interface CallTerms extends LockTerms {
   readonly signal: AbortSignal | undefined;
 }
 
-export const DEFAULT_TERMS: CallTerms = {
+export const CALL_DEFAULTS: CallSettings = {
   waitMs: 10_000,
   leaseMs: 10_000,
   renew: true,
@@ -86,7 +86,7 @@ export const DEFAULT_TERMS: CallTerms = {
   signal: undefined,
 };
 
-const CALL_OPTIONS = Object.keys(DEFAULT_TERMS);
+const CALL_OPTIONS = Object.keys(CALL_DEFAULTS);
 export const MODULE_OPTIONS = CALL_OPTIONS.concat([
   'url',
   'client',
@@ -116,7 +116,7 @@ export function checkOptionNames(options: LockOptions, known = CALL_OPTIONS): vo
   }
 }
 
-export function resolveTerms(defaults: CallTerms, options: LockOptions): CallTerms {
+export function resolveSettings(defaults: CallSettings, options: LockOptions): CallSettings {
   const { mode = defaults.mode, renew = defaults.renew, signal = defaults.signal } = options;
   const { reentrant = defaults.reentrant, asyncContext = defaults.asyncContext } = options;
   if (mode !== 'exclusive' && mode !== 'shared') refuse('mode', "'exclusive' or 'shared'", mode);

@@ -385,7 +385,7 @@ describe('with asyncContext: false', () => {
 
   test.each([
     [{ asyncContext: 'no' as any }, /asyncContext must be true or false/],
-    [{ waitMS: 5 }, /no option "waitMS".*waitMs/],
+    [{ waitMS: 5 } as any, /no option "waitMS".*waitMs/],
   ])('%j is refused where the method is declared', (options, message) => {
     expect(() => Locked('job', options)(Job.prototype, 'run', { value: () => undefined })).toThrow(message);
   });

@@ -165,8 +165,8 @@ export function serverFaultTests({ server, claimsOn, asksFor }: Subject) {
     const key = newKey();
     const lease = await a.acquire(key);
     let wakes = 0;
-    const terms = { mode: 'exclusive', leaseMs: 4000, renew: true } as const;
-    const claim = driver.claim({ ...terms, key, wake: () => wakes++, lose: () => undefined });
+    const settings = { mode: 'exclusive', leaseMs: 4000, renew: true } as const;
+    const claim = driver.claim({ ...settings, key, wake: () => wakes++, lose: () => undefined });
     // Starting to listen may wake it too.
     await until('a refusal with no wake-up after it', async () => {
       wakes = 0;

@@ -1,6 +1,6 @@
 import type { Claim, Grant } from '../driver.js';
 import { LockUnavailableError, LockUsageError, type LossReason } from '../errors.js';
-import type { CallTerms } from '../options.js';
+import type { CallSettings } from '../options.js';
 import type { CallChain } from './call-chain.js';
 import { HeldLease, type LeaseSource } from './held-lease.js';
 import type { Waiter } from './waiter.js';
@@ -12,7 +12,7 @@ const RENEWAL_RETRY_MS = 100;
 /** The server's clock may run faster than ours, so a lease is trusted for a little less than its length. */
 const trustedMs = (leaseMs: number): number => leaseMs * 0.99 - 2;
 
-export const sameTerms = (a: CallTerms, b: CallTerms): boolean =>
+export const sameSettings = (a: CallSettings, b: CallSettings): boolean =>
   a.mode === b.mode && a.leaseMs === b.leaseMs && a.renew === b.renew && a.minHoldMs === b.minHoldMs;
 
 export const cannotExtend = (feature: string): Error =>
@@ -45,29 +45,29 @@ export class ActiveGrant implements LeaseSource {
     readonly key: string,
     readonly chain: CallChain<HeldLease>,
     private readonly queue: GrantQueue,
-    readonly terms: CallTerms,
+    readonly settings: CallSettings,
     readonly claim: Claim,
     readonly grant: Grant,
     /** The time just before the request was sent, which is never later than the start of the lease on the server. */
     private readonly askedAt: number,
   ) {
     const now = performance.now();
-    this.leaseMs = grant.leaseMs ?? terms.leaseMs;
+    this.leaseMs = grant.leaseMs ?? settings.leaseMs;
     this.validUntil = askedAt + trustedMs(this.leaseMs);
-    this.keepUntil = now + terms.minHoldMs;
-    this.scheduleWatchdog(terms.renew ? askedAt + this.leaseMs / 3 : this.validUntil, now);
+    this.keepUntil = now + settings.minHoldMs;
+    this.scheduleWatchdog(settings.renew ? askedAt + this.leaseMs / 3 : this.validUntil, now);
   }
 
   admit(waiter: Waiter): void {
     const lease = new HeldLease(this.grant.token + this.handOffs, this, waiter);
     this.leases.set(lease, undefined);
-    if (this.terms.minHoldMs > 0) this.leasesWithMinHold++;
+    if (this.settings.minHoldMs > 0) this.leasesWithMinHold++;
     waiter.grant(lease);
   }
 
   /** Called for a lease whose work never started, and which therefore has no reason to keep others out. */
   waiveMinHold(): void {
-    if (this.terms.minHoldMs > 0) this.leasesWithMinHold--;
+    if (this.settings.minHoldMs > 0) this.leasesWithMinHold--;
   }
 
   /** Ends one lease. The result is false if the server says that the lock had been lost. */
@@ -82,7 +82,7 @@ export class ActiveGrant implements LeaseSource {
     }
     this.state = 'ended';
     clearTimeout(this.timer);
-    const retryForMs = Math.max(this.leaseMs, this.terms.minHoldMs, this.extendedUntil - this.askedAt);
+    const retryForMs = Math.max(this.leaseMs, this.settings.minHoldMs, this.extendedUntil - this.askedAt);
     const keepUntil = this.leasesWithMinHold > 0 ? this.keepUntil : 0;
     return this.queue.releaseGrant(this, retryForMs, keepUntil);
   }
@@ -96,7 +96,7 @@ export class ActiveGrant implements LeaseSource {
 
   checkExpiry(lease: HeldLease, now: number): void {
     if (now < this.endOf(lease)) return;
-    if (this.terms.renew) this.lose('expired');
+    if (this.settings.renew) this.lose('expired');
     else lease.lose('expired');
   }
 
@@ -107,13 +107,13 @@ export class ActiveGrant implements LeaseSource {
   }
 
   private mayHandTo(next: Waiter): boolean {
-    const { mode, renew, minHoldMs } = this.terms;
+    const { mode, renew, minHoldMs } = this.settings;
     return (
       this.state === 'valid' &&
       mode === 'exclusive' &&
       renew &&
       minHoldMs === 0 &&
-      sameTerms(this.terms, next.terms) &&
+      sameSettings(this.settings, next.settings) &&
       this.handOffs < (this.grant.spareTokens ?? 0) &&
       performance.now() - this.askedAt < Math.min(HAND_OFF_WINDOW_MS, this.leaseMs / 10)
     );
@@ -125,7 +125,7 @@ export class ActiveGrant implements LeaseSource {
 
   /** The timer is not unreferenced: a held lease keeps the process alive, even on a backend with no open socket. */
   private scheduleWatchdog(dueAt: number, now = performance.now()): void {
-    const dueInMs = (this.terms.renew ? Math.min(dueAt, this.validUntil) : dueAt) - now;
+    const dueInMs = (this.settings.renew ? Math.min(dueAt, this.validUntil) : dueAt) - now;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.runWatchdog(), Math.max(Math.ceil(dueInMs), 1));
   }
@@ -139,15 +139,15 @@ export class ActiveGrant implements LeaseSource {
     }
     if (this.state !== 'valid') return;
     // The timer is set before the renewal is sent, so that a renewal that hangs cannot delay the loss.
-    this.scheduleWatchdog(this.terms.renew ? now + this.leaseMs / 3 : firstEnd, now);
-    if (this.terms.renew) void this.renew();
+    this.scheduleWatchdog(this.settings.renew ? now + this.leaseMs / 3 : firstEnd, now);
+    if (this.settings.renew) void this.renew();
   }
 
   private async renew(): Promise<void> {
     const { claim, leaseMs } = this;
     const sentAt = performance.now();
     try {
-      const held = await (this.terms.minHoldMs > 0 ? this.keepOnServer(leaseMs, sentAt) : claim.renew());
+      const held = await (this.settings.minHoldMs > 0 ? this.keepOnServer(leaseMs, sentAt) : claim.renew());
       if (held) this.validUntil = Math.max(this.validUntil, sentAt + trustedMs(leaseMs));
       else this.lose('revoked');
     } catch {

@@ -4,7 +4,7 @@ import type { LockMode } from '../driver.js';
 import { LockLostError, LockUsageError, type LossReason } from '../errors.js';
 import { events, type LockReleasedEvent } from '../events.js';
 import type { Lease } from '../lease.js';
-import { checkLeaseLength, type CallTerms } from '../options.js';
+import { checkLeaseLength, type CallSettings } from '../options.js';
 import type { CallChain, Frame } from './call-chain.js';
 import { ReentryMutex, type WaitLimit } from './reentry-mutex.js';
 
@@ -12,7 +12,7 @@ export type Work<Result> = (lease: Lease) => Result | PromiseLike<Result>;
 
 /** The call that a lease is for. */
 export interface Caller {
-  readonly terms: CallTerms;
+  readonly settings: CallSettings;
   readonly askedAt: number;
   /** The call's async context, if anyone listens to events. */
   readonly context: AsyncResource | undefined;
@@ -39,7 +39,7 @@ export class HeldLease implements Lease {
   // These fields use #, so that logging or serialising a lease does not reach them.
   readonly #grant: LeaseSource;
   readonly #chain: CallChain<HeldLease>;
-  readonly #terms: CallTerms;
+  readonly #settings: CallSettings;
   readonly #askedAt: number;
   readonly #grantedAt = performance.now();
   readonly #runs: ReentryMutex;
@@ -53,18 +53,18 @@ export class HeldLease implements Lease {
   constructor(
     readonly token: number,
     grant: LeaseSource,
-    { terms, askedAt, context }: Caller,
+    { settings, askedAt, context }: Caller,
   ) {
     this.key = grant.key;
-    this.mode = terms.mode;
+    this.mode = settings.mode;
     this.#grant = grant;
     this.#chain = grant.chain;
     this.#context = context;
-    this.#terms = terms;
+    this.#settings = settings;
     this.#askedAt = askedAt;
     this.#runs = this.#newMutex();
-    if (terms.maxHoldMs !== Infinity) {
-      this.#maxHoldTimer = setTimeout(() => this.lose('maxHold'), terms.maxHoldMs).unref();
+    if (settings.maxHoldMs !== Infinity) {
+      this.#maxHoldTimer = setTimeout(() => this.lose('maxHold'), settings.maxHoldMs).unref();
     }
   }
 
@@ -82,7 +82,7 @@ export class HeldLease implements Lease {
     if (this.released || this.#loss) return this.#loss;
     const now = performance.now();
     this.#grant.checkExpiry(this, now);
-    if (now - this.#grantedAt >= this.#terms.maxHoldMs) this.lose('maxHold');
+    if (now - this.#grantedAt >= this.#settings.maxHoldMs) this.lose('maxHold');
     return this.#loss;
   }
 
@@ -107,8 +107,8 @@ export class HeldLease implements Lease {
   async runAndRelease<Result>(work: Work<Result>): Promise<Result> {
     let result: Result;
     try {
-      const { asyncContext, reentrant } = this.#terms;
-      if (asyncContext) result = await this.#runInTurn(this.#runs, work, this.#terms, reentrant === false);
+      const { asyncContext, reentrant } = this.#settings;
+      if (asyncContext) result = await this.#runInTurn(this.#runs, work, this.#settings, reentrant === false);
       else result = this.#refuseLazy(await this.#start(work));
     } finally {
       await this.release();
@@ -121,7 +121,7 @@ export class HeldLease implements Lease {
   async extend(ms: number): Promise<void> {
     const lengthMs = checkLeaseLength('The time given to lease.extend', ms);
     this.#throwIfGone();
-    if (this.#terms.renew) {
+    if (this.#settings.renew) {
       throw new LockUsageError(
         `The lease on "${this.key}" is renewed by itself. To extend it, use renew: false`,
       );

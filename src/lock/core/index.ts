@@ -21,13 +21,8 @@ export {
   LockUsageError,
   type LossReason,
 } from '../errors.js';
-export {
-  LOCK_CHANNELS,
-  type LockAcquiredEvent,
-  type LockLostEvent,
-  type LockReleasedEvent,
-  type LockTimedOutEvent,
-} from '../events.js';
+export { LOCK_CHANNELS } from '../events.js';
+export type { LockAcquiredEvent, LockLostEvent, LockReleasedEvent, LockTimedOutEvent } from '../events.js';
 export type { Lease } from '../lease.js';
 export { LockService } from '../lock.service.js';
 export type { LockModuleOptions, LockOptions } from '../options.js';

@@ -1,7 +1,7 @@
 import type { Claim, Grant, LockDriver, LockMode } from '../driver.js';
 import { LockError, LockUnavailableError } from '../errors.js';
-import type { CallTerms } from '../options.js';
-import { ActiveGrant, cannotExtend, sameTerms, type GrantQueue } from './active-grant.js';
+import type { CallSettings } from '../options.js';
+import { ActiveGrant, cannotExtend, sameSettings, type GrantQueue } from './active-grant.js';
 import type { CallChain } from './call-chain.js';
 import { Fifo, type FifoNode } from './fifo.js';
 import type { HeldLease } from './held-lease.js';
@@ -64,8 +64,9 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
     const wasFirst = node.item === this.first;
     this.waiters.remove(node);
     this.awaitingFirstAnswer.delete(node.item);
-    if (!wasFirst || this.writer || (this.first && sameTerms(this.first.terms, node.item.terms))) return;
-    // The running claim no longer matches the first waiter, whose terms the server might grant.
+    if (!wasFirst || this.writer || (this.first && sameSettings(this.first.settings, node.item.settings)))
+      return;
+    // The running claim no longer matches the first waiter, whose settings the server might grant.
     if (this.obstacle === 'taken' || !this.first) this.obstacle = undefined;
     this.wake();
   }
@@ -80,13 +81,13 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
 
   private advance(): void {
     if (this.contending || this.writer) return;
-    if (this.first) void this.contend(this.first.terms);
+    if (this.first) void this.contend(this.first.settings);
     else if (this.grants.size === 0) this.table.removeQueue(this);
   }
 
-  /** The claim serves whichever waiter is first with these terms, so the process keeps its place if one gives up. */
-  private async contend(terms: CallTerms): Promise<void> {
-    const { mode, leaseMs, renew, minHoldMs } = terms;
+  /** The claim serves whichever waiter is first with these settings, so the process keeps its place if one gives up. */
+  private async contend(settings: CallSettings): Promise<void> {
+    const { mode, leaseMs, renew, minHoldMs } = settings;
     // The first lease on the server covers all of minHoldMs, in case this process dies during its work.
     const firstLeaseMs = Math.max(leaseMs, minHoldMs);
     let claim: Claim | undefined;
@@ -96,8 +97,8 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
     const lose = (): void => grant?.lose('revoked');
     this.contending = true;
 
-    for (let next = this.firstWith(terms); next && !grant; next = this.firstWith(terms)) {
-      const willWait = next.terms.waitMs > 0;
+    for (let next = this.firstWith(settings); next && !grant; next = this.firstWith(settings)) {
+      const willWait = next.settings.waitMs > 0;
       const watcher = this.placesWanted === 0 ? this.table.watcher : undefined;
       const askedAt = performance.now();
       this.woken = false;
@@ -106,7 +107,7 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
         claim ??= this.table.driver.claim({ key, mode, leaseMs: firstLeaseMs, renew, wake, lose });
         if (minHoldMs > 0 && !claim.extend) throw cannotExtend('minHoldMs');
         const answer = await claim.attempt(willWait && !watcher);
-        if (!this.firstWith(terms)) break;
+        if (!this.firstWith(settings)) break;
         if ('retryInMs' in answer) {
           this.note = answer.note;
           // A refused writer that does not wait says nothing about readers, who may still get in.
@@ -116,7 +117,7 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
           await this.pause(watcher ? WATCHED_RETRY_MS : answer.retryInMs);
           watcher?.delete(key);
         } else if (performance.now() - askedAt < (answer.leaseMs ?? leaseMs) / 2) {
-          grant = this.admitWaiters(terms, claim, answer, askedAt);
+          grant = this.admitWaiters(settings, claim, answer, askedAt);
         } else if (slowGrants++ > 0) {
           // The first slow grant may be due to a new connection or a pause, and is just requested again.
           throw new Error(`a grant took more than half of the ${leaseMs} ms lease to arrive`);
@@ -125,10 +126,10 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
         // The driver may have thrown at once, before the caller has finished joining.
         await Promise.resolve();
         if (error instanceof LockError) {
-          this.firstWith(terms)?.fail(error);
+          this.firstWith(settings)?.fail(error);
           break;
         }
-        if (this.firstWith(terms)) this.reportObstacle(LockUnavailableError.from(error));
+        if (this.firstWith(settings)) this.reportObstacle(LockUnavailableError.from(error));
         await this.pause(FAILURE_RETRY_MS);
       }
     }
@@ -138,30 +139,31 @@ export class KeyQueue implements WaiterQueue, GrantQueue {
     this.advance();
   }
 
-  private admitWaiters(terms: CallTerms, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
-    const grant = new ActiveGrant(this.key, this.table.chain, this, terms, claim, answer, askedAt);
+  private admitWaiters(settings: CallSettings, claim: Claim, answer: Grant, askedAt: number): ActiveGrant {
+    const grant = new ActiveGrant(this.key, this.table.chain, this, settings, claim, answer, askedAt);
     this.grants.add(grant);
     this.obstacle = this.note = undefined;
-    if (terms.mode === 'exclusive') {
+    if (settings.mode === 'exclusive') {
       this.writer = grant;
       grant.admit(this.first!);
       this.reportObstacle('taken');
     } else {
       // Later readers ask the server again, so that a writer waiting there can keep them out.
-      for (let reader = this.firstWith(terms); reader; reader = this.firstWith(terms)) grant.admit(reader);
+      for (let reader = this.firstWith(settings); reader; reader = this.firstWith(settings))
+        grant.admit(reader);
     }
     return grant;
   }
 
-  private firstWith(terms: CallTerms): Waiter | undefined {
+  private firstWith(settings: CallSettings): Waiter | undefined {
     const { first } = this;
-    return first && sameTerms(first.terms, terms) ? first : undefined;
+    return first && sameSettings(first.settings, settings) ? first : undefined;
   }
 
   private reportObstacle(obstacle: Obstacle, onlyTo?: LockMode): void {
     this.obstacle = onlyTo ? undefined : obstacle;
     for (const waiter of this.awaitingFirstAnswer) {
-      if (onlyTo && waiter.terms.mode !== onlyTo) continue;
+      if (onlyTo && waiter.settings.mode !== onlyTo) continue;
       this.awaitingFirstAnswer.delete(waiter);
       waiter.onBlocked(obstacle);
     }

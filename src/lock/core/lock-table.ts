@@ -31,7 +31,7 @@
 import { withTimeout } from '../../backends/timeout.js';
 import type { Claim, LockDriver } from '../driver.js';
 import { LockUnavailableError } from '../errors.js';
-import type { CallTerms } from '../options.js';
+import type { CallSettings } from '../options.js';
 import { CallChain } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
 import { KeyQueue, type QueueTable } from './key-queue.js';
@@ -69,9 +69,9 @@ export class LockTable implements QueueTable {
     this.watcher = driver.areFree && new KeyWatcher(driver.areFree.bind(driver));
   }
 
-  wait(keys: readonly string[], terms: CallTerms, insideLock: boolean): Waiter {
+  wait(keys: readonly string[], settings: CallSettings, insideLock: boolean): Waiter {
     if (!this.serves(insideLock)) throw shutdownError();
-    return new Waiter(this, keys, terms, insideLock);
+    return new Waiter(this, keys, settings, insideLock);
   }
 
   queueFor(key: string): KeyQueue {

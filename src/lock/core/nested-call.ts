@@ -7,7 +7,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { withTimeout } from '../../backends/timeout.js';
 import { LockTimeoutError } from '../errors.js';
-import type { CallTerms } from '../options.js';
+import type { CallSettings } from '../options.js';
 import type { Frame } from './call-chain.js';
 import type { HeldLease } from './held-lease.js';
 import type { LockTable } from './lock-table.js';
@@ -25,13 +25,13 @@ const ADVICE =
 export async function callInsideHolder<Result>(
   table: LockTable,
   keys: readonly string[],
-  terms: CallTerms,
+  settings: CallSettings,
   insideLock: boolean,
   reenter: (holder: Frame<HeldLease>) => Promise<Result>,
   granted: (lease: HeldLease) => Result | Promise<Result>,
 ): Promise<Result> {
   const awaitingHolder = (): Frame<HeldLease> | undefined => {
-    terms.signal?.throwIfAborted();
+    settings.signal?.throwIfAborted();
     return findAwaiting(table.chain.holdersOf(keys));
   };
   // A caller that returns this promise from an async function is linked to it only in the second microtask.
@@ -41,7 +41,7 @@ export async function callInsideHolder<Result>(
   await nextTurn();
   if ((holder = awaitingHolder())) return await reenter(holder);
 
-  const waiter = table.wait(keys, terms, insideLock);
+  const waiter = table.wait(keys, settings, insideLock);
   const isInsideHolder = (): boolean => table.chain.holdersOf(keys).length > 0;
   const outcome = waiter.outcome.catch((error: unknown) => {
     if (!(error instanceof LockTimeoutError && isInsideHolder())) throw error;
@@ -50,7 +50,7 @@ export async function callInsideHolder<Result>(
   // The holder may await the call later, after other work.
   while (isInsideHolder()) {
     const waitedMs = performance.now() - waiter.askedAt;
-    if (waitedMs > WARN_AFTER_MS && terms.waitMs === Infinity)
+    if (waitedMs > WARN_AFTER_MS && settings.waitMs === Infinity)
       table.warn(`"${keys[0]}" is not free. ${ADVICE}`);
     await withTimeout<unknown>(Math.min(waitedMs / 4, MAX_PAUSE_MS), outcome, () => undefined);
     if (waiter.settled) break;

@@ -1,9 +1,9 @@
 import { LockTimeoutError } from '../errors.js';
-import type { CallTerms } from '../options.js';
+import type { CallSettings } from '../options.js';
 import { onAbort } from './abort.js';
 import { Fifo } from './fifo.js';
 
-export type WaitLimit = Pick<CallTerms, 'waitMs' | 'signal'>;
+export type WaitLimit = Pick<CallSettings, 'waitMs' | 'signal'>;
 
 /** Orders the parallel calls that re-enter one lease: one at a time, or all at once if the lease is shared. */
 export class ReentryMutex {

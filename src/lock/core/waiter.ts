@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { LockTimeoutError, LockUnavailableError, timeoutMessage } from '../errors.js';
 import { events, hasSubscribers } from '../events.js';
-import type { CallTerms } from '../options.js';
+import type { CallSettings } from '../options.js';
 import { onAbort } from './abort.js';
 import type { FifoNode } from './fifo.js';
 import type { Caller, HeldLease } from './held-lease.js';
@@ -50,7 +50,7 @@ export class Waiter implements Caller {
   constructor(
     private readonly table: { queueFor(key: string): WaiterQueue },
     private readonly keys: readonly string[],
-    readonly terms: CallTerms,
+    readonly settings: CallSettings,
     /** Whether the caller is inside another lock, and so may need this one in order to finish. */
     readonly insideLock: boolean,
   ) {
@@ -58,7 +58,7 @@ export class Waiter implements Caller {
       this.resolve = resolve;
       this.reject = reject;
     });
-    const { waitMs, signal } = terms;
+    const { waitMs, signal } = settings;
     this.tryNextKey();
     if (this.settled) return;
     if (waitMs !== Infinity) this.setDeadline(waitMs || ONE_TRY_MS);
@@ -87,7 +87,7 @@ export class Waiter implements Caller {
   /** Called when the queue that this waiter joined last cannot serve it yet. */
   onBlocked(obstacle: Obstacle): void {
     if (this.keys.length > 1) this.answeredAt = performance.now();
-    if (this.terms.waitMs === 0) {
+    if (this.settings.waitMs === 0) {
       if (obstacle !== 'taken') this.failure = obstacle;
       this.note ??= this.joined.at(-1)?.queue.note;
       this.leaveQueues();
@@ -101,7 +101,7 @@ export class Waiter implements Caller {
     const key = this.keys[this.keysTried++];
     if (key === undefined) {
       this.allBlocked = true;
-      if (this.overdue || this.terms.waitMs === 0) this.giveUp();
+      if (this.overdue || this.settings.waitMs === 0) this.giveUp();
       return;
     }
     const queue = this.table.queueFor(key);
@@ -114,7 +114,7 @@ export class Waiter implements Caller {
   }
 
   private wantsPlace(keyIndex: number): boolean {
-    return keyIndex < MAX_PLACES && this.terms.waitMs > 0;
+    return keyIndex < MAX_PLACES && this.settings.waitMs > 0;
   }
 
   private setDeadline(ms: number): void {
@@ -126,7 +126,7 @@ export class Waiter implements Caller {
     this.overdue = true;
     // A server that has been answering for one key after another is not unavailable.
     const now = performance.now();
-    const graceMs = this.answeredAt + (this.terms.waitMs ? FIRST_ANSWER_MS : ONE_TRY_MS) - now;
+    const graceMs = this.answeredAt + (this.settings.waitMs ? FIRST_ANSWER_MS : ONE_TRY_MS) - now;
     if (graceMs > 0) return this.setDeadline(graceMs);
     const waitedMs = Math.round(now - this.askedAt);
     this.fail(this.failure ?? LockUnavailableError.from(`no answer within ${waitedMs} ms`));
@@ -138,9 +138,9 @@ export class Waiter implements Caller {
     if (failure) return this.fail(failure);
     const key = this.keys.toSorted().join(', ');
     const note = this.note ?? this.joined.find(({ queue }) => queue.note)?.queue.note;
-    const { waitMs } = this.terms;
+    const { waitMs } = this.settings;
     this.fail(new LockTimeoutError(key, waitMs, note && `${timeoutMessage(key, waitMs)}. ${note}`));
-    const event = { key, mode: this.terms.mode, waitedMs: performance.now() - this.askedAt };
+    const event = { key, mode: this.settings.mode, waitedMs: performance.now() - this.askedAt };
     const publish = (): void => events.timedOut.publish(event);
     if (this.context) this.context.runInAsyncScope(publish);
     else publish();

@@ -1,7 +1,7 @@
 import { Inject } from '@nestjs/common';
 import { LockTimeoutError, LockUsageError } from '../errors.js';
 import { LockService } from '../lock.service.js';
-import { checkOptionNames, DEFAULT_TERMS, refuse, resolveTerms, type LockOptions } from '../options.js';
+import { checkOptionNames, CALL_DEFAULTS, refuse, resolveSettings, type LockOptions } from '../options.js';
 import { compileKeyTemplate } from './key-template.js';
 import { parameterNames } from './parameter-names.js';
 
@@ -44,7 +44,7 @@ export function Locked(key: LockKey, { onTimeout, ...options }: LockedOptions = 
       typeof key === 'function' ? key : compileKeyTemplate(key, parameterNames(prototype, name), where);
     const callOptions = Object.keys(options).length > 0 ? options : undefined;
     checkOptionNames(options);
-    resolveTerms(DEFAULT_TERMS, options);
+    resolveSettings(CALL_DEFAULTS, options);
 
     async function locked(this: { [LOCKS]?: LockService } | undefined, ...args: unknown[]): Promise<unknown> {
       const locks = this?.[LOCKS];

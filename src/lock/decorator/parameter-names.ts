@@ -1,12 +1,7 @@
 import { ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import {
-  parseExpressionAt,
-  type Function as FunctionNode,
-  type ObjectExpression,
-  type Pattern,
-  type Property,
-} from 'acorn';
+import { parseExpressionAt } from 'acorn';
+import type * as acorn from 'acorn';
 
 const NAMED_BY_ROUTE = [RouteParamtypes.PARAM, RouteParamtypes.QUERY, RouteParamtypes.BODY].map(String);
 
@@ -40,11 +35,11 @@ function declaredNames(source: string): ParameterName[] {
   return names.map((each) => ({ ...each, minified }));
 }
 
-function namesInList(patterns: (Pattern | null)[], path: string[]): ParameterName[] {
+function namesInList(patterns: (acorn.Pattern | null)[], path: string[]): ParameterName[] {
   return patterns.flatMap((pattern, index) => namesIn(pattern, [...path, String(index)]));
 }
 
-function namesIn(pattern: Pattern | null, path: string[]): ParameterName[] {
+function namesIn(pattern: acorn.Pattern | null, path: string[]): ParameterName[] {
   if (pattern?.type === 'Identifier') return [{ name: pattern.name, path }];
   if (pattern?.type === 'AssignmentPattern') return namesIn(pattern.left, path);
   if (pattern?.type === 'ArrayPattern') return namesInList(pattern.elements, path);
@@ -57,14 +52,14 @@ function namesIn(pattern: Pattern | null, path: string[]): ParameterName[] {
   });
 }
 
-function parseFunction(objectSource: string): FunctionNode | undefined {
+function parseFunction(objectSource: string): acorn.Function | undefined {
   try {
     const { properties } = parseExpressionAt(objectSource, 0, {
       ecmaVersion: 'latest',
       allowImportExportEverywhere: true,
       checkPrivateFields: false,
-    }) as ObjectExpression;
-    return (properties[0] as Property).value as FunctionNode;
+    }) as acorn.ObjectExpression;
+    return (properties[0] as acorn.Property).value as acorn.Function;
   } catch {
     return undefined;
   }

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { parseRedisUrl } from '../../backends/redis/redis-url.js';
 import type { DriverSettings, LockDriver } from '../driver.js';
 import { LockUsageError } from '../errors.js';
-import { DEFAULT_TERMS, refuse, resolveTerms, type LockModuleOptions } from '../options.js';
+import { CALL_DEFAULTS, refuse, resolveSettings, type LockModuleOptions } from '../options.js';
 import { checkPostgresUrl } from '../../backends/postgres/postgres-url.js';
 import { PROCESS_WARNINGS, warnOnce } from '../warnings.js';
 import { parseRedlockUrl } from './redlock/redlock-url.js';
@@ -71,7 +71,7 @@ export async function openDriver(
   if (!Number.isInteger(minReplicas) || minReplicas < 0) refuse('minReplicas', 'a whole number', minReplicas);
   if (typeof durable !== 'boolean') refuse('durable', 'true or false', durable);
   if (typeof allowEviction !== 'boolean') refuse('allowEviction', 'true or false', allowEviction);
-  const leaseMs = options.leaseMs === undefined ? undefined : resolveTerms(DEFAULT_TERMS, options).leaseMs;
+  const leaseMs = options.leaseMs === undefined ? undefined : resolveSettings(CALL_DEFAULTS, options).leaseMs;
   const settings = { keyPrefix, name, leaseMs, minReplicas, durable, allowEviction, warn };
 
   if (client) return (await import('./redis/redis-driver.js')).borrowRedis(client, settings);

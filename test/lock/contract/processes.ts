@@ -88,11 +88,11 @@ export function processTests({ backend, peers, options, leaseMs }: Context) {
         const [[locks], keys] = [peers(), [newKey(), newKey(), newKey()]];
         const doomed = lockProgram(
           options(),
-          `const terms = { leaseMs: 900, minHoldMs: 300_000 };
-        await locks.withLock('${keys[0]}', () => undefined, terms);
-        await locks.acquire('${keys[1]}', terms);
+          `const settings = { leaseMs: 900, minHoldMs: 300_000 };
+        await locks.withLock('${keys[0]}', () => undefined, settings);
+        await locks.acquire('${keys[1]}', settings);
         await new Promise((resolve) => setTimeout(resolve, 400));
-        await locks.acquire('${keys[2]}', terms);
+        await locks.acquire('${keys[2]}', settings);
         await locks.acquire('${keys[2]}:plain', { leaseMs: 1200 });
         process.kill(process.pid, 'SIGKILL');`,
         );

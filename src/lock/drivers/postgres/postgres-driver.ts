@@ -1,13 +1,5 @@
-import type {
-  Claim,
-  DriverSettings,
-  Grant,
-  KeyReport,
-  LockDriver,
-  LockRequest,
-  Refusal,
-} from '../../driver.js';
-import { DEFAULT_TERMS } from '../../options.js';
+import type * as Driver from '../../driver.js';
+import { CALL_DEFAULTS } from '../../options.js';
 import { ownerName } from '../owner-id.js';
 import { refuseWhileLeasesRun } from '../replaced-server.js';
 import { Database } from './database.js';
@@ -39,29 +31,29 @@ interface ClaimRow {
 /** JSON in PostgreSQL cannot hold every text, so a key travels as its bytes. */
 const hexOf = (key: string): string => Buffer.from(key).toString('hex');
 
-export async function openPostgres(url: string, settings: DriverSettings): Promise<LockDriver> {
+export async function openPostgres(url: string, settings: Driver.DriverSettings): Promise<Driver.LockDriver> {
   return new PostgresDriver(await Database.open(url, settings.durable), settings);
 }
 
 /** A lock is a row with a deadline on the server's clock. It needs no connection, and no frozen process keeps it. */
-class PostgresDriver implements LockDriver {
+class PostgresDriver implements Driver.LockDriver {
   readonly moduleLeaseMs: number;
   readonly wakeUps: WakeUps;
   private nextSweepAt = 0;
 
   constructor(
     readonly database: Database,
-    { name, leaseMs }: DriverSettings,
+    { name, leaseMs }: Driver.DriverSettings,
   ) {
-    this.moduleLeaseMs = leaseMs ?? DEFAULT_TERMS.leaseMs;
+    this.moduleLeaseMs = leaseMs ?? CALL_DEFAULTS.leaseMs;
     this.wakeUps = new WakeUps(database, name);
   }
 
-  claim(request: LockRequest): Claim {
+  claim(request: Driver.LockRequest): Driver.Claim {
     return new PostgresClaim(this, request);
   }
 
-  async inspect(text: string): Promise<KeyReport> {
+  async inspect(text: string): Promise<Driver.KeyReport> {
     const key = hexOf(text);
     const claims = await this.database.ask<ClaimRow[]>({ action: 'inspect', key });
     const holders = claims
@@ -94,7 +86,7 @@ class PostgresDriver implements LockDriver {
   }
 }
 
-class PostgresClaim implements Claim {
+class PostgresClaim implements Driver.Claim {
   private readonly owner: string;
   private readonly madeAt = performance.now();
   private readonly key: string;
@@ -107,14 +99,14 @@ class PostgresClaim implements Claim {
 
   constructor(
     private readonly driver: PostgresDriver,
-    private readonly request: LockRequest,
+    private readonly request: Driver.LockRequest,
   ) {
     this.owner = driver.wakeUps.newOwner(request);
     this.longestLeaseMs = request.leaseMs;
     this.key = hexOf(request.key);
   }
 
-  async attempt(queue: boolean): Promise<Grant | Refusal> {
+  async attempt(queue: boolean): Promise<Driver.Grant | Driver.Refusal> {
     const { database, wakeUps, moduleLeaseMs } = this.driver;
     const { mode, leaseMs, wake } = this.request;
     const { key, owner } = this;

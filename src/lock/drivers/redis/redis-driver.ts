@@ -3,15 +3,7 @@ import { connectRedis, inOneWrite, type RedisClient } from '../../../backends/re
 import { parseRedisUrl } from '../../../backends/redis/redis-url.js';
 import { hashTag } from '../../../backends/redis/cluster.js';
 import { withTimeout } from '../../../backends/timeout.js';
-import type {
-  Claim,
-  DriverSettings,
-  Grant,
-  KeyReport,
-  LockDriver,
-  LockRequest,
-  Refusal,
-} from '../../driver.js';
+import type * as Driver from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX, type IoredisClient } from '../../options.js';
 import { lockKeys, renewalKeys, type LockKeys } from './keys.js';
@@ -27,14 +19,14 @@ import { WakeUps } from './wake-ups.js';
 const MAX_SINGLE_LOOKS = 50;
 const RELEASE_MS = 1000;
 
-export function openRedis(url: string, settings: DriverSettings): LockDriver {
+export function openRedis(url: string, settings: Driver.DriverSettings): Driver.LockDriver {
   const target = parseRedisUrl(url);
   checkPrefix(target.topology === 'cluster', settings.keyPrefix ?? '');
   const connect = (): RedisClient => connectRedis(target);
   return new RedisDriver(new LockConnection(connect()), connect, settings);
 }
 
-export function borrowRedis(given: IoredisClient, settings: DriverSettings): LockDriver {
+export function borrowRedis(given: IoredisClient, settings: Driver.DriverSettings): Driver.LockDriver {
   const client = given as RedisClient;
   if (typeof client.evalsha !== 'function' || typeof client.status !== 'string') {
     throw new LockUsageError('client must be a Redis or a Cluster from ioredis. For any other, pass a url');
@@ -57,7 +49,7 @@ function checkPrefix(cluster: boolean, prefix: string): void {
 }
 
 /** One Redis master, found directly, through Sentinel or by Cluster slot. */
-class RedisDriver implements LockDriver {
+class RedisDriver implements Driver.LockDriver {
   readonly wakeUps: WakeUps;
   readonly batcher: ScriptBatcher;
   readonly replicas: ReplicaCheck | undefined;
@@ -68,7 +60,7 @@ class RedisDriver implements LockDriver {
   constructor(
     readonly connection: LockConnection,
     readonly connect: () => RedisClient,
-    settings: DriverSettings,
+    settings: Driver.DriverSettings,
   ) {
     const { keyPrefix, name, minReplicas } = settings;
     this.servers = new ServerCheck(connection, settings);
@@ -83,11 +75,11 @@ class RedisDriver implements LockDriver {
       minReplicas > 0 ? new ReplicaCheck(new LockConnection(connect()), minReplicas) : undefined;
   }
 
-  claim(request: LockRequest): Claim {
+  claim(request: Driver.LockRequest): Driver.Claim {
     return new RedisClaim(this, request, this.keysOf(request.key));
   }
 
-  async inspect(key: string): Promise<KeyReport> {
+  async inspect(key: string): Promise<Driver.KeyReport> {
     await this.connection.connected();
     const keys = this.keysOf(key).slice(0, 4);
     const [type, waiters, holders] = await INSPECT.run(this.connection.client, keys);
@@ -125,7 +117,7 @@ class RedisDriver implements LockDriver {
   }
 }
 
-class RedisClaim implements Claim {
+class RedisClaim implements Driver.Claim {
   private readonly owner: string;
   private ticket = '0';
   /** The longest of its own lease and what it has seen left of others'. */
@@ -135,14 +127,14 @@ class RedisClaim implements Claim {
 
   constructor(
     private readonly driver: RedisDriver,
-    private readonly request: LockRequest,
+    private readonly request: Driver.LockRequest,
     private readonly keys: LockKeys,
   ) {
     this.owner = driver.wakeUps.newOwner(request);
     this.longestLeaseMs = request.leaseMs;
   }
 
-  async attempt(queue: boolean): Promise<Grant | Refusal> {
+  async attempt(queue: boolean): Promise<Driver.Grant | Driver.Refusal> {
     const { connection, wakeUps, batcher, replicas, servers } = this.driver;
     const { owner, keys, request } = this;
     if (!connection.ready) await connection.connected();
@@ -206,10 +198,8 @@ class RedisClaim implements Claim {
     try {
       await connection.connected();
       const args = [this.driver.wakeUps.channels, this.owner];
-      return (
-        Number(await withTimeout(RELEASE_MS, RELEASE.run(connection.client, this.keys.slice(0, 4), args))) ===
-        1
-      );
+      const released = RELEASE.run(connection.client, this.keys.slice(0, 4), args);
+      return Number(await withTimeout(RELEASE_MS, released)) === 1;
     } finally {
       connection.close();
     }

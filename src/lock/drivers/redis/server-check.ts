@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import type { DriverSettings } from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
-import { DEFAULT_TERMS } from '../../options.js';
+import { CALL_DEFAULTS } from '../../options.js';
 import { refuseWhileLeasesRun } from '../replaced-server.js';
 import type { LockConnection } from './lock-connection.js';
 
@@ -46,7 +46,7 @@ export class ServerCheck {
             "Use a server with maxmemory-policy noeviction, or accept that with the lock's option allowEviction: true",
         );
       }
-      const longestMs = Math.max(leaseMs, this.settings.leaseMs ?? DEFAULT_TERMS.leaseMs);
+      const longestMs = Math.max(leaseMs, this.settings.leaseMs ?? CALL_DEFAULTS.leaseMs);
       if (this.settings.durable) refuseWhileLeasesRun(master.replacedAt, longestMs);
     };
     if (master.stream !== node.stream || master.evicts) return this.check(node, master).then(judge);

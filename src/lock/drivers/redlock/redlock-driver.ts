@@ -2,15 +2,7 @@ import { readFileSync } from 'node:fs';
 import { connectRedis } from '../../../backends/redis/connection.js';
 import { Script } from '../../../backends/redis/script.js';
 import { withTimeout } from '../../../backends/timeout.js';
-import type {
-  Claim,
-  DriverSettings,
-  Grant,
-  KeyReport,
-  LockDriver,
-  LockRequest,
-  Refusal,
-} from '../../driver.js';
+import type * as Driver from '../../driver.js';
 import { LockUsageError } from '../../errors.js';
 import { RESERVED_PREFIX } from '../../options.js';
 import { lockKeys, renewalKeys, type LockKeys } from '../redis/keys.js';
@@ -27,7 +19,7 @@ const MAX_SPLIT_RETRY_MS = 50;
 const LOOK_MS = 700;
 
 /** The single-Redis lock on each of several independent servers. It is held while a majority agree. */
-export class RedlockDriver implements LockDriver {
+export class RedlockDriver implements Driver.LockDriver {
   readonly nodes: LockConnection[];
   readonly wakeUps: WakeUps;
   /** One for each node. */
@@ -35,7 +27,7 @@ export class RedlockDriver implements LockDriver {
   private readonly keyPrefix: string | undefined;
   private readonly runIds = new Map<LockConnection, string>();
 
-  constructor(url: string, settings: DriverSettings) {
+  constructor(url: string, settings: Driver.DriverSettings) {
     const { keyPrefix, name } = settings;
     const targets = parseRedlockUrl(url);
     this.keyPrefix = keyPrefix;
@@ -47,12 +39,12 @@ export class RedlockDriver implements LockDriver {
     for (const node of this.nodes) node.client.on('ready', () => void this.prepareNode(node));
   }
 
-  claim(request: LockRequest): Claim {
+  claim(request: Driver.LockRequest): Driver.Claim {
     return new RedlockClaim(this, request, lockKeys(request.key, this.keyPrefix, ''));
   }
 
   /** Lists the owners that have a majority, or that may have one with the nodes that did not answer. */
-  async inspect(key: string): Promise<KeyReport> {
+  async inspect(key: string): Promise<Driver.KeyReport> {
     const keys = lockKeys(key, this.keyPrefix, '').slice(0, 4);
     const asked = this.nodes.map((node) => node.connected().then(() => INSPECT.run(node.client, keys)));
     const answers = asked.map((reply) => withTimeout(LOOK_MS, reply));
@@ -114,7 +106,7 @@ export class RedlockDriver implements LockDriver {
   }
 }
 
-class RedlockClaim implements Claim {
+class RedlockClaim implements Driver.Claim {
   private readonly owner: string;
   /** The ticket comes from this process's clock, so that all nodes order waiters alike and votes seldom split. */
   private readonly ticket = String(Date.now() * 1000);
@@ -126,14 +118,14 @@ class RedlockClaim implements Claim {
 
   constructor(
     private readonly driver: RedlockDriver,
-    private readonly request: LockRequest,
+    private readonly request: Driver.LockRequest,
     private readonly keys: LockKeys,
   ) {
     this.owner = driver.wakeUps.newOwner(request);
     this.longestLeaseMs = request.leaseMs;
   }
 
-  async attempt(queue: boolean): Promise<Grant | Refusal> {
+  async attempt(queue: boolean): Promise<Driver.Grant | Driver.Refusal> {
     const { nodes, checks, wakeUps } = this.driver;
     const round = ++this.round;
     const args = [wakeUps.channels, this.owner, this.request.leaseMs, queue ? this.ticket : ''];
@@ -155,7 +147,7 @@ class RedlockClaim implements Claim {
       return true;
     });
 
-    let grant: Grant | undefined;
+    let grant: Driver.Grant | undefined;
     try {
       const outcome = await vote(ballots);
       this.driver.checkIndependence();
@@ -180,10 +172,8 @@ class RedlockClaim implements Claim {
   }
 
   async extend(ms: number): Promise<boolean> {
-    const outcome = await this.driver.askAll(RENEW, renewalKeys(this.keys, this.request.mode), [
-      this.owner,
-      ms,
-    ]);
+    const keys = renewalKeys(this.keys, this.request.mode);
+    const outcome = await this.driver.askAll(RENEW, keys, [this.owner, ms]);
     if (outcome === 'split') throw new Error('no majority of Redlock nodes confirmed the renewal');
     return outcome === 'yes';
   }
@@ -199,14 +189,11 @@ class RedlockClaim implements Claim {
   }
 
   /** The highest token of one majority may be unknown to the next, until it is written back to a majority. */
-  private async recordToken(token: number): Promise<Grant | undefined> {
+  private async recordToken(token: number): Promise<Driver.Grant | undefined> {
     if (this.request.mode === 'shared') return { token };
     const [lock, , , , lastToken] = this.keys;
-    const outcome = await this.driver.askAll(
-      RAISE_TOKEN,
-      [lock, lastToken],
-      [this.owner, token, token + SPARE_TOKENS],
-    );
+    const args = [this.owner, token, token + SPARE_TOKENS];
+    const outcome = await this.driver.askAll(RAISE_TOKEN, [lock, lastToken], args);
     return outcome === 'yes' ? { token, spareTokens: SPARE_TOKENS } : undefined;
   }
 
