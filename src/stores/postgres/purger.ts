@@ -58,7 +58,7 @@ export class Purger {
           table === 'commits' ? COMMITS_PER_STEP : ROWS_PER_STEP,
         );
       // Another instance may hold rows that this one skipped, and may yet fail to delete them.
-      const empty = sql`tables_in_use(ref) = 0 AND NOT EXISTS (SELECT FROM waiting_counts WHERE product_ref = ref)`;
+      const empty = sql`(SELECT count FROM tables_in_use(ref)) = 0 AND NOT EXISTS (SELECT FROM waiting_counts WHERE product_ref = ref)`;
       await this.deleteAll('products', sql`ref = ${ref} AND ${empty}`, ROWS_PER_STEP);
     }
   }

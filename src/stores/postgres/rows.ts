@@ -115,12 +115,13 @@ const NO_PRODUCT = {
 export function decodeMeta({ now, stored }: MetaRow, productId = stored!.id): ProductMeta {
   if (!stored) return { productId, now, ...NO_PRODUCT, deleted: false, damaged: false };
   const { incarnation, delivered, deliveryError, damaged, eventCount } = stored;
-  const read = readProduct({ ...stored.details, ...withoutNulls(stored.columns) } as Product, eventCount);
+  const { product, unsavedVariants } = readProduct(Object.assign(withoutNulls(stored.columns), stored.details) as Product, eventCount);
   const position = { commitId: stored.version, event: eventCount };
   return {
     productId,
     now,
-    ...read,
+    product,
+    unsavedVariants,
     deleted: false,
     position,
     incarnation,
@@ -196,7 +197,7 @@ export function isReadable({ quantity, rank, enteredAt }: Entry): boolean {
   return quantity <= MAX_ENTRY_QUANTITY && rank.length === RANK_LENGTH && enteredAt !== null;
 }
 
-/** The first argument of `apply_commit`. Free text goes in as JSON within JSON, because jsonb refuses some of it. */
+/** A change for `apply_commits`. Free text goes in as JSON within JSON, because jsonb refuses some of it. */
 export function encodeCommit(commit: Commit): object {
   const { id, base, changes, notAfter } = commit;
   const { productId, position, incarnation } = base;
@@ -211,18 +212,21 @@ export function encodeCommit(commit: Commit): object {
   if (changes.kind === 'erase') return { ...head, keepsName: changes.keepsName };
   const { product } = changes;
   const eventCount = positionAfter(commit).event;
-  return {
-    ...head,
+  let firstHoldAt = Infinity;
+  for (const { status, expiresAt } of changes.orders.values())
+    if (status === 'held') firstHoldAt = Math.min(firstHoldAt, expiresAt!);
+  // Node 20 takes microseconds for each field that follows a spread.
+  return Object.assign(head, {
     at: base.now,
     eventCount,
     // A rehearsal's webhooks count as delivered from the start.
     delivered: product.rehearsal && eventCount,
     // Infinity becomes null. The end time is left out of `hasUnitsLeft`, because the SQL keeps it apart.
-    product: {
-      ...toRow(product, PRODUCT_COLUMNS),
+    product: Object.assign(toRow(product, PRODUCT_COLUMNS), {
+      firstHoldAt,
       workDueAt: workDueAt(product),
       hasUnitsLeft: isLive(product, -Infinity),
-    },
+    }),
     variants: listOf(variantsToWrite(base, changes), (variant) => toRow(variant, VARIANT_COLUMNS)),
     groups: listOf(changes.groups, ([id, group]) => [id, JSON.stringify(group)]),
     orders: listOf(changes.orders.values(), (order) => {
@@ -235,14 +239,16 @@ export function encodeCommit(commit: Commit): object {
       Object.keys(details).length > 0 ? [id, units, JSON.stringify(details)] : [id, units],
     ),
     entries: changes.entries.size > 0 ? encodeEntries(changes) : undefined,
-  };
+  });
 }
 
 function toRow(record: object, columns: Set<string>): object {
   const row: Record<string, unknown> = {};
   let details: Record<string, unknown> | undefined;
-  for (const [name, value] of Object.entries(record))
+  for (const name in record) {
+    const value = record[name as keyof object];
     if (value !== undefined) (columns.has(name) ? row : (details ??= {}))[name] = value;
+  }
   row.details = details && JSON.stringify(details);
   return row;
 }
@@ -258,7 +264,9 @@ function encodeEntries({ entries }: Writes): { removed: Entry[]; added: Entry[] 
 function withoutNulls<Fields extends object>(
   fields: Fields,
 ): { [Name in keyof Fields]?: NonNullable<Fields[Name]> } {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)) as never;
+  const kept: Partial<Fields> = {};
+  for (const name in fields) if (fields[name] !== null) kept[name] = fields[name];
+  return kept as never;
 }
 
 /** Undefined in place of an empty list. */

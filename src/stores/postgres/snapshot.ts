@@ -57,7 +57,7 @@ function decodeSnapshot({ productId, waiting, allVariants }: ReadSet, row: Snaps
     moreLapsed: row.moreLapsed,
   };
   return snapshotOf(
-    { ...decodeMeta(row.meta, productId), deleted: row.deleted },
+    Object.assign(decodeMeta(row.meta, productId), { deleted: row.deleted }),
     records,
     decodeParts(row.parts),
   );

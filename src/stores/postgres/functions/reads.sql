@@ -81,10 +81,9 @@ EXCEPTION WHEN SQLSTATE 'SK000' THEN
   RETURN now_ms;
 END $$;
 
--- How many tables have rows of the product. Fewer than its last commit left means that one was emptied.
-CREATE OR REPLACE FUNCTION tables_in_use(product bigint) RETURNS integer LANGUAGE plpgsql STABLE AS $$
-BEGIN
-  RETURN EXISTS (SELECT FROM commits WHERE product_ref = product)::integer
+-- How many tables have rows of the product. It returns a table so that the planner merges it into its caller.
+CREATE OR REPLACE FUNCTION tables_in_use(product bigint) RETURNS TABLE (count integer) LANGUAGE sql STABLE AS $$
+  SELECT EXISTS (SELECT FROM commits WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM variants WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM variant_groups WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM index_members WHERE product_ref = product)::integer
@@ -92,7 +91,13 @@ BEGIN
        + EXISTS (SELECT FROM order_items WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM idempotency_keys WHERE product_ref = product)::integer
        + EXISTS (SELECT FROM buyers WHERE product_ref = product)::integer
-       + EXISTS (SELECT FROM entries WHERE product_ref = product)::integer;
+       + EXISTS (SELECT FROM entries WHERE product_ref = product)::integer
+$$;
+
+-- Fewer tables than its last commit left means that one was emptied.
+CREATE OR REPLACE FUNCTION is_damaged(product bigint, tables_left integer) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (SELECT count <> tables_left FROM tables_in_use(product));
 END $$;
 
 -- The id of the commit that holds this event, or of the last one before it. '' if there is none.
@@ -109,22 +114,24 @@ CREATE OR REPLACE FUNCTION rank_prefix(rank text, level integer) RETURNS text LA
 
 -- This function and the views give rows as rows.ts decodes them.
 CREATE OR REPLACE FUNCTION meta_json(p products, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  old_variants json;
 BEGIN
   IF p.ref IS NULL THEN RETURN json_build_object('now', now_ms); END IF;
+  -- A product of 1.1 has its whole definition here, and not a digest. It is read with its variants.
+  IF json_typeof(p.definition) = 'object' THEN
+    SELECT json_agg(v) INTO old_variants
+    FROM (SELECT id, price, total, available, held, sold FROM variants WHERE product_ref = p.ref ORDER BY position) v;
+  END IF;
   RETURN json_build_object('now', now_ms, 'stored', json_build_object(
     'id', p.id, 'incarnation', p.incarnation, 'version', p.version, 'eventCount', p.event_count,
-    'delivered', p.delivered, 'deliveryError', p.delivery_error, 'damaged', tables_in_use(p.ref) <> p.tables_in_use,
+    'delivered', p.delivered, 'deliveryError', p.delivery_error, 'damaged', is_damaged(p.ref, p.tables_in_use),
     'details', p.details,
     'columns', json_build_object(
       'total', p.total, 'available', p.available, 'held', p.held, 'sold', p.sold, 'orderCount', p.order_count,
       'paused', nullif(p.paused, false), 'perBuyerLimit', p.per_buyer_limit, 'holdSeconds', p.hold_seconds,
       'startsAt', ms_of(p.starts_at), 'endsAt', ms_of(p.ends_at), 'price', p.price, 'currency', p.currency,
-      'definition', p.definition,
-      -- A product of 1.1 has its whole definition here, and not a digest. It is read with its variants.
-      'variants', CASE WHEN json_typeof(p.definition) = 'object' THEN (
-        SELECT json_agg(v)
-        FROM (SELECT id, price, total, available, held, sold FROM variants WHERE product_ref = p.ref ORDER BY position) v)
-      END)));
+      'definition', p.definition, 'variants', old_variants)));
 END $$;
 
 CREATE OR REPLACE VIEW order_json AS
@@ -162,6 +169,7 @@ END $$;
 CREATE OR REPLACE FUNCTION snapshot_json(request jsonb, most_lapsed integer, now_ms bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
   p products;
+  deleted boolean := false;
   lapsed bigint[];
   remembered bigint[];
   owners text[];
@@ -178,6 +186,7 @@ DECLARE
   found_groups json;
 BEGIN
   SELECT * INTO p FROM products WHERE id = request->>'productId';
+  IF NOT FOUND THEN deleted := EXISTS (SELECT FROM deleted_products WHERE id = request->>'productId'); END IF;
 
   IF p.first_hold_at <= time_of(now_ms) THEN
     -- The lower bound skips the index entries of earlier holds, which stay until a vacuum.
@@ -243,7 +252,7 @@ BEGIN
     'meta', meta_json(p, now_ms), 'keys', found_keys, 'orders', found_orders, 'buyers', found_buyers,
     'entries', found_entries, 'waiting', found_waiting, 'moreLapsed', coalesce(cardinality(lapsed), 0) > most_lapsed,
     'parts', CASE WHEN request ? 'allVariants' THEN parts_json(p.ref) ELSE json_build_array(found_variants, found_groups) END,
-    'deleted', p.ref IS NULL AND EXISTS (SELECT FROM deleted_products WHERE id = request->>'productId'));
+    'deleted', deleted);
 END $$;
 
 -- Result: for each request its snapshot, or null if a commit is in flight and `may_wait` is false.
@@ -255,7 +264,7 @@ BEGIN
   FOR i IN 0 .. jsonb_array_length(requests) - 1 LOOP
     now_ms := settled_time(requests->i->>'productId', may_wait);
     -- This is a statement of its own, so it sees the commit that was waited for.
-    snapshots[i] := (SELECT snapshot_json(requests->i, most_lapsed, now_ms) WHERE now_ms IS NOT NULL);
+    snapshots[i] := CASE WHEN now_ms IS NOT NULL THEN snapshot_json(requests->i, most_lapsed, now_ms) END;
   END LOOP;
   RETURN array_to_json(snapshots);
 END $$;

@@ -1,6 +1,6 @@
 -- The tables of version 2.0. No row is reshaped here: a product of 1.1 gets its new shape in its next commit.
 
-DROP FUNCTION IF EXISTS read_product, snapshot_json, apply_commit;
+DROP FUNCTION IF EXISTS read_product, snapshot_json, apply_commit, write_changes, write_orders, tables_in_use;
 
 -- Without a replica identity, a publication FOR ALL TABLES makes PostgreSQL refuse to delete from the table.
 ALTER TABLE standby_probes REPLICA IDENTITY FULL;
