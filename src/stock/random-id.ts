@@ -1,6 +1,8 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 
 /** 64 random bits in hex. */
 export function randomId(): string {
-  return randomBytes(8).toString('hex');
+  // Unlike randomBytes, it draws from a buffer. Only digits in its middle are fixed.
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
 }

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pg from 'pg';
 import { checkLockUrl, LockUnavailableError, LockUsageError } from '../../src/lock/index.js';
+import { Database } from '../../src/lock/drivers/postgres/database.js';
 import { openDriver } from '../../src/lock/drivers/backends.js';
 import type { Refusal } from '../../src/lock/driver.js';
 import { makeCertificate } from '../support/certificate.js';
@@ -51,6 +52,29 @@ describe('PostgreSQL', () => {
     if (setting) await server.query(`ALTER DATABASE ${name} SET ${setting}`);
     return server.url.replace(/postgres$/, name);
   }
+
+  test('grants each key of a shared call to one process, and lets only that one release it', async () => {
+    const processes = await Promise.all([0, 1].map(() => Database.open(server.url, false)));
+    const stem = newKey();
+    const keys = Array.from({ length: 100 }, (_, n) => Buffer.from(`${stem}:${n}`).toString('hex'));
+    const askAll = (action: string, i: number) => {
+      const request = { action, owner: `w${i}:1:60000:test`, shared: false, ms: 60_000, queue: false };
+      return Promise.all(keys.map((key) => processes[i]!.ask<any>({ ...request, key })));
+    };
+    try {
+      for (let round = 0; round < 10; round++) {
+        const attempts = await Promise.all([askAll('acquire', 0), askAll('acquire', 1)]);
+        const [first, second] = attempts.map((all) => all.map(({ granted }) => granted !== null));
+        expect(second).toEqual(first!.map((holds) => !holds));
+        expect([await askAll('release', round % 2), await askAll('release', 1 - (round % 2))]).toEqual(
+          round % 2 ? [second, first] : [first, second],
+        );
+      }
+      expect(await claimsOn(stem)).toBe(0);
+    } finally {
+      await Promise.all(processes.map((each) => each.close()));
+    }
+  });
 
   test('keeps a thousand locks alive on six connections, none of them in a transaction', async () => {
     const [leaseMs, stem] = [3000, newKey()];
@@ -217,7 +241,7 @@ describe('PostgreSQL', () => {
       .update(SCHEMA_SQL.replace(/--.*|\s/g, ''))
       .digest('hex')
       .slice(0, 8);
-    expect([version, digest]).toEqual([2, '84bb209b']);
+    expect([version, digest]).toEqual([2, '200caece']);
   });
 
   test("works through PgBouncer under a publication of all tables, and keeps keys out of the server's log", async () => {

@@ -134,7 +134,7 @@ $$;
 -- Answers one of the driver's requests, whose keys are in hexadecimal. It answers "busy" rather than wait for long
 -- behind another transaction, so that one key's trouble holds up no connection that other keys need.
 CREATE OR REPLACE FUNCTION nest_lock_v1.answer(request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = 20 AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = 20 AS $$
 DECLARE
   lock_key CONSTANT bytea := decode(request->>'key', 'hex');
   attempt record;
@@ -164,19 +164,70 @@ BEGIN
 EXCEPTION WHEN lock_not_available THEN RETURN '"busy"';
 END $$;
 
--- The driver's one way in. Each request is a transaction of its own that ends here, so the server never waits on a
+-- Grants the locks that nobody claims, and releases those that nobody else claims. Together they take a third of the
+-- time that `answer` does. Result: by its index, the answer to each request that it served.
+CREATE OR REPLACE FUNCTION nest_lock_v1.answer_uncontended(requests jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = 20 SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  entered integer[];
+  answers jsonb;
+BEGIN
+  -- This is the lock of `enter`. Several requests for one key must be served in their order.
+  entered := ARRAY(
+    SELECT min(n) - 1 FROM jsonb_array_elements(requests) WITH ORDINALITY AS asked (request, n)
+    GROUP BY request->>'key' HAVING count(*) = 1);
+  entered := ARRAY(
+    SELECT n FROM unnest(entered) AS n WHERE pg_try_advisory_xact_lock(
+      ('x' || left(encode(sha256(decode(requests->n->>'key', 'hex')), 'hex'), 16))::bit(64)::bigint));
+  WITH asked AS MATERIALIZED (
+    SELECT n, action, r.owner, shared, ms, bytes, hash,
+      (SELECT count(*) FROM nest_lock_v1.claims WHERE key_hash = hash) AS claim_count
+    FROM unnest(entered) AS n, jsonb_to_record(requests->n) AS r (action text, key text, owner text, shared boolean, ms integer),
+      decode(key, 'hex') AS bytes, sha256(bytes) AS hash
+  ), granted AS (
+    SELECT *, nextval('nest_lock_v1.numbers') AS token FROM asked WHERE action = 'acquire' AND claim_count = 0
+  ), inserted AS (
+    INSERT INTO nest_lock_v1.claims
+    SELECT hash, owner, bytes, shared, token, token, clock_timestamp() + ms * interval '1 ms' FROM granted
+  ), released AS (
+    DELETE FROM nest_lock_v1.claims WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM nest_lock_v1.claims
+              WHERE key_hash = hash AND owner = asked.owner AND token IS NOT NULL AND expires_at > clock_timestamp()
+              FOR UPDATE SKIP LOCKED)
+      FROM asked WHERE action = 'release' AND claim_count = 1))
+    RETURNING key_hash
+  )
+  SELECT jsonb_object_agg(n, answer) INTO answers FROM (
+    SELECT n, jsonb_build_object('granted', token) FROM granted
+    UNION ALL SELECT n, 'true' FROM asked WHERE hash IN (SELECT key_hash FROM released)) AS served (n, answer);
+  RETURN answers;
+EXCEPTION WHEN lock_not_available THEN RETURN NULL;
+END $$;
+
+-- The driver's one way in. Each transaction ends here, so the server never waits on a
 -- client with anything locked. It overrides the defaults of a database or a role that would break a lock.
 CREATE OR REPLACE PROCEDURE nest_lock_v1.serve(
   needed_version integer, durable boolean, requests jsonb, INOUT answers jsonb, INOUT started_at text
 ) LANGUAGE plpgsql AS $$
+DECLARE
+  served jsonb;
 BEGIN
   IF needed_version > nest_lock_v1.version() THEN RAISE undefined_function; END IF;
   IF current_setting('transaction_isolation') <> 'read committed' THEN
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   END IF;
+  IF NOT durable AND jsonb_array_length(requests) > 2 THEN
+    SET LOCAL synchronous_commit = off;
+    served := nest_lock_v1.answer_uncontended(requests);
+    COMMIT AND CHAIN;
+  END IF;
   answers := '[]';
   FOR n IN 0 .. jsonb_array_length(requests) - 1 LOOP
+    IF served ? n::text THEN
+      answers := answers || (served->n::text);
+      CONTINUE;
+    END IF;
     IF NOT durable THEN SET LOCAL synchronous_commit = off;
     ELSIF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on;
     END IF;
