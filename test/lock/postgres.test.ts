@@ -39,6 +39,9 @@ async function claimsOn(stem: string) {
 }
 
 describe('when the network or the server fails', () => {
+  // The proxy must read the requests, and a client uses TLS if it is offered.
+  beforeAll(() => void (process.env.PGSSLMODE = 'disable'));
+  afterAll(() => void delete process.env.PGSSLMODE);
   const asksFor = (bytes: Buffer, key: string) => bytes.includes(Buffer.from(key).toString('hex'));
   serverFaultTests({ server: () => server, claimsOn, asksFor });
 });

@@ -115,7 +115,10 @@ const NO_PRODUCT = {
 export function decodeMeta({ now, stored }: MetaRow, productId = stored!.id): ProductMeta {
   if (!stored) return { productId, now, ...NO_PRODUCT, deleted: false, damaged: false };
   const { incarnation, delivered, deliveryError, damaged, eventCount } = stored;
-  const { product, unsavedVariants } = readProduct(Object.assign(withoutNulls(stored.columns), stored.details) as Product, eventCount);
+  const { product, unsavedVariants } = readProduct(
+    Object.assign(withoutNulls(stored.columns), stored.details) as Product,
+    eventCount,
+  );
   const position = { commitId: stored.version, event: eventCount };
   return {
     productId,
