@@ -61,15 +61,8 @@ export const cancelForm = (order: OrderView): Form => ({
 });
 
 export function refundForm(order: OrderView): Form {
-  const {
-    productId,
-    id,
-    currency,
-    status,
-    refundedQuantity = null,
-    refundedAmount = null,
-    netAmount,
-  } = order;
+  const { productId, id, currency, status } = order;
+  const { refundedQuantity = null, refundedAmount = null, netAmount } = order;
   const whole = { ...order, variantId: productId, price: (order.amount ?? 0) / order.quantity };
   const lines = (order.items ?? [whole])
     .map((line, i) => ({ ...line, name: `units${i}`, left: line.quantity - (line.refundedQuantity ?? 0) }))

@@ -35,14 +35,10 @@ export function Ticking({ text, ...rest }: { text: (now: number) => string; clas
   return <span {...rest}>{text(storeNow())}</span>;
 }
 
+type FactsProps = { of: Record<string, ComponentChildren>; class: string };
+
 /** Labels with their values. One with no value is left out, and a label's first word is its class. */
-export function Facts({
-  of,
-  ...rest
-}: {
-  of: Record<string, ComponentChildren>;
-  class: string;
-}): JSX.Element {
+export function Facts({ of, ...rest }: FactsProps): JSX.Element {
   const facts = Object.entries(of).filter(([, value]) => value);
   return (
     <dl {...rest}>

@@ -86,13 +86,8 @@ export function ProductPage({ id, tab, state }: ProductProps): JSX.Element {
   return <Loaded {...polled}>{page}</Loaded>;
 }
 
-function traitsOf({
-  draw,
-  waiting,
-  listClosed,
-  capped,
-  rehearsal,
-}: ProductView): Record<string, string | false> {
+function traitsOf(product: ProductView): Record<string, string | false> {
+  const { draw, waiting, listClosed, capped, rehearsal } = product;
   const list = listClosed ? 'Closed: those who still waited have lost' : 'Open';
   return {
     Stock: !!capped && 'The variants share the total',
@@ -102,14 +97,10 @@ function traitsOf({
   };
 }
 
+type FiguresProps = { product: ProductView; unlisted?: boolean };
+
 /** `unlisted` is for a product that was deleted, or that the list no longer reads. */
-export function ProductFigures({
-  product,
-  unlisted,
-}: {
-  product: ProductView;
-  unlisted?: boolean;
-}): JSX.Element {
+export function ProductFigures({ product, unlisted }: FiguresProps): JSX.Element {
   const { id, state, variantCount, waiting, shortfall, startsAt, endsAt, draw } = product;
   const nextTime = (now: number): string => {
     const [toStart, toEnd] = [Date.parse(startsAt ?? '') - now, Date.parse(endsAt ?? '') - now];

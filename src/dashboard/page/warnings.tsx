@@ -28,10 +28,10 @@ export function Warnings({ last, error }: Polled<DashboardState>): JSX.Element {
 function warningsOf(state: DashboardState): Warning[] {
   const { now, partial, damaged, failedAudits, stuckWebhooks, instances, findings } = state;
   const silent = instances.filter((instance) => instance.state === 'silent');
-  const refusals = findings?.filter(({ status }) => status === 'refused') ?? [];
+  const unfit = findings?.filter(({ status }) => status === 'refused') ?? [];
   const doubts = findings?.filter(({ status }) => !status).length;
   const warnings: (Warning | false)[] = [
-    ...refusals.map(({ found, fix }): Warning => [
+    ...unfit.map(({ found, fix }): Warning => [
       'bad',
       `The store is refused, so nothing is sold. ${found} ${fix}`,
       {},

@@ -32,7 +32,7 @@ const SHOP =
   'STAFF_TOKENS have either role, or `support`, which may also confirm, cancel, extend, refund and block.';
 const BUYER =
   'A JWT with `exp`, whose `sub` is the buyer, verified by BUYER_JWT_SECRET or BUYER_JWKS_URL. ' +
-  'With neither set there are no buyer tokens, and POST /seckill needs none.';
+  'With neither set there are no buyer tokens, and a product with no limit, hold, price or list needs none.';
 
 /** Describes every route that has a `@Describe`. */
 export function buildDocument(app: INestApplication): OpenAPIObject {
