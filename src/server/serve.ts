@@ -11,6 +11,7 @@ import { DocsController } from './openapi/docs.controller.js';
 import { createDemoProduct } from './routes/demo-route.js';
 import { StartupService } from '../stock/startup.service.js';
 import { StockService } from '../stock/stock.service.js';
+import { cacheValidationRules } from './speed/validation-cache.js';
 import { warmUp } from './speed/warm-up.js';
 
 /** Starts one instance from the environment, and gives the function that stops it. */
@@ -31,6 +32,7 @@ async function start(config: Config): Promise<() => void> {
   });
   app.get(DocsController).app = app;
   await app.init();
+  cacheValidationRules();
   await app.get(StartupService).start({
     afterOpen: async () => config.DEMO && createDemoProduct(app.get(StockService), config.DEMO_STOCK),
     onNewerFormat: exitWith,

@@ -9,8 +9,24 @@ export const TOO_LARGE = `The body must be at most ${BODY_LIMIT_BYTES} bytes, or
 
 const textUpTo = (limit: number): RequestHandler => express.text({ type: () => true, limit, inflate: false });
 const [smallText, largeText] = [textUpTo(BODY_LIMIT_BYTES), textUpTo(SHOP_BODY_LIMIT_BYTES)];
-const readText: RequestHandler = (request, response, next) =>
+const streamText: RequestHandler = (request, response, next) =>
   (response.locals.bodyLimit === SHOP_BODY_LIMIT_BYTES ? largeText : smallText)(request, response, next);
+
+const UTF8_TYPE = /^[^;]*(; ?charset=utf-8)?$/i;
+
+/** A small body nearly always comes in one packet with its headers, and then needs no stream. */
+const readText: RequestHandler = (request, response, next) => {
+  const {
+    'content-type': type = '',
+    'content-encoding': encoding,
+    'content-length': length,
+  } = request.headers;
+  const isHere = request.readableLength === Number(length) && request.readableLength <= BODY_LIMIT_BYTES;
+  if (!isHere || encoding !== undefined || !UTF8_TYPE.test(type)) return streamText(request, response, next);
+  request.body = (request.read() as Buffer | null)?.toString();
+  request.resume();
+  next();
+};
 
 const CHARSET = /;\s*charset="?([^\s";]+)/i;
 /** `%u5F20` is what JavaScript's old `escape` writes. */

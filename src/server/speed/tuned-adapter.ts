@@ -11,6 +11,13 @@ class Request extends IncomingMessage {
 }
 class Response extends ServerResponse<Request> {
   app: Express | undefined = undefined;
+
+  /** Express's json() parses and rebuilds the Content-Type, and looks for an ETag to answer 304 with. */
+  json(body: unknown): this {
+    const text = JSON.stringify(body);
+    if (!this.hasHeader('Content-Type')) this.setHeader('Content-Type', 'application/json; charset=utf-8');
+    return this.setHeader('Content-Length', Buffer.byteLength(text)).end(text);
+  }
 }
 Object.setPrototypeOf(Request.prototype, express.request);
 Object.setPrototypeOf(Response.prototype, express.response);
