@@ -59,10 +59,13 @@ function loseNextReply(then: () => Promise<unknown>) {
 /** Sends bytes on a connection of their own, and gives all the replies. */
 async function sendToStore(bytes: Buffer) {
   const { server } = store;
-  if ('client' in server)
-    return text(connect(server.port, '127.0.0.1').end(Buffer.concat([bytes, Buffer.from('QUIT\r\n')])));
-  // The statements stand between the message's header and its final NUL. The store calls a repeated commit applied.
-  return JSON.stringify(await server.query(bytes.subarray(5, -1).toString())).replace('repeated', 'applied');
+  // PostgreSQL needs a StartupMessage first, and ends at a Terminate.
+  const [hello, goodbye] =
+    'client' in server ? ['', 'QUIT\r\n'] : ['\0\0\0\x17\0\x03\0\0user\0postgres\0\0', 'X\0\0\0\x04'];
+  const socket = connect(server.port, '127.0.0.1');
+  socket.write(Buffer.concat([Buffer.from(hello), bytes, Buffer.from(goodbye)]));
+  // The store calls a repeated commit applied.
+  return (await text(socket)).replace('repeated', 'applied');
 }
 
 /** Takes the next commit off the line, and gives a function that sends it to the store later. */
