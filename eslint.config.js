@@ -85,8 +85,10 @@ export default defineConfig(
     ),
   },
   {
-    files: ['**/*.js'],
-    languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } },
+    files: ['**/*.{js,cjs}'],
+    languageOptions: {
+      globals: { __dirname: 'readonly', process: 'readonly', console: 'readonly', URL: 'readonly' },
+    },
   },
   {
     files: ['examples/shop/page/*.js'],

@@ -29,8 +29,8 @@ export async function postgresCampaign(plan: Plan, keep: Keep): Promise<void> {
   const server = await keep(PostgresServer.start(AS_INSTALLED));
   const peer = await startPostgresPeer('One statement, 1,000 SKUs', 'oneStatement', server, keep, 1000);
   await measure('PostgreSQL', server, peer, plan, keep, async () => {
-    const [row] = await server.query("SELECT pg_current_wal_insert_lsn() - '0/0' AS bytes");
-    return Number((row as { bytes: string }).bytes);
+    const rows = await server.query("SELECT pg_current_wal_insert_lsn() - '0/0' AS bytes");
+    return Number((rows as { bytes: string }[])[0]!.bytes);
   });
 }
 

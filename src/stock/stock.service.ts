@@ -73,7 +73,7 @@ export class StockService {
   ): Promise<View.Replayable<View.ProductView>> {
     const { reopen, ...fields } = input ?? {};
     const command = To.createCommand(
-      readDto(Dto.CreateProductDto, fields),
+      readDto(Dto.CreateProductDto, input && fields),
       readDto(Dto.ReopenQuery, { reopen }).reopen,
     );
     return await this.#replayable(readNewId('productId', productId), command);

@@ -48,7 +48,7 @@ test("the manual's steps keep every paid order, from the payment records alone, 
   await until('the holds to be overdue', () => Date.now() > Date.parse(bo.expiresAt));
 
   const env = { STORE_URL: restored!, ADMIN_TOKEN, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: SECRET };
-  for (const _run of ['first', 'repeated'])
+  for (let run = 0; run < 2; run++)
     expect(await runSeckill(['restore', file], { env })).toMatchObject({
       code: 0,
       output: expect.stringMatching(/is now o3-/),

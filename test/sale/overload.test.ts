@@ -131,7 +131,14 @@ test('on SIGTERM it goes unready, finishes what it accepted, frees the lock and 
   const exited = app.child.kill('SIGTERM');
   await until('it to be unready', async () => (await app.call('GET', '/health/ready')).status === 503);
   const refused = () =>
-    once(connect(app.port, '127.0.0.1').end().resume(), 'connect').then(
+    // One that was still in the queue of the closing port is reset after it has connected.
+    once(
+      connect(app.port, '127.0.0.1')
+        .on('error', () => undefined)
+        .end()
+        .resume(),
+      'connect',
+    ).then(
       () => false,
       () => true,
     );

@@ -1,6 +1,7 @@
 // Many products' reads and commits share one run of a script, yet each must succeed or fail alone.
 import { readSetOf } from '../../src/stock/rules/read-set.js';
 import type { Commit } from '../../src/stock/store/store.js';
+import { ProductKeys } from '../../src/stores/redis/keys.js';
 import { buy, create } from '../stock/rules/commands.js';
 import { RedisServer } from '../support/redis-server.js';
 import { until } from '../support/until.js';
@@ -16,6 +17,11 @@ beforeEach(async () => {
   await redis.client.flushall();
   await rig.useEmptyStore();
   for (const id of IDS) await rig.run(id, [create(5000), buy()]);
+  // A new connection shares scripts only once it has seen that one server has all keys.
+  await until(
+    'shared runs',
+    async () => (await productsPerRun('lapsedLimit', () => readAll(IDS))).length === 1,
+  );
 });
 afterEach(() => rig.closeStores());
 afterAll(() => rig.stop());
@@ -44,7 +50,7 @@ async function productsPerRun(word: string, send: () => Promise<unknown>[]) {
   await until('the monitor to catch up', () => seen.some(([, text]) => text === 'end'));
   monitor.disconnect();
   const runs = seen.filter((args) => args[0] === 'evalsha' && args.some((arg) => arg.includes(word)));
-  return runs.map((args) => Number(args[2]) / 9);
+  return runs.map((args) => Number(args[2]) / new ProductKeys('', '').all.length);
 }
 
 const readAll = (ids: string[], store = rig.store) => store.read(ids.map((id) => readSetOf(id, [buy()])));

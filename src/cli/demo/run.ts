@@ -160,7 +160,7 @@ class Demo {
 /** The reset for a store that is not the demo's own, where everything else must stay. */
 async function remakeProduct(shop: ShopClient, stock: number): Promise<void> {
   await shop.deleteProduct(DEMO_PRODUCT, { force: true });
-  await shop.createProduct(DEMO_PRODUCT, { stock });
+  await shop.createProduct(DEMO_PRODUCT, { stock, reopen: true });
 }
 
 /** Fails if an earlier run left it with another stock than the one asked for. */

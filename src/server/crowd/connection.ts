@@ -75,7 +75,7 @@ export class Connection {
 
     let failure: Failure = 'no_connection';
     socket.once(isTls ? 'secureConnect' : 'connect', () => (failure = 'no_answer'));
-    socket.on('error', (error) => (this.error = error));
+    socket.on('error', (error: Error) => (this.error = error));
     return socket.on('close', () => {
       if (this.socket !== socket) return;
       this.socket = undefined;

@@ -22,7 +22,7 @@ export class DeductStockQuery {
 
 /** Leaves a product of that name as it is, so that live stock is never reset. */
 export async function createDemoProduct(stock: StockService, units: number): Promise<void> {
-  await stock.createProduct(DEMO_PRODUCT, { stock: units }).catch((error: SeckillError) => {
+  await stock.createProduct(DEMO_PRODUCT, { stock: units, reopen: true }).catch((error: SeckillError) => {
     if (error.code !== 'product_exists' && error.message !== DAMAGED.detail) throw error;
   });
 }

@@ -97,6 +97,6 @@ async function startCopy(config: Config): Promise<INestApplication> {
   const copy = await NestFactory.create(module, new ServiceAdapter(config), { abortOnError: false });
   await copy.init();
   await copy.get(StartupService).start();
-  await once((copy.getHttpServer() as Server).listen(PRIVATE_PORT), 'listening');
+  await once(copy.getHttpServer().listen(PRIVATE_PORT), 'listening');
   return copy;
 }

@@ -60,7 +60,7 @@ function withTerms<Base extends object, Name extends TermName>(
 ): Type<Base & TermValues<Date, Name, null>> {
   class WithTerms extends (base as Type<object>) {}
   for (const name of Object.keys(terms)) fieldOfTerm(name as Name)(WithTerms.prototype, name);
-  return WithTerms as Type;
+  return WithTerms as Type<Base & TermValues<Date, Name, null>>;
 }
 
 export class AttributionDto {

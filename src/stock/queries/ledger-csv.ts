@@ -59,7 +59,10 @@ export class LedgerCsv {
   }
 
   private async *products(productId: string | undefined): AsyncGenerator<ProductMeta> {
-    if (productId !== undefined) return yield await this.store.getProducts([productId])[0]!;
+    if (productId !== undefined) {
+      yield await this.store.getProducts([productId])[0]!;
+      return;
+    }
     let afterId: string | null = null;
     do {
       const { items, next, failure } = await this.store.listProducts(afterId, PRODUCTS_PER_READ);

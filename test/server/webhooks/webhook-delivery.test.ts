@@ -203,6 +203,11 @@ test('retries on which the receiver hangs leave places for other products', asyn
 });
 
 test('a 410 stops delivery until it is asked to go on, and the backlog counts only what is sent', async () => {
+  const gauge = async () =>
+    /^seckill_webhook_backlog (\d+)$/m.exec((await single.shop('GET', '/metrics')).body)![1];
+  for (const { productId } of await allPages(single, '/webhooks/backlog'))
+    await single.shop('POST', `/products/${productId}/webhook-retry`);
+  await until('the earlier backlogs to clear', async () => (await gauge()) === '0');
   receiver.reply = () => 410;
   await single.shop('PUT', '/products/gone', { stock: 0, waitingList: true });
   await crowd(250, 10, (i) => single.shop('POST', '/products/gone/entries', { buyerId: `b${i}` }));
@@ -215,7 +220,7 @@ test('a 410 stops delivery until it is asked to go on, and the backlog counts on
     rejectedAlone: false,
     lastError: expect.stringMatching(/410.*stopped/),
   });
-  expect((await single.shop('GET', '/metrics')).body).toMatch(/^seckill_webhook_backlog 1$/m);
+  expect(await gauge()).toBe('1');
 
   // Another product's failure, which came later, is tried again twice meanwhile.
   receiver.reply = () => 503;
