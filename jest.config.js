@@ -27,6 +27,10 @@ const sources = readdirSync(TESTS, { recursive: true }).map((name) => join(TESTS
 const helpers = sources.filter((file) => dirname(file) !== join(TESTS, 'support'));
 const runOnce = sources.filter((file) => file.endsWith('.test.ts') && !runsOnBothStores(file));
 
+/** These drive a browser, nginx or whole topologies. `npm run test:slow` has them, to keep `npm test` under ten minutes. */
+const SLOW =
+  '/test/(chaos/|dashboard/|deploy/|examples/|client/browser|cli/demo|sale/backends|server/openapi/)';
+
 const project = {
   roots: ['<rootDir>/test'],
   testRegex: '\\.test\\.ts$',
@@ -37,7 +41,8 @@ const project = {
 
 export default {
   projects: [
-    { ...project, displayName: 'default' },
+    { ...project, displayName: 'default', testPathIgnorePatterns: [SLOW] },
+    { ...project, displayName: 'slow', testPathIgnorePatterns: [`^(?!.*${SLOW})`] },
     {
       ...project,
       displayName: 'postgres',

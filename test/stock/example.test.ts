@@ -50,7 +50,7 @@ test('it shares stock, limits and idempotency keys with a standalone instance', 
   const pairs = await crowd(100, 20, (i) =>
     Promise.all([
       buy('shared', `u${i}`),
-      standalone.buy({ productId: 'shared', buyerId: `u${i}` }, { key: 'k' }),
+      standalone.shop('POST', '/seckill', { productId: 'shared', buyerId: `u${i}` }, { key: 'k' }),
     ]),
   );
   expect(tally(pairs.flat())).toEqual({ 201: 120, sold_out: 80 });
