@@ -67,7 +67,10 @@ export class PostgresServer {
   }
 
   async promote() {
-    await this.query('SELECT pg_promote()');
+    // A statement that waited would hold a snapshot, which the changes that are left to replay can conflict with.
+    await this.query('SELECT pg_promote(false)');
+    const isPrimary = async () => (await this.query('SELECT WHERE NOT pg_is_in_recovery()')).length > 0;
+    await until('the promotion', isPrimary, 60_000);
   }
 
   /** Changes a setting while the server runs. */
