@@ -30,9 +30,7 @@ function row(name: string, connections: number, runs: Run[]): string[] {
 /** The crowd's own code must be compiled before it measures anyone else's. */
 async function startWarmCrowd(redis: RedisServer, keep: Keep): Promise<Crowds> {
   const crowds = await keep(Crowds.start());
-  await withServers(async (keepOne) =>
-    crowds.rate(await entrants(redis)[0]!.start(keepOne, 1), 2, 2000),
-  );
+  await withServers(async (keepOne) => crowds.rate(await entrants(redis)[0]!.start(keepOne, 1), 2, 2000));
   return crowds;
 }
 

@@ -101,13 +101,11 @@ async function* entryPages(read: ReadPage): AsyncIterable<AuditPage> {
     const { meta, rows }: Page<EntryRow> = await read(sql`
       SELECT body FROM entry_json WHERE product_ref = p.ref AND buyer_id > ${after} ORDER BY buyer_id LIMIT ${PAGE_SIZE}`);
     // PostgreSQL itself keeps the index of waiting entries.
-    const entries = rows
-      .map(decodeEntry)
-      .map((entry) => ({
-        buyerId: entry.buyerId,
-        entry: isReadable(entry) ? entry : ('unreadable' as const),
-        listed: entry.orderNumber === null,
-      }));
+    const entries = rows.map(decodeEntry).map((entry) => ({
+      buyerId: entry.buyerId,
+      entry: isReadable(entry) ? entry : ('unreadable' as const),
+      listed: entry.orderNumber === null,
+    }));
     yield { meta, kind: 'entries', entries };
     after = entries[PAGE_SIZE - 1]?.buyerId;
   }
