@@ -273,7 +273,8 @@ export class LockService {
     keys: readonly string[],
     { reentrant, asyncContext }: CallSettings,
   ): Frame<HeldLease> | undefined {
-    return reentrant !== false && asyncContext ? this.#table.chain.holdersOf(keys)[0] : undefined;
+    const { chain } = this.#table;
+    return reentrant !== false && asyncContext && chain.find() ? chain.holdersOf(keys)[0] : undefined;
   }
 
   #report(key: string, feature: string): Promise<KeyReport> {

@@ -18,6 +18,8 @@ local MIN_PLACE_MS, MAX_PLACE_MS = 750, 1500
 local time = redis.call('TIME')
 local nowUs = time[1] * 1000000 + time[2]
 local nowMs = math.floor(nowUs / 1000)
+-- All the claims of a run nearly always get the same tokens.
+local firstText, lastText = string.format(' %d', nowUs), string.format('%d', nowUs + TOKENS - 1)
 
 -- After the clock has stepped back, a dead holder's lease would last that much longer. None may have more left than
 -- the length that its owner id states.
@@ -95,12 +97,12 @@ local function acquire(lock, line, lapses, readers, lastToken, owner, leaseMs, t
 
   local token = nowUs
   -- The clock is nearly always ahead of the last token, so write first and correct it if not.
-  local last = tonumber(redis.call('SET', lastToken, string.format('%d', nowUs + TOKENS - 1), 'PX', TOKEN_KEPT_MS, 'GET'))
+  local last = tonumber(redis.call('SET', lastToken, lastText, 'PX', TOKEN_KEPT_MS, 'GET'))
   if last and last >= nowUs then
     redis.call('SET', lastToken, string.format('%d', last + TOKENS), 'PX', TOKEN_KEPT_MS + math.ceil((last - nowUs) / 1000))
     token = last + 1
   end
-  redis.call('SET', lock, string.format('%s %d', owner, token), 'PX', leaseMs)
+  redis.call('SET', lock, owner .. (token == nowUs and firstText or string.format(' %d', token)), 'PX', leaseMs)
   return token
 end
 

@@ -5,12 +5,14 @@
 -- ARGV    the start of the wake-up channels' names ("" wakes nobody); then each claim's owner, or the lock's whole value
 -- Result  1 if the owner held the lock, else 0. For several claims, a list of those, with nil for one that must be sent alone.
 local channels = ARGV[1]
+-- Bytes are compared, so that a release makes no new string.
+local SPACE = 32
 
 local function release(owner, lock, line, lapses, readers)
   -- With pcall, a key that now contains a hash or a list is simply not this owner's.
   local holder = redis.pcall('GET', lock)
   local held = 1
-  if type(holder) == 'string' and (string.sub(holder, 1, #owner + 1) == owner .. ' ' or holder == owner) then
+  if type(holder) == 'string' and string.find(holder, owner, 1, true) == 1 and (holder:byte(#owner + 1) or SPACE) == SPACE then
     redis.call('DEL', lock)
   elseif holder == 'shared' and redis.call('ZREM', readers, owner) == 1 then
     -- The lock lasts as long as its longest remaining reader. A time in the past deletes it.
