@@ -60,4 +60,15 @@ test('an instance that still reads a deposed master does not tell a winner that 
   await current.shop('POST', '/products/p/restock', { delta: 1 });
   await until('the sale', async () => (await buy(current, 'winner')).status === 201);
   expect((await buy(behind, 'winner')).body.code).toBe('busy');
+
+  // Nor does it deny a product that only the new master has.
+  await until(
+    'the newer product',
+    async () => (await current.shop('PUT', '/products/newer', { stock: 1 })).status < 300,
+  );
+  const newer = { productId: 'newer', buyerId: 'ann' };
+  await until('its sale', async () => (await current.buy(newer, { key: 'winner' })).status === 201);
+  expect((await behind.buy(newer, { key: 'winner' })).body.code).toBe('busy');
+  expect((await behind.buy(newer)).body.code).toBe('busy');
+  expect((await current.buy({ ...newer, productId: 'none' })).body.code).toBe('unknown_product');
 });

@@ -57,9 +57,9 @@ export function answerAsUnknown(batch: PendingCommand[], results: Result[], caus
 function mustBeDurable({ command }: PendingCommand, result: Result): boolean {
   if (result.kind !== 'refused' || result.order) return true;
   if (result.code === 'unknown_entry' || result.code === 'already_entered') return true;
-  // A primary that has been replaced would deny the orders of the new one.
-  if (result.code === 'unknown_order') return true;
-  return result.code !== 'unknown_product' && result.code !== 'busy' && scopedKey(command) !== undefined;
+  // A primary that has been replaced would deny the orders and the products of the new one.
+  if (result.code === 'unknown_order' || result.code === 'unknown_product') return true;
+  return result.code !== 'busy' && scopedKey(command) !== undefined;
 }
 
 /** A batch that wrote needs none checked, because its commit proves that it read from the real master. */
