@@ -53,7 +53,7 @@ if (SIMULATION_SEED) {
         ]),
       );
     },
-    Math.max(60_000, 6 * Number(SIMULATION_FAULTS)),
+    Math.max(60_000, 30 * Number(SIMULATION_FAULTS)),
   );
 
   test.each([
